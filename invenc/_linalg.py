@@ -1,0 +1,71 @@
+"""Linear algebra that operators and layers share."""
+
+import math
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from invenc._tensors import Shape
+
+
+def lanczos(
+    symmetric: Callable[[Tensor], Tensor], start: Tensor, steps: int, keep: bool = False
+) -> tuple[Tensor, list[Tensor]]:
+    """Run the Lanczos recurrence: the tridiagonal matrix, and the basis if `keep` is set."""
+    vector, previous = start / start.norm(), torch.zeros_like(start)
+    diagonal: list[float] = []
+    beside = [0.0]
+    basis = []
+    for _ in range(min(steps, start.numel())):
+        if keep:
+            basis.append(vector)
+        image = symmetric(vector) - beside[-1] * previous
+        diagonal.append(float((image * vector).sum()))
+        image -= diagonal[-1] * vector
+        beside.append(float(image.norm()))
+        if beside[-1] <= 100 * torch.finfo(start.dtype).eps * max(diagonal):
+            break
+        previous, vector = vector, image / beside[-1]
+    off = torch.tensor(beside[1:-1], dtype=torch.float64)
+    return torch.tensor(diagonal, dtype=torch.float64).diag() + off.diag(1) + off.diag(-1), basis
+
+
+def wrap_kernel(kernel: Tensor, shape: Shape) -> Tensor:
+    """Lay the last two axes of a kernel on a periodic grid, with its centre (size // 2) at (0, 0)."""
+    for axis, side in zip((-2, -1), shape, strict=True):
+        taps = kernel.shape[axis]
+        places = (torch.arange(taps, device=kernel.device) - taps // 2) % side
+        size = list(kernel.shape)
+        size[axis] = side
+        kernel = kernel.new_zeros(size).index_add(kernel.ndim + axis, places, kernel)
+    return kernel
+
+
+def _cosine_plan(like: Tensor) -> tuple[Tensor, Tensor]:
+    size = like.shape[-1]
+    index = torch.arange(size, device=like.device)
+    order = torch.cat([index[::2], index[1::2].flip(0)])
+    scale = torch.full((size,), math.sqrt(2 / size), dtype=like.dtype, device=like.device)
+    scale[0] = math.sqrt(1 / size)
+    return order, torch.polar(scale, index.to(like.dtype) * (-math.pi / (2 * size)))
+
+
+def dct(x: Tensor) -> Tensor:
+    """Orthonormal DCT-II along the last axis, by one FFT of the reordered samples."""
+    order, twiddle = _cosine_plan(x)
+    return (torch.fft.fft(x[..., order]) * twiddle).real
+
+
+def idct(coefficients: Tensor) -> Tensor:
+    """The transpose, and so the inverse, of `dct`."""
+    order, twiddle = _cosine_plan(coefficients)
+    return torch.fft.fft(coefficients * twiddle).real[..., order.argsort()]
+
+
+def dct2(x: Tensor) -> Tensor:
+    return dct(dct(x.mT).mT)
+
+
+def idct2(coefficients: Tensor) -> Tensor:
+    return idct(idct(coefficients.mT).mT)

@@ -1,0 +1,55 @@
+"""Turning what users pass into tensors."""
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+TensorLike = Tensor | ArrayLike
+Shape = tuple[int, ...]
+
+
+def as_tensor(value: TensorLike) -> Tensor:
+    """Return a floating-point tensor. Integers keep their values and take the default dtype."""
+    if not isinstance(value, Tensor):
+        array = np.asarray(value)
+        # The copy also serves flipped, read-only and big-endian arrays, which torch cannot wrap.
+        value = torch.from_numpy(np.array(array, dtype=array.dtype.newbyteorder("="), order="C"))
+    if value.is_complex():
+        raise ValueError("Complex values are not supported: pass the real and imaginary parts separately.")
+    return value if value.is_floating_point() else value.to(torch.get_default_dtype())
+
+
+def require_finite(value: Tensor, name: str) -> Tensor:
+    if not value.is_meta and not torch.isfinite(value).all():
+        raise ValueError(f"{name} holds NaN or infinite values: replace or mask them first.")
+    return value
+
+
+def require_trailing(value: Tensor, shape: Shape, name: str) -> Tensor:
+    if tuple(value.shape[-len(shape) :]) != shape:
+        raise ValueError(f"{name} has shape {tuple(value.shape)}, but must end in {shape}.")
+    return value
+
+
+def as_generator(generator: torch.Generator | int | None) -> torch.Generator | None:
+    return torch.Generator().manual_seed(generator) if isinstance(generator, int) else generator
+
+
+class Constant:
+    """A tensor that is converted once for each device and precision it meets."""
+
+    def __init__(self, value: Tensor) -> None:
+        self.value = value
+        self._copies: dict[tuple[torch.device, torch.dtype], Tensor] = {}
+
+    def like(self, other: Tensor) -> Tensor:
+        dtype = self.value.dtype
+        if self.value.is_complex():
+            dtype = other.dtype.to_complex()
+        elif self.value.is_floating_point():
+            dtype = other.dtype.to_real()
+        key = (other.device, dtype)
+        if key not in self._copies:
+            self._copies[key] = self.value.to(other.device, dtype)
+        return self._copies[key]

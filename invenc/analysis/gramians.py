@@ -1,0 +1,156 @@
+"""How orthogonal each weight of a model is."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import torch
+from torch import Tensor
+
+from invenc import nn
+from invenc._tensors import Shape, TensorLike, as_tensor
+from invenc.models import Encoder
+from invenc.nn.elementwise import Scaling
+
+
+def gramian(matrices: Tensor) -> Tensor:
+    """The smaller of WᴴW and WWᴴ: the one that can be the identity."""
+    return matrices.mH @ matrices if matrices.shape[-2] >= matrices.shape[-1] else matrices @ matrices.mH
+
+
+def _reid(gram: Tensor, remove_scale: bool) -> float:
+    if remove_scale:
+        gram = gram / gram.diagonal(dim1=-2, dim2=-1).real.mean().clamp(min=1e-30)
+    excess = gram - torch.eye(gram.shape[-1], device=gram.device)
+    return float(excess.norm() / math.sqrt(gram.numel() / gram.shape[-1]))
+
+
+def reid(weight: TensorLike, remove_scale: bool = False) -> float:
+    """‖G − I‖_F / ‖I‖_F for the Gramian G; with `remove_scale`, after dividing G by its mean diagonal entry.
+
+    >>> reid([[2.0, 0.0], [0.0, 2.0]]), reid([[2.0, 0.0], [0.0, 2.0]], remove_scale=True)
+    (3.0, 0.0)
+    """
+    return _reid(gramian(as_tensor(weight).detach().double()), remove_scale)
+
+
+@lru_cache(maxsize=64)
+def random_start_reid(shape: Shape, stride: int = 1, size: Shape | None = None) -> tuple[float, float]:
+    """The mean REID, raw and with scale removed, of weights of `shape` drawn uniformly on ±1/√fan-in.
+
+    A kernel's shape is (out, in, k, k), and it acts on images of `size`.
+    """
+    generator = torch.Generator().manual_seed(0)
+    draws = []
+    for _ in range(max(1, min(16, 2**14 // math.prod(shape)))):
+        weight = nn.TiedWeight(shape[1], shape[0], shape[2] if size else None, "uniform", generator)
+        weight.requires_grad_(False)
+        gram = gramian(nn.Conv2d(weight, stride).symbol(size) if size else weight.weight)
+        draws.append((_reid(gram, False), _reid(gram, True)))
+    raw, scale_free = torch.tensor(draws).mean(0).tolist()
+    return raw, scale_free
+
+
+def _taps(symbol: Tensor, side: int) -> Tensor:
+    """The cross-correlation kernel (out, in, side, side) that has this symbol."""
+    kernel = torch.fft.ifft2(symbol.permute(2, 3, 0, 1).conj()).real
+    for axis in (2, 3):
+        count = min(side, kernel.shape[axis])
+        kernel = kernel.roll(count // 2, axis).narrow(axis, 0, count)
+    return kernel
+
+
+@dataclass(frozen=True, eq=False)
+class WeightView:
+    """One weight of a model, as an operator. Everything is computed when first asked for.
+
+    `weight`, `gramian` and `excess` are matrices for a dense weight, kernels (out, in, k, k) for a
+    convolution, and the diagonal's own entries for a diagonal layer.
+    """
+
+    name: str
+    layer: nn.Dense | nn.Conv2d | Scaling
+    shape: Shape
+    decoder: bool = False
+
+    @cached_property
+    def _matrices(self) -> Tensor:
+        with torch.no_grad():
+            if isinstance(self.layer, Scaling):
+                return self.layer.scale.expand(self.shape)[..., None, None]
+            if isinstance(self.layer, nn.Conv2d):
+                return (
+                    self.layer.symbol(self.shape, True).mH if self.decoder else self.layer.symbol(self.shape)
+                )
+            return self.layer.inverse_matrix().T if self.decoder else self.layer.matrix()
+
+    @cached_property
+    def _gram(self) -> Tensor:
+        return gramian(self._matrices)
+
+    def _drawn(self, matrices: Tensor, side: int) -> Tensor:
+        if isinstance(self.layer, Scaling):
+            return matrices[..., 0, 0]
+        return _taps(matrices, side) if isinstance(self.layer, nn.Conv2d) else matrices
+
+    @property
+    def _side(self) -> int:
+        return self.layer.kernel_size if isinstance(self.layer, nn.Conv2d) else 1
+
+    @property
+    def weight(self) -> Tensor:
+        if isinstance(self.layer, nn.Conv2d) and (arrays := self.layer.weight.free_arrays()):
+            return arrays[self.decoder].detach()
+        return self._drawn(self._matrices, self._side)
+
+    @property
+    def gramian(self) -> Tensor:
+        return self._drawn(self._gram, 2 * self._side - 1)
+
+    @property
+    def excess(self) -> Tensor:
+        """The Gramian minus the identity."""
+        return self._drawn(
+            self._gram - torch.eye(self._gram.shape[-1], device=self._gram.device), 2 * self._side - 1
+        )
+
+    def reid(self, remove_scale: bool = False) -> float:
+        return _reid(self._gram, remove_scale)
+
+    def random_start_reid(self) -> tuple[float, float]:
+        """Raw and with scale removed, for the thesis's random start of a layer this size."""
+        if isinstance(self.layer, Scaling):
+            return (0.2 / math.sqrt(3),) * 2  # d² − 1 ≈ 2u, for u uniform on ±0.1.
+        if isinstance(self.layer, nn.Conv2d):
+            return random_start_reid(self.layer.weight.shape, self.layer.stride, self.shape[-2:])
+        return random_start_reid(self.layer.weight.shape)
+
+    @cached_property
+    def singular_values(self) -> Tensor:
+        """Descending. For a convolution, those of the whole operator on the model's image size."""
+        return torch.linalg.svdvals(self._matrices).flatten().sort(descending=True).values
+
+
+def _views(model: Encoder) -> Iterator[WeightView]:
+    number = 0
+    for layer, shape in model.network.with_shapes(model.x_shape):
+        assert shape is not None
+        if isinstance(layer, Scaling):
+            yield WeightView("Diagonal", layer, shape)
+        elif isinstance(layer, nn.Untied) and isinstance(layer.encoder, Scaling):
+            assert isinstance(layer.decoder, Scaling)
+            yield WeightView("Diagonal", layer.encoder, shape)
+            yield WeightView("Diagonal decoder", layer.decoder, shape)
+        elif isinstance(layer, nn.Patch | nn.Dense | nn.Conv2d):
+            number += 1
+            parts = {"U": layer.across, "V": layer.within} if isinstance(layer, nn.Patch) else {"W": layer}
+            for letter, part in parts.items():
+                yield WeightView(f"{letter}{number}", part, shape)
+                if isinstance(part.weight, nn.UntiedWeight):
+                    yield WeightView(f"{letter}{number} decoder", part, shape, decoder=True)
+
+
+def weight_views(model: Encoder) -> list[WeightView]:
+    """Every weight in order. A patch layer gives its two factors, and an untied one its decoder's too."""
+    return list(_views(model))

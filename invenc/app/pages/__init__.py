@@ -1,0 +1,16 @@
+"""The dashboard's pages."""
+
+from invenc.app.pages.base import Page
+from invenc.app.pages.principal import PrincipalPage
+from invenc.app.pages.regularise import RegularisePage
+from invenc.app.pages.train import TrainPage
+from invenc.app.pages.weights import WeightsPage
+
+PAGE_TYPES: dict[str, type[Page]] = {
+    "regularise": RegularisePage,
+    "train": TrainPage,
+    "weights": WeightsPage,
+    "principal": PrincipalPage,
+}
+
+__all__ = ["PAGE_TYPES", "Page"]

@@ -1,0 +1,87 @@
+"""What pages share: they compute on a worker, and draw the result."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import panel as pn
+
+from invenc.app.parts import Text, column
+from invenc.app.refresh import Draw, Refresher
+from invenc.app.runs import RunSlot
+from invenc.app.session import Session
+from invenc.app.settings import Settings
+from invenc.app.transport import Transport
+from invenc.config.dashboard import DashboardConfig
+from invenc.training.background import Frame
+
+
+class Page(ABC):
+    controls: ClassVar[Callable[[Settings], pn.Column]]
+    """Builds the page's part of the sidebar. Pages that name the same function share one."""
+
+    def __init__(self, session: Session) -> None:
+        self.session, self.settings = session, session.settings
+        self.notice = Text(tone="warning", css_classes=["notice"])
+        self._refresher = Refresher(lambda: self.prepare(self.settings.config), self.report)
+        top, *rest = self.layout()
+        self._results = column(*rest)
+        self.view = column(top, self.notice, self._results)
+
+    @abstractmethod
+    def layout(self) -> list[Any]:
+        """The bar of main controls, then the rows of results."""
+
+    @abstractmethod
+    def prepare(self, config: DashboardConfig) -> Draw:
+        """Do the slow work, off the event loop, and return what draws it."""
+
+    def report(self, message: str, stale: bool = True) -> None:
+        """Show a message, or clear it. `stale` fades results that no longer belong to the settings."""
+        self.notice.text = message
+        self._results.styles = {"opacity": "0.3"} if message and stale else {}
+
+    def activate(self) -> None:
+        """The page is in view, and the settings may have changed."""
+        self._refresher.request()
+
+    def on_frame(self) -> None:  # noqa: B027
+        """A run has something new. Called from its thread."""
+
+    def close(self) -> None:
+        self._refresher.close()
+
+
+class RunPage(Page):
+    """A page that follows a training run."""
+
+    def __init__(self, session: Session) -> None:
+        self.transport = Transport(self.slot)
+        super().__init__(session)
+
+    def slot(self) -> RunSlot:
+        return self.session.encoder
+
+    @abstractmethod
+    def prepare_frame(self, config: DashboardConfig, frame: Frame) -> Draw:
+        """As `prepare`, for a frame that has snapshots."""
+
+    def prepare(self, config: DashboardConfig) -> Draw:
+        frame = self.slot().frame
+        results = self.prepare_frame(config, frame) if frame.snapshots else None
+
+        def draw() -> None:
+            self.transport.show(frame)
+            if frame.state != "preparing":
+                self.report(frame.message, stale=frame.state == "failed")
+            if results is not None:
+                results()
+
+        return draw
+
+    def activate(self) -> None:
+        self.slot().wake()
+        super().activate()
+
+    def on_frame(self) -> None:
+        self._refresher.request()

@@ -1,0 +1,127 @@
+"""Principal vectors: what a linear encoder finds, beside the SVD of the data."""
+
+from functools import lru_cache
+from typing import Any
+
+import panel as pn
+from torch import Tensor
+
+from invenc import analysis, metrics
+from invenc.analysis.principal import project
+from invenc.app import sidebar
+from invenc.app.controls import Control
+from invenc.app.pages.base import RunPage
+from invenc.app.parts import Card, Tiles, bar, cards, column, heading, words
+from invenc.app.refresh import Draw
+from invenc.app.runs import RunSlot, problem_for
+from invenc.app.settings import Settings
+from invenc.config import ProblemConfig
+from invenc.config.dashboard import DashboardConfig
+from invenc.plots.images import SheetPlot, most_detailed
+from invenc.plots.principal import AnglePlot, CosinePlot
+from invenc.training.background import Frame
+
+SHOWN_IMAGES = 8
+
+
+@lru_cache(maxsize=2)
+def _components(config: ProblemConfig) -> analysis.PrincipalComponents:
+    return analysis.principal_components(problem_for(config).images.train)
+
+
+def _cannot_order(config: DashboardConfig, _: str) -> str:
+    masked = (config.principal.ordering, config.principal.family) == ("masked", "orthogonal")
+    return "An orthogonal weight's rows cannot be trained one at a time." if masked else ""
+
+
+def _controls(settings: Settings) -> pn.Column:
+    return column(
+        sidebar.patch_control(settings),
+        heading("Encoder"),
+        Control(settings, "principal.source").widget,
+        Control(settings, "principal.family", why_impossible=_cannot_order).widget,
+        Control(settings, "principal.ordering", why_impossible=_cannot_order).widget,
+        Control(settings, "principal.count").widget,
+        words(
+            "A linear autoencoder finds the subspace of the leading principal vectors, but in any mixture. "
+            "An ordering pulls them apart. It learns from the clean images, so the operator and noise play no part."
+        ),
+    )
+
+
+def _each_to_its_peak(vectors: Tensor) -> Tensor:
+    return vectors / vectors.abs().amax((1, 2, 3), keepdim=True).clamp(min=1e-30)
+
+
+class PrincipalPage(RunPage):
+    controls = staticmethod(_controls)
+
+    def slot(self) -> RunSlot:
+        return (
+            self.session.principal if self.settings["principal.source"] == "linear" else self.session.encoder
+        )
+
+    def layout(self) -> list[Any]:
+        self._tiles, self._cosines, self._angles = Tiles(), CosinePlot(), AnglePlot()
+        self._vectors = SheetPlot(
+            "Leading vectors",
+            "The encoder's vectors above the data's own, with signs aligned. With an ordering they match, left to right.",
+            "vector",
+            "found by",
+        )
+        self._rebuilt = SheetPlot(
+            "Reconstruction from the first K",
+            "Each image projected onto K vectors. On the training images, no K vectors can do better than the SVD's.",
+            "held-out image",
+            "vectors of",
+        )
+        rank = Control(
+            self.settings, "principal.rank", highest=lambda: self.settings["principal.count"]
+        ).widget
+        return [
+            bar("auto 1fr 230px", self.transport.buttons, self.transport.status, rank),
+            self._tiles,
+            cards(420, Card(self._vectors, "clamp(210px, 17vw, 340px)")),
+            cards(300, Card(self._cosines), Card(self._angles)),
+            cards(420, Card(self._rebuilt, "clamp(260px, 23vw, 440px)")),
+        ]
+
+    def prepare_frame(self, config: DashboardConfig, frame: Frame) -> Draw:
+        assert frame.watched is not None
+        snapshot, images, count = frame.snapshots[0], frame.watched.x, config.principal.count
+        components = _components(snapshot.config.problem)
+        linear = snapshot.model.y_shape is None and config.principal.source == "linear"
+        find = analysis.code_vectors if linear else analysis.jacobian_vectors
+        alignment = analysis.align(find(snapshot.model, components.mean, count), components)
+        count = len(alignment.vectors)
+        rank = min(config.principal.rank, count)
+        bases = {"encoder": alignment.vectors, "SVD": components.vectors[:count]}
+        rebuilt = {name: project(images, basis[:rank], components.mean) for name, basis in bases.items()}
+        picked = most_detailed(images, SHOWN_IMAGES)
+        share = components.variances[:rank].sum() / components.variances.sum()
+        figures = [
+            (
+                "Vectors matched",
+                f"{int((alignment.tied_cosines >= 0.95).sum())} of {count}",
+                "|cos| ≥ 0.95, near ties shared",
+            ),
+            ("Largest subspace angle", f"{alignment.angles[-1]:.1f}°", "0° is the same span"),
+            (
+                f"Encoder's first {rank}",
+                f"{metrics.psnr(rebuilt['encoder'], images):.2f} dB",
+                "held-out PSNR",
+            ),
+            (f"SVD's first {rank}", f"{metrics.psnr(rebuilt['SVD'], images):.2f} dB", "held-out PSNR"),
+            (f"Variance in the first {rank}", f"{share:.1%}", "of the training images"),
+        ]
+
+        def draw() -> None:
+            self._tiles.rows = figures
+            self._vectors.update(
+                {name: _each_to_its_peak(basis) for name, basis in bases.items()}, -1, 1, "diverging"
+            )
+            self._cosines.update(alignment)
+            self._angles.update(alignment)
+            self._rebuilt.update({name: rows[picked] for name, rows in ({"image": images} | rebuilt).items()})
+
+        return draw

@@ -1,0 +1,161 @@
+"""Train: an encoder learning, live."""
+
+import math
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+import panel as pn
+from torch import Tensor
+
+from invenc import nn
+from invenc.analysis import reconstruct
+from invenc.app import sidebar
+from invenc.app.controls import Control
+from invenc.app.pages.base import RunPage
+from invenc.app.parts import CARD, Card, Tiles, bar, cards, column, words
+from invenc.app.refresh import Draw
+from invenc.app.runs import problem_for
+from invenc.config import ModelConfig, ProblemConfig
+from invenc.config.dashboard import DashboardConfig
+from invenc.config.model import FAMILIES
+from invenc.models import Encoder
+from invenc.plots import diagram
+from invenc.plots.images import SheetPlot, most_detailed, square_layout
+from invenc.plots.learning import ActivationPlot, LossPlot, PsnrPlot
+from invenc.problems import Baselines, Pairs, baselines
+from invenc.training import Snapshot
+from invenc.training.background import Frame
+from invenc.training.trainer import WATCHED_IMAGES
+
+SHOWN_IMAGES = 6
+
+
+@lru_cache(maxsize=64)
+def _reference(config: ProblemConfig) -> Baselines:
+    problem = problem_for(config)
+    return baselines(problem, problem.held_out(WATCHED_IMAGES))
+
+
+class TrainPage(RunPage):
+    controls = staticmethod(sidebar.model_controls)
+
+    def layout(self) -> list[Any]:
+        self._tiles, self._loss, self._psnr, self._activation = (
+            Tiles(),
+            LossPlot(),
+            PsnrPlot(),
+            ActivationPlot(),
+        )
+        self._inverse = SheetPlot(
+            "Inverse direction: decode y",
+            "The job that matters. The decoded rows should look like x, not like y.",
+            "held-out image",
+            "signal",
+        )
+        self._forward = SheetPlot(
+            "Forward direction: encode x",
+            "The encoder imitates the operator: ŷ should look like y without its noise. An autoencoder shows its code.",
+            "held-out image",
+            "signal",
+        )
+        self._diagram = pn.pane.HTML(
+            sizing_mode="stretch_width", margin=0, styles={"overflow-x": "auto"}, min_height=132
+        )
+        title = words("Architecture", "12px", color="var(--mui-palette-text-primary)")
+        twin = Control(self.settings, "twin.on").widget
+        return [
+            bar("auto 1fr 230px", self.transport.buttons, self.transport.status, twin),
+            self._tiles,
+            cards(300, Card(self._psnr), Card(self._loss), Card(self._activation)),
+            cards(420, Card(self._inverse, 1.85), Card(self._forward, 1.85)),
+            column(title, self._diagram, words(diagram.CAPTION), styles=CARD),
+        ]
+
+    def activate(self) -> None:
+        if not (self.settings["model.learnable"] and self.slot().frame.snapshots):
+            self._activation.update(self.settings.config.model)
+        super().activate()
+
+    def prepare_frame(self, config: DashboardConfig, frame: Frame) -> Draw:
+        assert frame.watched is not None
+        first = frame.snapshots[0]
+        reference = None if first.model.y_shape is None else _reference(first.config.problem)
+        picked = most_detailed(frame.watched.x, SHOWN_IMAGES)
+        inverse, forward = _sheets(frame.snapshots, Pairs(*(part[picked] for part in frame.watched)))
+        histories = [list(zip(*snapshot.history, strict=True)) for snapshot in frame.snapshots]
+
+        def draw() -> None:
+            self._tiles.rows = _figures(frame.snapshots, reference)
+            self._loss.update(
+                [(steps, losses) for steps, _, losses, *_ in histories], first.config.train.steps
+            )
+            self._psnr.update(
+                [(steps, psnr) for steps, _, _, psnr, *_ in histories], first.config.train.steps, reference
+            )
+            self._inverse.update(inverse)
+            self._forward.update(forward)
+            self._diagram.object = diagram.architecture_svg(first.model)
+            if self.settings["model.learnable"]:
+                self._activation.update(_as_learned(first.model))
+
+        return draw
+
+
+def _as_learned(model: Encoder) -> ModelConfig:
+    """The config with the first activation's present k and β."""
+    for layer in model.modules():
+        if isinstance(layer, nn.BiCELU | nn.BiELU | nn.BiReLU):
+            return model.config.model_copy(
+                update={"k": layer.k, "beta": getattr(layer, "beta", model.config.beta)}
+            )
+    return model.config
+
+
+def _sheets(snapshots: tuple[Snapshot, ...], pairs: Pairs) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+    results = dict(
+        zip(("", " second"), (reconstruct(snapshot.model, pairs) for snapshot in snapshots), strict=False)
+    )
+    decoded = {f"x̂{name}": result.x for name, result in results.items()}
+    if snapshots[0].model.y_shape is None:
+        codes = {
+            f"code{name}": square_layout(result.y.flatten(1))[:, None] for name, result in results.items()
+        }
+        scaled = {
+            name: 0.5 + code / (2 * code.nan_to_num(0).abs().max() + 1e-12) for name, code in codes.items()
+        }
+        return decoded | {"x": pairs.x}, {"x": pairs.x} | scaled
+    encoded = {f"ŷ{name}": result.y for name, result in results.items()}
+    return {"y": pairs.y} | decoded | {"x": pairs.x}, {"x": pairs.x} | encoded | {"y": pairs.y}
+
+
+def _round_trip_note(model: Encoder) -> str:
+    if model.exact:
+        return "exact, up to rounding"
+    if model.config.family == "resolvent":
+        bound = max(layer.error_bound for layer in model.modules() if isinstance(layer, nn.Linear))
+        return f"series bound {bound:.1e} a layer"
+    return "not exact by construction"
+
+
+def _figures(snapshots: tuple[Snapshot, ...], reference: Baselines | None) -> list[tuple[str, str, str]]:
+    def tile(
+        label: str, value: Callable[[Snapshot], float | None], form: str, note: str
+    ) -> tuple[str, str, str]:
+        texts = [
+            form.format(v) if (v := value(s)) is not None and not math.isnan(v) else "–" for s in snapshots
+        ]
+        second = FAMILIES[snapshots[-1].config.model.family].split(":")[0]
+        return label, texts[0], f"second model ({second}): {texts[1]}" if len(texts) > 1 else note
+
+    against = "of the round trip"
+    if reference is not None:
+        against = f"input {reference.psnr_input:.1f}, Tikhonov {reference.psnr_tikhonov:.1f}"
+    model = snapshots[0].model
+    return [
+        tile("Held-out PSNR of x̂", lambda s: s.latest.psnr_x, "{:.2f} dB", against),
+        tile("Held-out PSNR of ŷ", lambda s: s.latest.psnr_y, "{:.2f} dB", "against noise-free y"),
+        tile("Training loss", lambda s: s.latest.loss, "{:.3g}", "mean of recent batches"),
+        tile("Round-trip error", lambda s: s.latest.round_trip_error, "{:.1e}", _round_trip_note(model)),
+        tile("Parameters", lambda s: s.model.parameter_count, "{:,}", FAMILIES[model.config.family]),
+    ]

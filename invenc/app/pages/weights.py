@@ -1,0 +1,140 @@
+"""Weights: how orthogonal each layer is."""
+
+from typing import Any
+
+import panel_material_ui as pmui
+from bokeh.events import Tap
+from torch import Tensor
+
+from invenc import nn
+from invenc.analysis import WeightView, weight_views
+from invenc.app import sidebar
+from invenc.app.pages.base import RunPage
+from invenc.app.parts import Card, Tiles, bar, cards
+from invenc.app.refresh import Draw
+from invenc.config.dashboard import DashboardConfig
+from invenc.models import Encoder
+from invenc.plots.images import MatrixPlot, square_layout
+from invenc.plots.weights import Orthogonality, ReidPlot, WeightSpectrumPlot
+from invenc.training.background import Frame
+
+
+def _views(models: list[Encoder]) -> list[tuple[str, WeightView]]:
+    prefixes = zip(("", "second "), models, strict=False)
+    return [(prefix + view.name, view) for prefix, model in prefixes for view in weight_views(model)]
+
+
+def _pictures(view: WeightView) -> list[tuple[Tensor, str, str]]:
+    """The weight, its Gramian and the Gramian's excess, each with its axis labels."""
+    arrays = [view.weight, view.gramian, view.excess]
+    if isinstance(view.layer, nn.Conv2d):
+        labels = [("input channel", "output channel"), ("channel", "channel"), ("channel", "channel")]
+    elif isinstance(view.layer, nn.Dense):
+        labels = [("input", "output"), ("column", "row"), ("column", "row")]
+    else:
+        labels = [("diagonal entries, folded", "row")] * 3
+        arrays = [square_layout(array.flatten()) for array in arrays]
+    return [(array, *names) for array, names in zip(arrays, labels, strict=True)]
+
+
+class WeightsPage(RunPage):
+    controls = staticmethod(sidebar.model_controls)
+
+    def layout(self) -> list[Any]:
+        self._tiles, self._reid, self._spectrum = Tiles(), ReidPlot(), WeightSpectrumPlot()
+        self._matrices = [
+            MatrixPlot(
+                "Weight W",
+                "Red is positive and blue negative. A convolution shows one kernel for each pair of channels.",
+            ),
+            MatrixPlot(
+                "Gramian G",
+                "WᵀW, or WWᵀ if that is smaller. An orthogonal weight leaves only a diagonal of ones.",
+            ),
+            MatrixPlot(
+                "Gramian − I",
+                "What keeps Wᵀ from undoing W. It is blank for an orthogonal weight; mind the scale.",
+            ),
+        ]
+        self._start: tuple[Encoder | None, list[tuple[str, WeightView]]] = None, []
+        self._choice = pmui.Select(
+            label="Weight",
+            options={"W1": 0},
+            size="small",
+            sizing_mode="stretch_width",
+            css_classes=["weight"],
+            margin=(7, 8),
+        )
+        self._drawing = False
+        self._choice.param.watch(lambda event: self._pick(event.new), "value")
+        self._reid.figure.on_event(Tap, lambda event: self._pick(round(event.x)))
+        return [
+            bar("auto 1fr 230px", self.transport.buttons, self.transport.status, self._choice),
+            self._tiles,
+            cards(420, Card(self._reid), Card(self._spectrum)),
+            cards(300, *(Card(plot, 1.15) for plot in self._matrices)),
+        ]
+
+    def _pick(self, index: int) -> None:
+        if not self._drawing and 0 <= index < len(self._choice.options):
+            self.settings.update({"weight": index})
+
+    def prepare_frame(self, config: DashboardConfig, frame: Frame) -> Draw:
+        if (
+            self._start[0] is not frame.snapshots[0].start
+        ):  # The start's singular values are found once a run.
+            self._start = frame.snapshots[0].start, _views([snapshot.start for snapshot in frame.snapshots])
+        views = _views([snapshot.model for snapshot in frame.snapshots])
+        rows = [
+            Orthogonality(name, view.reid(), view.reid(True), *view.random_start_reid())
+            for name, view in views
+        ]
+        index = min(config.weight, len(views) - 1)
+        view, start = views[index][1], self._start[1][index][1]
+        pictures, now, before = _pictures(view), view.singular_values, start.singular_values
+        figures = _figures(rows[index], start, now)
+
+        def draw() -> None:
+            self._drawing = True
+            self._choice.param.update(
+                options={row.name: place for place, row in enumerate(rows)}, value=index
+            )
+            self._drawing = False
+            self._tiles.rows = figures
+            self._reid.update(rows, index)
+            self._spectrum.update(now, before)
+            for plot, picture in zip(self._matrices, pictures, strict=True):
+                plot.update(*picture)
+
+        return draw
+
+
+def _verdict(row: Orthogonality) -> tuple[str, str]:
+    if row.raw < 1e-4:
+        return "Orthogonal", "to within rounding"
+    if row.raw < 0.1:
+        return "Nearly", "REID is under 0.1"
+    if row.scale_free < 0.1:
+        return "Up to scale", "a multiple of an orthogonal weight"
+    if row.scale_free < 0.8 * row.random_scale_free:
+        return "Partly", "more so than a random start"
+    return "No", "no more than a random start"
+
+
+def _figures(row: Orthogonality, start: WeightView, values: Tensor) -> list[tuple[str, str, str]]:
+    largest, smallest = float(values[0]), float(values[-1])
+    return [
+        (f"Is {row.name} orthogonal?", *_verdict(row)),
+        ("REID", f"{row.raw:.3g}", f"start {start.reid():.2g}, random {row.random_raw:.2g}"),
+        (
+            "REID, scale removed",
+            f"{row.scale_free:.3g}",
+            f"start {start.reid(True):.2g}, random {row.random_scale_free:.2g}",
+        ),
+        ("Largest singular value", f"{largest:.4g}", "the weight's Lipschitz constant"),
+        (
+            "Condition number",
+            f"{largest / smallest:.4g}" if smallest else "singular",
+            f"smallest value {smallest:.3g}",
+        ),
+    ]

@@ -1,0 +1,154 @@
+"""Small pieces of page. Text reaches the browser as text, never as markup, and changing it moves no layout."""
+
+from html import escape
+from typing import Any
+
+import panel as pn
+import param
+from panel.custom import JSComponent
+
+from invenc.plots.base import Plot
+
+MUTED = "var(--mui-palette-text-secondary)"
+CARD = {
+    "background": "var(--mui-palette-background-paper)",
+    "border": "1px solid var(--mui-palette-divider)",
+    "border-radius": "10px",
+    "padding": "8px",
+    "min-width": "0",
+    "box-sizing": "border-box",
+}
+
+
+class Text(JSComponent):
+    """One message. It takes no room while empty."""
+
+    text = param.String()
+    tone = param.Selector(objects=["plain", "info", "warning"])
+
+    _esm = """
+    export function render({model}) {
+      const line = document.createElement("div")
+      const draw = () => { line.textContent = model.text; line.className = model.tone }
+      line.setAttribute("role", "status")
+      model.on(["text", "tone"], draw)
+      draw()
+      return line
+    }
+    """
+    _stylesheets = [  # noqa: RUF012
+        f"""
+        div {{ font-size: 13px; color: {MUTED}; overflow-wrap: anywhere }}
+        div:empty {{ display: none }}
+        .info, .warning {{ padding: 9px 13px; margin-bottom: 10px; border-radius: 8px; font-size: 13.5px;
+                           color: var(--mui-palette-text-primary) }}
+        .info {{ background: #3b82f622; border: 1px solid #3b82f666 }}
+        .warning {{ background: #f28e1c26; border: 1px solid #f28e1c99 }}
+        """
+    ]
+
+    def __init__(self, **parameters: Any) -> None:
+        super().__init__(**{"margin": 0, "sizing_mode": "stretch_width"} | parameters)
+
+
+class Tiles(JSComponent):
+    """A row of figures, each a (label, value, note)."""
+
+    rows = param.List()
+
+    _esm = """
+    export function render({model}) {
+      const strip = document.createElement("section")
+      const draw = () => strip.replaceChildren(...model.rows.map((row) => {
+        const tile = document.createElement("div")
+        tile.className = "tile"
+        row.forEach((words, place) => {
+          const line = tile.appendChild(document.createElement(["span", "b", "small"][place]))
+          line.textContent = line.title = words
+        })
+        return tile
+      }))
+      model.on("rows", draw)
+      draw()
+      return strip
+    }
+    """
+    _stylesheets = [  # noqa: RUF012
+        f"""
+        section {{ display: grid; grid-auto-flow: column; grid-auto-columns: 1fr; gap: 10px; height: 68px }}
+        div {{ {"; ".join(f"{name}: {value}" for name, value in CARD.items())}; padding: 6px 11px }}
+        div * {{ display: block; white-space: nowrap; overflow: hidden; text-overflow: ellipsis; line-height: 1.3 }}
+        span, small {{ font-size: 11.5px; color: {MUTED} }}
+        b {{ font-size: 19px; font-weight: 500; font-variant-numeric: tabular-nums }}
+        """
+    ]
+
+    def __init__(self) -> None:
+        super().__init__(margin=(0, 0, 10, 0), sizing_mode="stretch_width")
+
+
+class Address(JSComponent):
+    """Keeps the browser's query string equal to `query`, without adding to its history."""
+
+    query = param.String()
+
+    _esm = """
+    export function render({model}) {
+      let timer
+      const write = () => history.replaceState(null, "", location.pathname + (model.query && "?" + model.query))
+      model.on("query", () => { clearTimeout(timer); timer = setTimeout(write, 150) })
+      write()
+    }
+    """
+
+
+def words(text: str, size: str = "12px", **styles: str) -> pn.pane.HTML:
+    look = {"font-size": size, "color": MUTED, "line-height": "1.35"} | styles
+    return pn.pane.HTML(escape(text), styles=look, margin=(2, 6), sizing_mode="stretch_width")
+
+
+def heading(text: str) -> pn.pane.HTML:
+    look = {"font-weight": "600", "letter-spacing": ".07em", "color": "var(--mui-palette-primary-main)"}
+    return words(text.upper(), "11.5px", **look, **{"padding": "10px 2px 0"})
+
+
+def column(*parts: Any, **options: Any) -> pn.Column:
+    return pn.Column(*parts, **{"sizing_mode": "stretch_width", "margin": 0} | options)
+
+
+def grid(columns: str, *parts: Any, **styles: str) -> pn.Column:
+    """`columns` is a CSS grid template."""
+    look = {"display": "grid", "grid-template-columns": columns, "gap": "10px", "margin-bottom": "10px"}
+    return column(*parts, styles=look | styles)
+
+
+def pair(*widgets: Any) -> pn.Column:
+    return grid("minmax(0, 1fr) minmax(0, 1fr)", *widgets, **{"gap": "0", "margin-bottom": "0"})
+
+
+def bar(columns: str, *parts: Any) -> pn.Column:
+    """The strip of main controls at the top of a page."""
+    return grid(columns, *parts, **CARD | {"align-items": "center", "gap": "4px", "padding": "4px 8px"})
+
+
+class Card:
+    """A figure above its caption. `shape` is the figure's width over its height, or else its CSS height."""
+
+    def __init__(self, plot: Plot, shape: float | str = "clamp(230px, 15.5vw, 320px)") -> None:
+        size = {"height": shape} if isinstance(shape, str) else {"aspect-ratio": str(shape)}
+        self._figure = pn.pane.Bokeh(plot.figure, sizing_mode="stretch_both", margin=0)
+        self._title, self._absence = plot.figure.title.text, Text()
+        frame = column(
+            self._absence, self._figure, styles=size | {"flex": "none", "justify-content": "center"}
+        )
+        self.view = column(frame, words(plot.caption), styles=CARD | {"height": "100%"})
+
+    def withdraw(self, reason: str) -> None:
+        """Show `reason` in place of the figure, or the figure again if it is empty."""
+        self._figure.visible = not reason
+        self._absence.param.update(text=reason and f"{self._title}. {reason}", tone="info")
+
+
+def cards(smallest: int, *plots: Card) -> pn.Column:
+    """Cards side by side, wrapping where they would be under `smallest` pixels wide."""
+    return grid(f"repeat(auto-fit, minmax(min({smallest}px, 100%), 1fr))", *(card.view for card in plots))

@@ -1,0 +1,154 @@
+"""A tab's training runs, which follow its settings."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache, partial
+from pathlib import Path
+
+from invenc.app.settings import DEFAULTS, FIELDS, Settings, value_at
+from invenc.config import ProblemConfig, RunConfig, limits
+from invenc.config.dashboard import DashboardConfig
+from invenc.config.presets import principal_run
+from invenc.models.plan import suggested_width
+from invenc.problems import Problem
+from invenc.training import Trainer
+from invenc.training.background import BackgroundRun, Frame
+from invenc.training.folders import load_checkpoint
+from invenc.training.trainer import plan_for
+
+# One core is left for the server and the browser.
+TRAINERS = ThreadPoolExecutor(max(1, min(4, (os.cpu_count() or 2) - 1)), "invenc-train")
+STARTER = Path(__file__).parent / "assets" / "starter.safetensors"
+Configs = Callable[[DashboardConfig], Sequence[RunConfig]]
+
+
+@lru_cache(maxsize=8)
+def problem_for(config: ProblemConfig) -> Problem:
+    return Problem(config)
+
+
+def encoder_configs(config: DashboardConfig) -> list[RunConfig]:
+    first = RunConfig(problem=config.problem, model=config.model, train=config.train)
+    if not config.twin.on:
+        return [first]
+    model = config.model.replace(family=config.twin.family)
+    if model.family == "resolvent":
+        model = model.replace(width=None)
+    else:
+        model = model.replace(
+            width=model.width or suggested_width(config.model, problem_for(config.problem).x_shape)
+        )
+    if model.has_resolvent:
+        model = model.replace(bottleneck=0)
+    return [first, first.replace(model=model)]
+
+
+def principal_configs(config: DashboardConfig) -> list[RunConfig]:
+    principal = config.principal
+    problem = ProblemConfig(data=config.problem.data, patch=config.problem.patch)
+    return [principal_run(problem, principal.count, principal.family, principal.ordering)]
+
+
+def _require_small(run: RunConfig, problem: Problem) -> None:
+    plan_for(run, problem).require_within(
+        run.train.batch, limits.LIVE_MODEL_WEIGHTS, limits.LIVE_BATCH_VALUES
+    )
+
+
+def _set_terms(terms: int, trainer: Trainer) -> None:
+    _require_small(trainer.config.with_values({"model.terms": terms}), trainer.problem)
+    trainer.set_terms(terms)
+
+
+def _build(configs: Configs, config: DashboardConfig, trained: bool) -> list[Trainer]:
+    runs = configs(config)
+    problem = problem_for(runs[0].problem)
+    for run in runs:
+        _require_small(run, problem)
+    if trained and runs == encoder_configs(DEFAULTS):
+        return [load_checkpoint(STARTER, problem)]
+    return [Trainer(run, problem) for run in runs]
+
+
+class RunSlot:
+    """Holds the run that `configs` makes of the settings, and starts it afresh when they change.
+
+    `paths` are the beginnings of the settings that it depends on. Nothing is built until `wake`.
+    """
+
+    def __init__(
+        self, settings: Settings, configs: Configs, paths: tuple[str, ...], notify: Callable[[], None]
+    ) -> None:
+        self._settings, self._configs, self._paths, self._notify = settings, configs, paths, notify
+        self._run: BackgroundRun | None = None
+        self._config = settings.config
+        self.untouched = True
+        """Whether the tab has yet to train or reset, so that the default settings may open trained."""
+        settings.listen(self._follow)
+
+    def _follow(self) -> None:
+        old, new = self._config, self._settings.config
+        self._config = new
+        changed = {
+            path
+            for path in FIELDS
+            if path.startswith(self._paths) and value_at(old, path) != value_at(new, path)
+        }
+        if self._run is None or not changed:
+            return
+        if changed == {"model.terms"} and self._run.frame.state != "failed":
+            # K only changes how the weights are inverted, so the trained ones are kept to show its effect.
+            self._run.apply(partial(_set_terms, new.model.terms))
+        else:
+            self._restart(self._run.playing)
+
+    def _restart(self, playing: bool) -> None:
+        self.close()
+        if playing:
+            self._start(playing)
+
+    def _start(self, playing: bool = False) -> BackgroundRun:
+        build = partial(_build, self._configs, self._settings.config, self.untouched)
+        self._run = BackgroundRun(build, TRAINERS, self._notify, playing)
+        return self._run
+
+    def wake(self) -> None:
+        if self._run is None:
+            self._start()
+
+    @property
+    def frame(self) -> Frame:
+        run = self._run
+        return Frame() if run is None else run.frame
+
+    @property
+    def playing(self) -> bool:
+        return self._run is not None and self._run.playing
+
+    def _unfinished(self) -> BackgroundRun:
+        self.untouched = False
+        if self._run is not None and self._run.frame.state in ("paused", "training"):
+            return self._run
+        self.close()
+        return self._start()
+
+    def toggle(self) -> None:
+        """Train or pause. A run that is over starts again."""
+        if self._run is not None and self._run.playing:
+            self._run.pause()
+        else:
+            self._unfinished().play()
+
+    def step(self) -> None:
+        self._unfinished().step()
+
+    def reset(self) -> None:
+        self.untouched = False
+        self.close()
+        self._start()
+
+    def close(self) -> None:
+        if self._run is not None:
+            self._run.close()
+        self._run = None

@@ -1,0 +1,56 @@
+"""Starting the server, by `invenc serve` or by `panel serve dashboards/`."""
+
+import threading
+from typing import Any
+
+import bokeh.server.server
+import panel as pn
+import torch
+from bokeh.server.util import bind_sockets
+
+from invenc.app.runs import problem_for
+from invenc.app.settings import DEFAULTS
+from invenc.app.shell import create_page
+
+LOOPBACK = "127.0.0.1"
+
+
+def listen_on_loopback_by_default() -> None:
+    """`panel serve` listens on every interface while it prints "localhost". `--address` still overrides this."""
+
+    def bind(address: str | None, port: int) -> Any:
+        return bind_sockets(address or LOOPBACK, port)
+
+    bokeh.server.server.bind_sockets = bind
+
+
+def prepare() -> None:
+    # Small models gain little from a second thread, and two threads crawl once a browser wants a core too.
+    torch.set_num_threads(1)
+    threading.Thread(target=problem_for, args=(DEFAULTS.problem,)).start()
+
+
+def serve(port: int, address: str, origins: list[str], show: bool) -> None:
+    prepare()
+    local = [f"{host}:{port}" for host in ("localhost", LOOPBACK, address)]
+    try:
+        server = pn.serve(
+            create_page,
+            port,
+            address,
+            websocket_origin=local + origins,
+            title="invenc",
+            show=show,
+            start=False,
+            verbose=False,
+        )
+    except OSError as error:
+        raise ValueError(
+            f"Cannot listen on {address}:{port} ({error.strerror}). Choose another --port."
+        ) from error
+    print(
+        f"invenc is at http://{'localhost' if address == LOOPBACK else address}:{port}/ (Ctrl-C stops it)",
+        flush=True,
+    )
+    server.start()
+    server.run_until_shutdown()

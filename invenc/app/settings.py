@@ -1,0 +1,102 @@
+"""One tab's settings, and their form in the URL."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import reduce
+from typing import Any
+from urllib.parse import urlencode
+
+from pydantic.fields import FieldInfo
+
+from invenc.config import Config, explain
+from invenc.config.dashboard import DashboardConfig
+from invenc.config.presets import starting_point
+from invenc.config.problem import BUILT_IN_DATA
+
+DEFAULTS = DashboardConfig()
+# A visitor shares the server with others: they name no file or device, and their runs are of bounded size.
+SERVER_SIDE = {"problem.operator.kernel", "train.device", "train.seconds", "train.ordering"}
+CAPS = {"problem.patch": 64, "train.steps": 50_000}
+FOLLOW_ARCHITECTURE = {"model.width": None, "model.bottleneck": 0, "model.init": None, "train.rate": None}
+
+
+def _fields(config: type[Config], prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
+    for name, field in config.model_fields.items():
+        if isinstance(field.default, Config):
+            yield from _fields(type(field.default), f"{prefix}{name}.")
+        elif prefix + name not in SERVER_SIDE:
+            yield prefix + name, field
+
+
+FIELDS = dict(_fields(DashboardConfig))
+
+
+def value_at(config: Config, path: str) -> Any:
+    value = reduce(getattr, path.split("."), config)
+    return value[0] if isinstance(value, tuple) else value
+
+
+def _changed(config: DashboardConfig, changes: Mapping[str, Any]) -> DashboardConfig:
+    for path in changes.keys() - FIELDS.keys():
+        raise ValueError(f"{path[:40]!r} is not a setting")
+    if changes.get("problem.data", "photos") not in BUILT_IN_DATA:
+        raise ValueError(f"problem.data: choose from {', '.join(BUILT_IN_DATA)}")
+    result = config.with_values(changes)
+    for path, cap in CAPS.items():
+        if value_at(result, path) > cap:
+            raise ValueError(f"{path}: the dashboard allows at most {cap:,}")
+    return result
+
+
+def from_query(query: Mapping[str, str]) -> tuple[DashboardConfig, str]:
+    """The config that a URL describes, and a note on any values that had to be left out."""
+    config, refused = DEFAULTS, []
+    for path, text in query.items():
+        try:
+            config = _changed(config, {path: text})
+        except ValueError as error:
+            refused.append(explain(error).rstrip("."))
+    return config, f"Part of the address was ignored. {'; '.join(refused[:5])}." if refused else ""
+
+
+def to_query(config: DashboardConfig) -> str:
+    values = {path: value_at(config, path) for path in FIELDS}
+    changed = {path: value for path, value in values.items() if value != value_at(DEFAULTS, path)}
+    return urlencode({path: str(value).lower() for path, value in changed.items()})
+
+
+class Settings:
+    def __init__(self, config: DashboardConfig = DEFAULTS) -> None:
+        self.config = config
+        self._listeners: list[Callable[[], None]] = []
+
+    def __getitem__(self, path: str) -> Any:
+        return value_at(self.config, path)
+
+    def listen(self, listener: Callable[[], None]) -> None:
+        self._listeners.append(listener)
+
+    def close(self) -> None:
+        self._listeners.clear()
+
+    def preview(self, changes: Mapping[str, Any]) -> DashboardConfig:
+        """The config after `changes`.
+
+        A new architecture brings the settings that suit it. It replaces those whose meaning it changes, such
+        as the width, and of the others only those that the user has not moved.
+        """
+        old = self.config.model.family, self.config.model.layer
+        new = changes.get("model.family", old[0]), changes.get("model.layer", old[1])
+        following: dict[str, Any] = {}
+        if new != old:
+            before, after = starting_point(*old), starting_point(*new)
+            following = {path: after[path] for path in before if self[path] == before[path]}
+            if new[1] != old[1] or {old[0], new[0]} & {"resolvent", "hybrid"}:
+                following |= FOLLOW_ARCHITECTURE
+        return _changed(self.config, following | dict(changes))
+
+    def update(self, changes: Mapping[str, Any]) -> None:
+        config = self.preview(changes)
+        if config != self.config:
+            self.config = config
+            for listener in self._listeners:
+                listener()

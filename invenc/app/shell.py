@@ -1,0 +1,120 @@
+"""The frame round the pages: header, sidebar, address and theme."""
+
+from typing import Any
+
+import panel as pn
+import panel_material_ui as pmui
+
+from invenc.app import sidebar
+from invenc.app.pages import PAGE_TYPES, Page
+from invenc.app.parts import Address, Text, column
+from invenc.app.session import Session
+from invenc.app.settings import from_query, to_query
+from invenc.config.dashboard import PAGES
+
+THEME = {
+    "light": {"palette": {"primary": {"main": "#28509e"}}, "shape": {"borderRadius": 7}},
+    "dark": {"palette": {"primary": {"main": "#8fb4ff"}}, "shape": {"borderRadius": 7}},
+}
+TABS_STYLE = {
+    "& .MuiTab-root": {
+        "color": "#ffffffc0",
+        "textTransform": "none",
+        "fontSize": "1rem",
+        "minHeight": "56px",
+    },
+    "& .MuiTab-root.Mui-selected": {"color": "#fff"},
+    "& .MuiTabs-indicator": {"backgroundColor": "#fff", "height": "3px"},
+}
+
+
+class Shell:
+    """Builds each page, and each group of controls, on its first visit."""
+
+    def __init__(self, query: dict[str, str]) -> None:
+        config, refused = from_query(query)
+        self.session = Session(config)
+        self._settings = self.session.settings
+        self._pages: dict[str, Page] = {}
+        self._bodies = {name: column(visible=False) for name in PAGES}
+        self._groups = {page.controls: column(visible=False) for page in PAGE_TYPES.values()}
+        self._notice = Text(text=refused, tone="warning")
+        self._address = Address(query=to_query(config), margin=0)
+        self._tabs = pmui.TabMenu(
+            items=list(PAGES.values()), active=list(PAGES).index(config.page), sx=TABS_STYLE, margin=(0, 24)
+        )
+        self.page = pmui.Page(
+            title="invenc",
+            header=[self._tabs, self._address],
+            sidebar=[
+                column(sidebar.problem_controls(self._settings), *self._groups.values(), margin=(0, 6, 24, 6))
+            ],
+            main=[column(self._notice, *self._bodies.values(), margin=(10, 12))],
+            sidebar_width=320,
+            sidebar_resizable=False,
+            theme_config=THEME,
+            dark_theme=config.dark,
+            busy_indicator=None,
+            site_url="",
+            sx={"& .header": {"backgroundColor": "#1d3a75", "color": "#fff", "backgroundImage": "none"}},
+        )
+        _stop_following_busy(self.page)
+        self._tabs.param.watch(
+            lambda event: self._settings.update({"page": list(PAGES)[event.new]}), "active"
+        )
+        self.page.param.watch(lambda event: self._settings.update({"dark": event.new}), "dark_theme")
+        self._show()
+        self._settings.listen(self._changed)
+
+    def _changed(self) -> None:
+        self._notice.text, self._address.query = "", to_query(self._settings.config)
+        self._show()
+
+    def _show(self) -> None:
+        name = self._settings["page"]
+        page_type = PAGE_TYPES[name]
+        if name not in self._pages:
+            self._pages[name] = page_type(self.session)
+            self._bodies[name].objects = [self._pages[name].view]
+        if not self._groups[page_type.controls].objects:
+            self._groups[page_type.controls].objects = [page_type.controls(self._settings)]
+        for key, body in self._bodies.items():
+            body.visible = key == name
+        for controls, group in self._groups.items():
+            group.visible = controls is page_type.controls
+        self.session.on_frame = self._pages[name].on_frame
+        self._pages[name].activate()
+
+    def close(self, _: Any) -> None:
+        self.session.close()
+        for page in self._pages.values():
+            page.close()
+        self._pages.clear()
+
+
+def _stop_following_busy(page: pmui.Page) -> None:
+    """A Page follows the process-wide busy flag, so each tab would be woken by, and kept alive for, all others."""
+    watchers = pn.state.param.watchers.get("busy", {}).get("value", [])
+    for watcher in list(watchers):
+        if getattr(getattr(watcher.fn, "__self__", None), "self", None) is page:
+            pn.state.param.unwatch(watcher)
+
+
+def create_page() -> pmui.Page:
+    """The dashboard for the browser tab that is connecting."""
+    request = pn.state.curdoc.session_context.request
+    if (
+        request.path.endswith("/") and request.path != "/"
+    ):  # Otherwise the page's assets resolve one level too deep.
+        pn.state.rel_path = ".."
+    own = {
+        name: values
+        for name, values in pn.state.session_args.items()
+        if not name.startswith(("bokeh-", "utm_"))
+    }
+    query = {name: values[-1].decode(errors="replace") for name, values in own.items()}
+    if "theme" in query:  # Panel's own way to ask for a theme.
+        query["dark"] = str(query.pop("theme") == "dark")
+    shell = Shell(query)
+    pn.state.on_session_destroyed(shell.close)
+    return shell.page

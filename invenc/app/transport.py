@@ -1,0 +1,57 @@
+"""Train, pause, step and reset."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import panel as pn
+import panel_material_ui as pmui
+
+from invenc.app.parts import Text
+from invenc.app.runs import RunSlot
+from invenc.training.background import Frame
+
+
+def describe(frame: Frame, untouched: bool) -> str:
+    if not frame.snapshots:
+        return "Cannot train these settings." if frame.state == "failed" else "Preparing the model…"
+    snapshot = frame.snapshots[0]
+    last = snapshot.latest
+    place = f"step {last.step:,} of {snapshot.config.train.steps:,}"
+    if frame.state == "finished":
+        return (
+            f"Trained beforehand, {place}. Press Train to watch it learn."
+            if untouched
+            else f"Finished at {place}, after {last.seconds:.1f} s."
+        )
+    if frame.state == "paused":
+        return f"Paused at {place}." if last.step else "Untrained. Press Train."
+    return (
+        f"Training: {place}, {last.seconds:.0f} s." if frame.state == "training" else f"Stopped at {place}."
+    )
+
+
+class Transport:
+    """Buttons for whichever run `slot` gives."""
+
+    def __init__(self, slot: Callable[[], RunSlot]) -> None:
+        self._slot = slot
+        self._play = pmui.Button(label="Train", icon="play_arrow", width=104, margin=4)
+        step = pmui.Button(label="Step", icon="skip_next", variant="outlined", width=90, margin=4)
+        reset = pmui.Button(label="Reset", icon="replay", variant="outlined", width=96, margin=4)
+        for button, action in ((self._play, RunSlot.toggle), (step, RunSlot.step), (reset, RunSlot.reset)):
+            button.on_click(partial(self._pressed, action))
+        self.buttons = pn.Row(self._play, step, reset, margin=0)
+        self.status = Text(margin=(0, 8), css_classes=["run-status"])
+
+    def _pressed(self, action: Callable[[RunSlot], None], _: Any) -> None:
+        action(self._slot())
+        self.show(self._slot().frame)
+
+    def show(self, frame: Frame) -> None:
+        slot = self._slot()
+        self._play.param.update(
+            label="Pause" if slot.playing else "Train", icon="pause" if slot.playing else "play_arrow"
+        )
+        self._play.disabled = frame.state == "failed"
+        self.status.text = describe(frame, slot.untouched)

@@ -1,0 +1,28 @@
+"""The `invenc` command. Heavy imports wait until a command runs, so that `--help` is quick."""
+
+import sys
+
+import typer
+
+from invenc.cli import evaluate, serve, train
+from invenc.cli.arguments import ManyValuesCommand
+from invenc.config import explain
+
+app = typer.Typer(
+    help="Inverse problems, regularisation and invertible encoders.",
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+app.command()(serve.serve)
+app.command(cls=ManyValuesCommand)(train.train)
+app.command(cls=ManyValuesCommand)(evaluate.evaluate)
+
+
+def main() -> None:
+    try:
+        app()
+    except (ValueError, OSError) as error:
+        print(f"invenc: {explain(error)}", file=sys.stderr)
+        sys.exit(1)

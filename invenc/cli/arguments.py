@@ -1,0 +1,45 @@
+"""Arguments and output that commands share."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand
+
+Data = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="PATH...", help='photos, digits, or .npz files. Files with "test" in their name are held out.'
+    ),
+]
+SCORE_LINES = {
+    "psnr_x": "PSNR of the inverse, x̂      {:.2f} dB",
+    "psnr_input": "  of its input              {:.2f} dB",
+    "psnr_tikhonov": "  of the best Tikhonov      {:.2f} dB",
+    "ssim_x": "SSIM of the inverse, x̂      {:.4f}",
+    "psnr_y": "PSNR of the forward map, ŷ  {:.2f} dB",
+    "round_trip_error": "Round-trip error            {:.2e}",
+    "images": "Held-out images or patches  {:,}",
+    "parameters": "Parameters                  {:,}",
+}
+
+
+class ManyValuesCommand(TyperCommand):
+    """Lets `--data` take every value up to the next option, as a shell's `*.npz` gives them."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        spread: list[str] = []
+        listing = False
+        for argument in args:
+            if argument.startswith("-"):
+                listing = argument == "--data"
+            elif listing and spread[-1] != "--data":
+                spread.append("--data")
+            spread.append(argument)
+        return super().parse_args(ctx, spread)
+
+
+def print_scores(scores: Mapping[str, float | None]) -> None:
+    for key, line in SCORE_LINES.items():
+        if scores.get(key) is not None:
+            print(line.format(scores[key]))

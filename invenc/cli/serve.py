@@ -1,0 +1,20 @@
+"""`invenc serve`."""
+
+from typing import Annotated
+
+import typer
+
+
+def serve(
+    port: Annotated[int, typer.Option(min=1, max=65535)] = 5006,
+    address: Annotated[str, typer.Option(help="0.0.0.0 lets other machines connect.")] = "127.0.0.1",
+    origin: Annotated[
+        list[str] | None,
+        typer.Option(metavar="HOST:PORT", help="The name that other machines' browsers use."),
+    ] = None,
+    show: Annotated[bool, typer.Option("--show", help="Open a browser.")] = False,
+) -> None:
+    """Start the dashboard."""
+    from invenc.app import server
+
+    server.serve(port, address, origin or [], show)

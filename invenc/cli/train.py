@@ -1,0 +1,101 @@
+"""`invenc train`."""
+
+import signal
+import sys
+import threading
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from invenc.cli.arguments import Data, print_scores
+from invenc.config import PRESETS, RunConfig, read_config
+from invenc.config.problem import absolute_sources
+
+if TYPE_CHECKING:
+    from invenc.training import Trainer
+
+
+def train(
+    out: Annotated[Path, typer.Option(help="The run folder to write.")],
+    source: Annotated[str | None, typer.Argument(metavar="PRESET|FILE.toml", help=", ".join(PRESETS))] = None,
+    data: Data = None,
+    operator: Annotated[
+        str | None, typer.Option(metavar="SPEC", help="Such as box:3, gaussian:1.5:reflect or downsample:2.")
+    ] = None,
+    noise: Annotated[float | None, typer.Option(metavar="SIGMA", help="On the 0-1 scale.")] = None,
+    steps: int | None = None,
+    seconds: Annotated[float | None, typer.Option(help="Turned into steps by a short trial.")] = None,
+    seed: int | None = None,
+    device: Annotated[str | None, typer.Option(help="auto, cpu, cuda or cuda:N.")] = None,
+    resume: Annotated[bool, typer.Option("--resume", help="Continue the run in --out.")] = False,
+) -> None:
+    """Train an encoder and write a run folder."""
+    if steps is not None and seconds is not None:
+        raise ValueError("Give --steps or --seconds, not both.")
+    options: dict[str, Any] = {
+        "problem.data": absolute_sources(data, Path.cwd()) if data else None,
+        "problem.operator": operator,
+        "problem.noise": noise,
+        "train.steps": steps,
+        "train.seconds": seconds,
+        "train.seed": seed,
+    }
+    changes = {path: value for path, value in options.items() if value is not None}
+    if steps is not None:
+        changes["train.seconds"] = None
+    if source is None and (changes or not resume):
+        raise ValueError(
+            f"Name a preset ({', '.join(PRESETS)}) or a .toml file, or give only --resume and --out."
+        )
+    config = None if source is None else read_config(source).with_values(changes)
+    _train(config, out, device, resume)
+
+
+def _train(config: RunConfig | None, out: Path, device: str | None, resume: bool) -> None:
+    from invenc.training.folders import save_run
+    from invenc.workflows import train as workflow
+    from invenc.workflows.evaluate import report
+
+    if resume or config is None:
+        trainer = workflow.resume(out, config, device)
+    else:
+        trainer = workflow.start(config.with_values({"train.device": device or config.train.device}), out)
+    _follow(trainer, out)
+    if trainer.status == "diverged":
+        raise ValueError(trainer.divergence)
+    if trainer.status == "ready":
+        print(
+            f"invenc: stopped at step {trainer.step_count}. Continue: invenc train --resume --out {out}",
+            file=sys.stderr,
+        )
+        raise typer.Exit(130)
+    scores = report(trainer.model, trainer.problem)
+    save_run(trainer, out, scores)
+    print_scores(scores)
+    print(f"Saved to {out}")
+
+
+def _follow(trainer: "Trainer", out: Path) -> None:
+    """Train under a progress bar. Ctrl-C ends it between steps, where the state is whole."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from invenc.workflows import train as workflow
+
+    stop, console = threading.Event(), Console(stderr=True)
+    previous = signal.signal(signal.SIGINT, lambda *_: stop.set())
+    try:
+        with Progress(console=console, disable=not console.is_terminal) as progress:
+            task = progress.add_task("", total=trainer.config.train.steps)
+            with closing(workflow.train(trainer, out)) as snapshots:
+                for snapshot in snapshots:
+                    last = snapshot.latest
+                    progress.update(
+                        task, completed=last.step, description=f"step {last.step}, {last.psnr_x:.2f} dB"
+                    )
+                    if stop.is_set():
+                        break
+    finally:
+        signal.signal(signal.SIGINT, previous)

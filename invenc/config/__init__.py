@@ -1,0 +1,19 @@
+"""Frozen, validated descriptions of a problem, a model and a run. Nothing here imports torch."""
+
+from invenc.config.base import Config, explain
+from invenc.config.model import ModelConfig
+from invenc.config.presets import PRESETS, read_config
+from invenc.config.problem import OperatorConfig, ProblemConfig
+from invenc.config.run import RunConfig, TrainConfig
+
+__all__ = [
+    "PRESETS",
+    "Config",
+    "ModelConfig",
+    "OperatorConfig",
+    "ProblemConfig",
+    "RunConfig",
+    "TrainConfig",
+    "explain",
+    "read_config",
+]

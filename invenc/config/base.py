@@ -1,0 +1,60 @@
+"""The base of all configs, and the field helpers that carry what a widget needs."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+
+class Config(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    def replace(self, **changes: Any) -> Self:
+        """A validated copy with these fields changed."""
+        return self.with_values(changes)
+
+    def with_values(self, changes: Mapping[str, Any]) -> Self:
+        """Like `replace`, but a name may reach into a nested config: `{"model.k": 3}`."""
+        fields = self.model_dump()
+        for path, value in changes.items():
+            *parents, name = path.split(".")
+            section = fields
+            for parent in parents:
+                section = section.get(parent)  # type: ignore[assignment]
+                if not isinstance(section, dict):
+                    raise ValueError(f"There is no setting {path!r}.")
+            section[name] = value.model_dump() if isinstance(value, Config) else value
+        return type(self).model_validate(fields)
+
+    def unused(self) -> dict[str, str]:
+        """The fields that have no effect given the others, each with the reason."""
+        return {}
+
+
+def number(
+    default: float | None, label: str, low: float, high: float, about: str, step: float | None = None
+) -> Any:
+    """A bounded number. Its slider moves by `step`, or logarithmically if there is none."""
+    return Field(default, title=label, description=about, ge=low, le=high, json_schema_extra={"step": step})
+
+
+def choice(default: Any, label: str, about: str, names: Mapping[str, str] | None = None) -> Any:
+    """One of a `Literal`'s values, or a switch. `names` says how to show values that need it."""
+    return Field(default, title=label, description=about, json_schema_extra={"names": dict(names or {})})
+
+
+def explain(error: BaseException) -> str:
+    """One line that names the cause of an error."""
+    if isinstance(error, ValidationError):
+        causes = []
+        for detail in error.errors():
+            where, cause = ".".join(map(str, detail["loc"])), detail["msg"].removeprefix("Value error, ")
+            if detail["type"] == "extra_forbidden":
+                cause = "there is no such setting"
+            elif detail["type"] != "value_error":
+                cause = f"{cause[0].lower()}{cause[1:]}, not {str(detail['input'])[:40]!r}"
+            causes.append(f"{where}: {cause}" if where else cause)
+        return "; ".join(causes)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.strerror}: {error.filename}" if error.filename else error.strerror
+    return " ".join(str(error).split())

@@ -1,0 +1,76 @@
+"""Everything that a dashboard tab remembers. Its URL is this config, less the defaults."""
+
+from typing import Literal
+
+from invenc.config.base import Config, choice, number
+from invenc.config.model import FAMILIES, ModelConfig
+from invenc.config.problem import ProblemConfig
+from invenc.config.run import TrainConfig
+
+PAGES = {"regularise": "Regularise", "train": "Train", "weights": "Weights", "principal": "Principal vectors"}
+
+
+class RegulariseConfig(Config):
+    photo: Literal["camera", "astronaut", "coins", "chelsea", "coffee", "brick"] = choice(
+        "camera", "Photograph", "The image that this page restores.", {"chelsea": "Cat"}
+    )
+    size: int = number(256, "Image side (px)", 64, 512, "The photograph is resampled to this.", step=64)
+    method: Literal["tikhonov", "tsvd"] = choice(
+        "tikhonov", "Method", "Damp the small singular values, or drop them.", {"tsvd": "TSVD"}
+    )
+    lam: float = number(0.02, "Tikhonov weight λ", 1e-10, 100, "Minimises ‖Ax − y‖² + λ‖Lx‖².")
+    rank: int = number(20_000, "TSVD rank K", 1, 512 * 512, "How many singular values are inverted.")
+    penalty: Literal["gradient", "identity"] = choice(
+        "gradient",
+        "Tikhonov penalty",
+        "What λ holds down: the differences between neighbours, or the values themselves.",
+        {"gradient": "Gradient, ‖∇x‖²", "identity": "Identity, ‖x‖²"},
+    )
+    fourier: bool = choice(False, "Fourier magnitudes", "Show the four images' spectra.")
+    vector: int = number(100, "Singular vector", 1, 512 * 512, "Which right singular vector to draw.")
+
+
+class TwinConfig(Config):
+    on: bool = choice(False, "Train a second model", "It sees the same batches as the first.")
+    family: Literal["untied", "tied", "orthogonal", "resolvent", "hybrid"] = choice(
+        "untied", "Second model's family", "Everything else is as in the first.", FAMILIES
+    )
+
+    def unused(self) -> dict[str, str]:
+        return {} if self.on else {"family": "No second model is being trained."}
+
+
+class PrincipalConfig(Config):
+    source: Literal["linear", "train"] = choice(
+        "linear",
+        "Encoder",
+        "A linear autoencoder trained on this page, or the Train page's model, linearised at the mean image.",
+        {"linear": "Linear, trained here", "train": "The Train page's"},
+    )
+    ordering: Literal["nested", "masked", "none"] = choice(
+        "nested",
+        "Ordering",
+        TrainConfig.model_fields["ordering"].description or "",
+        {"nested": "Nested objective", "masked": "Masked gradients"},
+    )
+    family: Literal["tied", "untied", "orthogonal"] = choice(
+        "tied", "Weight family", "How the linear decoder is tied to the encoder.", FAMILIES
+    )
+    count: int = number(8, "Vectors", 2, 16, "How many leading vectors to learn and show.", step=1)
+    rank: int = number(8, "Truncation K", 1, 16, "How many vectors the reconstruction uses.", step=1)
+
+    def unused(self) -> dict[str, str]:
+        fields = ("ordering", "family") if self.source == "train" else ()
+        return dict.fromkeys(fields, "The Train page sets up this encoder.")
+
+
+class DashboardConfig(Config):
+    page: Literal["regularise", "train", "weights", "principal"] = choice("regularise", "Page", "", PAGES)
+    dark: bool = False
+    problem: ProblemConfig = ProblemConfig()
+    regularise: RegulariseConfig = RegulariseConfig()
+    model: ModelConfig = ModelConfig()
+    train: TrainConfig = TrainConfig()
+    twin: TwinConfig = TwinConfig()
+    weight: int = number(0, "Weight", 0, 255, "Which weight the Weights page shows.", step=1)
+    principal: PrincipalConfig = PrincipalConfig()

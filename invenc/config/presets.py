@@ -1,0 +1,99 @@
+"""Named runs, and runs described in TOML."""
+
+import tomllib
+from pathlib import Path
+
+from invenc.config.base import explain
+from invenc.config.problem import ProblemConfig, absolute_sources
+from invenc.config.run import RunConfig
+
+TOML_VERSION = 1
+
+
+def starting_point(family: str, layer: str) -> dict[str, float]:
+    """Settings under which an architecture learns to deblur within a live run.
+
+    A start near the identity is only near it if k is, so the architectures that start there take a small k.
+    """
+    defaults = RunConfig().model_dump()
+    paths = ("model.depth", "model.k", "model.kernel_size", "model.lam", "train.batch")
+    settings = {path: defaults[path.split(".")[0]][path.split(".")[1]] for path in paths}
+    if layer == "dense":
+        return settings | {"model.depth": 3 if family == "hybrid" else 2, "model.k": 1.1, "train.batch": 32}
+    if layer == "patch":
+        return settings | {"model.k": 1.2, "train.batch": 16}
+    if family == "resolvent":
+        return settings | {"model.depth": 4, "model.k": 1.1, "model.kernel_size": 7, "model.lam": 1.25}
+    return settings
+
+
+def principal_run(problem: ProblemConfig, count: int, family: str, ordering: str, seed: int = 0) -> RunConfig:
+    """One linear layer to `count` values, from a random start, on centred data."""
+    model = {
+        "layer": "dense",
+        "depth": 1,
+        "bottleneck": count,
+        "family": family,
+        "bias": False,
+        "init": "uniform",
+    }
+    train = {
+        "objective": "reconstruct",
+        "ordering": ordering,
+        "batch": 128,
+        "steps": 5000,
+        "rate": 0.01,
+        "seed": seed,
+    }
+    if ordering == "masked":  # The last rows are trained last, so the rate must not have decayed by then.
+        train |= {"rate": 0.002, "schedule": "constant"}
+    if family == "untied":  # Nothing else removes the start from directions in which the data hardly varies.
+        train |= {"weight_penalty": 1e-4}
+    return RunConfig.model_validate({"problem": problem, "model": model, "train": train})
+
+
+PRESETS: dict[str, RunConfig] = {
+    "deblur": RunConfig().with_values({"train.steps": 3000}),
+    "deblur-exact": RunConfig().with_values(
+        starting_point("resolvent", "conv") | {"model.family": "resolvent", "train.steps": 2000}
+    ),
+    "autoencode": RunConfig().with_values(
+        {
+            "model.layer": "dense",
+            "model.depth": 2,
+            "model.width": 256,
+            "model.bottleneck": 48,
+            "train.objective": "reconstruct",
+            "train.batch": 64,
+            "train.steps": 2000,
+        }
+    ),
+}
+
+
+def read_config(source: str | Path) -> RunConfig:
+    """A preset by name, or a TOML file whose tables change the defaults or the `preset` it names.
+
+    Data paths in a file are relative to that file.
+    """
+    if str(source) in PRESETS:
+        return PRESETS[str(source)]
+    path = Path(source)
+    if path.suffix.lower() != ".toml":
+        raise ValueError(f"{str(source)!r} is neither a preset ({', '.join(PRESETS)}) nor a .toml file.")
+    try:
+        tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        if tables.pop("format_version", TOML_VERSION) != TOML_VERSION:
+            raise ValueError(f"this release reads format_version {TOML_VERSION}. Upgrade invenc.")
+        preset = tables.pop("preset", None)
+        if preset is not None and str(preset) not in PRESETS:
+            raise ValueError(f"there is no preset {preset!r}. Choose from {', '.join(PRESETS)}.")
+        changes = {}
+        for section, table in tables.items():
+            if not isinstance(table, dict):
+                raise ValueError(f"{section!r} belongs under [problem], [model] or [train].")
+            changes |= {f"{section}.{name}": value for name, value in table.items()}
+        config = (RunConfig() if preset is None else PRESETS[preset]).with_values(changes)
+    except ValueError as error:
+        raise ValueError(f"{path}: {explain(error)}") from error
+    return config.with_values({"problem.data": absolute_sources(config.problem.data, path.parent)})

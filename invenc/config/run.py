@@ -1,0 +1,126 @@
+"""A training run, and the combinations of settings that cannot exist."""
+
+from typing import Literal, NamedTuple, Self
+
+from pydantic import Field, model_validator
+
+from invenc.config.base import Config, choice, number
+from invenc.config.model import MAX_CHANNELS, ModelConfig
+from invenc.config.problem import ProblemConfig
+
+
+class TrainConfig(Config):
+    objective: Literal["direct", "round_trip", "reconstruct"] = choice(
+        "direct",
+        "Objective",
+        "Direct: decode y to x and encode x to y. Round trip: encode x to y and recover x from that code. "
+        "Reconstruct: only recover x; the operator plays no part.",
+        {"direct": "Direct (4.35)", "round_trip": "Round trip (4.34)", "reconstruct": "Reconstruct (4.33)"},
+    )
+    loss: Literal["mse", "absolute", "logcosh"] = choice(
+        "mse", "Loss", "How an error is scored.", {"mse": "Mean squared", "logcosh": "Log-cosh"}
+    )
+    loss_beta: float = number(6, "Log-cosh β", 0.1, 100, "Errors past 1/β count linearly.")
+    optimiser: Literal["soap", "adam"] = choice(
+        "soap",
+        "Optimiser",
+        "SOAP is Adam in a basis that follows the gradients, and needs far fewer steps. The thesis uses Adam.",
+        {"soap": "SOAP"},
+    )
+    rate: float | None = number(None, "Learning rate", 1e-6, 10, "The optimiser's largest step size.")
+    schedule: Literal["cycle", "constant"] = choice(
+        "cycle", "Schedule", "Warm up and then decay the rate, or hold it.", {"cycle": "One cycle"}
+    )
+    batch: int = number(8, "Batch size", 1, 1024, "Images a step.")
+    steps: int = number(500, "Steps", 1, 10_000_000, "Length of the run.")
+    seconds: float | None = Field(None, gt=0, le=1e6, description="A budget that replaces `steps`.")
+    parseval: float = number(0, "Parseval penalty", 0, 10, "Weight of ‖WᵀW − I‖²/n for each free weight.")
+    weight_penalty: float = number(0, "Weight penalty", 0, 1, "Weight of the summed parameter norms.")
+    ordering: Literal["none", "nested", "masked"] = choice(
+        "none",
+        "Ordering",
+        "Nested: every prefix of the code must reconstruct x. Masked: train one row at a time, as the thesis did.",
+        {"nested": "Nested objective", "masked": "Masked gradients"},
+    )
+    seed: int = number(0, "Seed", 0, 2**31 - 1, "Fixes the start, the batches and the noise.", step=1)
+    device: str = Field("auto", description="auto, cpu, cuda or cuda:N.")
+
+    def unused(self) -> dict[str, str]:
+        return {} if self.loss == "logcosh" else {"loss_beta": "Only the log-cosh loss has a β."}
+
+
+class Conflict(NamedTuple):
+    """Settings, by their dotted paths in a `RunConfig`, that cannot hold together."""
+
+    paths: tuple[str, ...]
+    reason: str
+
+
+def conflicts(problem: ProblemConfig, model: ModelConfig, train: TrainConfig) -> list[Conflict]:
+    supervised = train.objective != "reconstruct"
+    conv, ordered = model.layer == "conv", train.ordering != "none"
+    rules = [
+        (
+            conv and model.family == "orthogonal",
+            ("model.family", "model.layer"),
+            "Orthogonal weights come as dense or patch layers, not as convolutions.",
+        ),
+        (
+            model.family == "resolvent" and supervised and problem.operator.kind == "downsample",
+            ("model.family", "train.objective"),
+            "A resolvent is square, so it cannot down-sample. The hybrid can.",
+        ),
+        (
+            model.family == "hybrid" and model.depth < 3,
+            ("model.family",),
+            "The hybrid needs a depth of at least 3: two tied ends and a resolvent between them.",
+        ),
+        (
+            model.layer == "dense" and model.diagonal == "separable",
+            ("model.diagonal",),
+            "A separable diagonal scales rows and columns, which a dense layer does not keep.",
+        ),
+        (
+            conv and max(model.width or 0, model.bottleneck) > MAX_CHANNELS,
+            ("model.width",),
+            f"A convolution has at most {MAX_CHANNELS} channels.",
+        ),
+        (
+            model.has_resolvent and model.bottleneck > 0,
+            ("model.bottleneck",),
+            "A resolvent is square, so it cannot narrow to a bottleneck.",
+        ),
+        (
+            model.family == "resolvent" and model.width is not None,
+            ("model.width",),
+            "A resolvent keeps the input's size: leave the width unset, or use the hybrid.",
+        ),
+        (
+            supervised and model.depth == 1 and model.bottleneck > 0,
+            ("model.bottleneck",),
+            "One layer must map x to y, which leaves no place for a bottleneck.",
+        ),
+        (
+            ordered and (supervised or model.layer != "dense"),
+            ("train.ordering",),
+            "Ordering needs dense layers and the objective 'reconstruct'.",
+        ),
+        (
+            train.ordering == "masked" and (model.family not in ("tied", "untied") or model.depth > 1),
+            ("train.ordering", "model.family"),
+            "Masked gradients need one layer whose rows are free parameters (AE or PIE).",
+        ),
+    ]
+    return [Conflict(paths, reason) for applies, paths, reason in rules if applies]
+
+
+class RunConfig(Config):
+    problem: ProblemConfig = ProblemConfig()
+    model: ModelConfig = ModelConfig()
+    train: TrainConfig = TrainConfig()
+
+    @model_validator(mode="after")
+    def _possible(self) -> Self:
+        for conflict in conflicts(self.problem, self.model, self.train):
+            raise ValueError(conflict.reason)
+        return self

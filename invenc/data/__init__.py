@@ -1,0 +1,16 @@
+"""Built-in images, data sets and file readers."""
+
+from invenc.data.builtin import HELD_OUT_PHOTOS, TRAINING_PHOTOS, digit_sheet, digits, photograph, photos
+from invenc.data.sets import ImageSet
+from invenc.data.sources import load_set
+
+__all__ = [
+    "HELD_OUT_PHOTOS",
+    "TRAINING_PHOTOS",
+    "ImageSet",
+    "digit_sheet",
+    "digits",
+    "load_set",
+    "photograph",
+    "photos",
+]

@@ -1,0 +1,64 @@
+"""Scores. Images are `(..., C, H, W)` or `(H, W)`, and nothing is clipped."""
+
+import math
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from invenc._tensors import TensorLike, as_tensor
+
+
+def _pair(estimate: TensorLike, truth: TensorLike) -> tuple[Tensor, Tensor]:
+    first, second = as_tensor(estimate).detach(), as_tensor(truth).detach()
+    if first.shape != second.shape:
+        raise ValueError(f"Cannot compare shapes {tuple(first.shape)} and {tuple(second.shape)}.")
+    return first.double(), second.to(first.device, torch.float64)
+
+
+def psnr(estimate: TensorLike, truth: TensorLike, peak: float = 1.0, per_image: bool = False) -> float:
+    """Peak signal-to-noise ratio in dB, from one pooled MSE, or the mean over images if `per_image`.
+
+    >>> round(psnr([0.1, 0.6], [0.0, 0.5]), 6)
+    20.0
+    """
+    first, second = _pair(estimate, truth)
+    squares = (first - second).square()
+    error = squares.flatten(max(-3, -squares.ndim)).mean(-1) if per_image else squares.mean()
+    return float((10 * torch.log10(peak**2 / error)).mean())
+
+
+def relative_error(estimate: TensorLike, truth: TensorLike) -> float:
+    """‖estimate − truth‖ / ‖truth‖ over all entries; 0 if they are equal."""
+    first, second = _pair(estimate, truth)
+    distance = (first - second).norm()
+    return 0.0 if distance == 0 else float(distance / second.norm())
+
+
+def ssim(estimate: TensorLike, truth: TensorLike, peak: float = 1.0, zero_padded: bool = False) -> float:
+    """Mean structural similarity.
+
+    By default as scikit-image computes it: uniform 7×7 windows inside the image (smaller if the image is),
+    with sample covariances. `zero_padded` gives the thesis's form: an 11×11 Gaussian window of σ = 1.5 at
+    every pixel.
+    """
+    first, second = (image.reshape(-1, 1, *image.shape[-2:]) for image in _pair(estimate, truth))
+    if zero_padded:
+        taps = torch.exp(-((torch.arange(11).to(first) - 5) ** 2) / (2 * 1.5**2))
+        padding, correction = 5, 1.0
+    else:
+        side = min(7, 2 * math.ceil(min(first.shape[-2:]) / 2) - 1)
+        taps = first.new_ones(side)
+        padding, correction = 0, side**2 / max(side**2 - 1, 1)
+    taps = (taps / taps.sum()).view(1, 1, 1, -1)
+
+    def local_mean(image: Tensor) -> Tensor:
+        rows = functional.conv2d(image, taps, padding=(0, padding))
+        return functional.conv2d(rows, taps.mT, padding=(padding, 0))
+
+    mean_a, mean_b = local_mean(first), local_mean(second)
+    power, product = mean_a**2 + mean_b**2, mean_a * mean_b
+    variances = correction * (local_mean(first**2 + second**2) - power)
+    covariance = correction * (local_mean(first * second) - product)
+    c1, c2 = (0.01 * peak) ** 2, (0.03 * peak) ** 2
+    return float(((2 * product + c1) * (2 * covariance + c2) / ((power + c1) * (variances + c2))).mean())

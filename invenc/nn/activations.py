@@ -1,0 +1,180 @@
+"""Bi-Lipschitz activations: bijections whose slope stays in [1/k, k]."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from invenc._tensors import TensorLike, as_tensor
+from invenc.nn.base import Bounds, InputShape, Reversible
+
+Scalar = Any  # A float when fixed and a tensor when learned; the formulas serve both.
+Curve = Callable[[Tensor, Scalar, Scalar, Scalar], tuple[Tensor, Tensor]]
+
+
+def _log(value: Scalar) -> Scalar:
+    return value.log() if isinstance(value, Tensor) else math.log(value)
+
+
+def _exponential(x: Tensor, k: Scalar, beta: Scalar, gain: Scalar) -> tuple[Tensor, Tensor]:
+    """Value and slope of gain β (exp(x/β) − 1), continued straight where its slope leaves [1/k, k]."""
+    bent = x.clamp(-beta * _log(k * gain), beta * _log(k / gain))
+    slope = (bent / beta).exp_()
+    if isinstance(gain, Tensor) or gain != 1:
+        slope = slope * gain
+    return ((x - bent).add_(beta) * slope).sub_(gain * beta), slope
+
+
+def _logarithmic(y: Tensor, k: Scalar, beta: Scalar, gain: Scalar) -> tuple[Tensor, Tensor]:
+    """Value and slope of the inverse of `_exponential`."""
+    level = (y / beta).add_(gain)
+    bent = level.clamp(1 / k, k)
+    slope = bent.reciprocal()
+    return torch.addcmul(bent.log(), level, slope).sub_(1 + _log(gain)) * beta, slope
+
+
+class _WithKnownSlope(torch.autograd.Function):
+    """Backpropagates by one product with the saved slope, in place of a chain of elementwise steps."""
+
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(x: Tensor, curve: Curve, k: float, beta: float, gain: float) -> tuple[Tensor, Tensor]:
+        return curve(x, k, beta, gain)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
+        x, ctx.curve, ctx.k, ctx.beta, ctx.gain = inputs
+        ctx.mark_non_differentiable(output[1])
+        ctx.set_materialize_grads(False)
+        ctx.save_for_backward(x, output[1])
+        ctx.save_for_forward(x, output[1])
+
+    @staticmethod
+    def _slope(ctx: Any) -> Tensor:
+        x, slope = ctx.saved_tensors
+        # A second derivative needs the slope as a function of x.
+        return ctx.curve(x, ctx.k, ctx.beta, ctx.gain)[1] if torch.is_grad_enabled() else slope
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor | None, _: None) -> tuple[Tensor | None, ...]:
+        return None if gradient is None else gradient * _WithKnownSlope._slope(ctx), None, None, None, None
+
+    @staticmethod
+    def jvp(ctx: Any, tangent: Tensor, *_: None) -> tuple[Tensor, None]:
+        return tangent * _WithKnownSlope._slope(ctx), None
+
+
+class Activation(Reversible):
+    """Holds k. A learned k is exp|t| for a free t, so it cannot fall below 1."""
+
+    def __init__(self, k: float, learnable: bool, generator: torch.Generator | None) -> None:
+        super().__init__()
+        if not 1 <= k < math.inf:
+            raise ValueError(f"k must be at least 1 (1 is the identity), not {k}.")
+        self._k = float(k)
+        # |t| has no gradient at 0, so a learned k starts just off 1.
+        self.log_k = nn.Parameter(torch.tensor(max(math.log(k), 1e-6))) if learnable else None
+
+    def _current_k(self) -> Scalar:
+        return self._k if self.log_k is None else self.log_k.abs().exp()
+
+    @property
+    def k(self) -> float:
+        with torch.no_grad():
+            return float(self._current_k())
+
+    def lipschitz_bounds(self, shape: InputShape = None) -> Bounds:
+        return 1 / self.k, self.k
+
+    def inverse_lipschitz_bounds(self, shape: InputShape = None) -> Bounds:
+        return 1 / self.k, self.k
+
+    def extra_repr(self) -> str:
+        return f"k={self.k:.4g}"
+
+
+class BiReLU(Activation):
+    """kx for x ≥ 0, and x/k below.
+
+    >>> BiReLU(k=2.0)([-1.0, 3.0]).tolist()
+    [-0.5, 6.0]
+    """
+
+    def __init__(
+        self, k: float = 2.0, learnable: bool = False, generator: torch.Generator | None = None
+    ) -> None:
+        super().__init__(k, learnable, generator)
+
+    def _bend(self, x: Tensor, slope: Scalar) -> Tensor:
+        if isinstance(slope, Tensor):
+            slope = slope.to(x)
+            return x.relu() * slope - (-x).relu() / slope
+        return functional.leaky_relu(x, slope**-2) * slope
+
+    def forward(self, x: TensorLike) -> Tensor:
+        return self._bend(as_tensor(x), self._current_k())
+
+    def inverse(self, y: TensorLike) -> Tensor:
+        return self._bend(as_tensor(y), 1 / self._current_k())
+
+
+class _Smooth(Activation):
+    def _constants(self, k: Scalar) -> tuple[Scalar, Scalar]:
+        """β and the slope at 0."""
+        raise NotImplementedError
+
+    def _evaluate(self, curve: Curve, x: Tensor) -> Tensor:
+        k = self._current_k()
+        if isinstance(k, Tensor):
+            k = k.to(x)
+            return curve(x, k, *self._constants(k))[0]
+        return _WithKnownSlope.apply(x, curve, k, *self._constants(k))[0]
+
+    def forward(self, x: TensorLike) -> Tensor:
+        return self._evaluate(_exponential, as_tensor(x))
+
+    def inverse(self, y: TensorLike) -> Tensor:
+        return self._evaluate(_logarithmic, as_tensor(y))
+
+
+class BiELU(_Smooth):
+    """k(eˣ − 1) on [−2 ln k, 0], continued with slope 1/k to the left and k to the right."""
+
+    def __init__(
+        self, k: float = 2.0, learnable: bool = False, generator: torch.Generator | None = None
+    ) -> None:
+        super().__init__(k, learnable, generator)
+
+    def _constants(self, k: Scalar) -> tuple[Scalar, Scalar]:
+        return 1.0, k
+
+
+class BiCELU(_Smooth):
+    """β(exp(x/β) − 1) on [−β ln k, β ln k], continued with slope 1/k to the left and k to the right."""
+
+    def __init__(
+        self,
+        k: float = 2.0,
+        beta: float = 0.5,
+        learnable: bool = False,
+        generator: torch.Generator | None = None,
+    ) -> None:
+        super().__init__(k, learnable, generator)
+        if not 0 < beta < math.inf:
+            raise ValueError(f"beta must be positive, not {beta}.")
+        self._beta = float(beta)
+        self.log_beta = nn.Parameter(torch.tensor(math.log(beta))) if learnable else None
+
+    @property
+    def beta(self) -> float:
+        return self._beta if self.log_beta is None else float(self.log_beta.detach().exp())
+
+    def _constants(self, k: Scalar) -> tuple[Scalar, Scalar]:
+        return self._beta if self.log_beta is None else self.log_beta.exp().to(k), 1.0
+
+    def extra_repr(self) -> str:
+        return f"k={self.k:.4g}, beta={self.beta:.4g}"

@@ -1,0 +1,84 @@
+"""Learned shifts and scalings. `shape` broadcasts against the input: (C, 1, 1) is one value a channel."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from invenc.nn.base import Bounds, InputShape, Isometry, Reversible, follows_input, reciprocal
+
+
+def _uniform(shape: int | Sequence[int], spread: float, generator: torch.Generator | None) -> Tensor:
+    values = torch.zeros(shape if isinstance(shape, int) else tuple(shape))
+    return values.uniform_(-spread, spread, generator=generator) if spread else values
+
+
+class Bias(Isometry):
+    """x + b, with b starting uniform on ±`spread`."""
+
+    def __init__(
+        self, shape: int | Sequence[int], spread: float = 0.0, generator: torch.Generator | None = None
+    ) -> None:
+        super().__init__()
+        self.bias = nn.Parameter(_uniform(shape, spread, generator))
+
+    @follows_input
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.bias
+
+    @follows_input
+    def inverse(self, y: Tensor) -> Tensor:
+        return y - self.bias
+
+
+class Scaling(Reversible):
+    """d ⊙ x. The parameters are ln d, so no step of an optimiser can make d zero."""
+
+    def log_scale(self) -> Tensor:
+        raise NotImplementedError
+
+    @property
+    def scale(self) -> Tensor:
+        return self.log_scale().exp()
+
+    @follows_input
+    def forward(self, x: Tensor) -> Tensor:
+        return x * self.scale
+
+    @follows_input
+    def inverse(self, y: Tensor) -> Tensor:
+        return y / self.scale
+
+    def lipschitz_bounds(self, shape: InputShape = None) -> Bounds:
+        scale = self.scale.detach()
+        return float(scale.min()), float(scale.max())
+
+    def inverse_lipschitz_bounds(self, shape: InputShape = None) -> Bounds:
+        return reciprocal(self.lipschitz_bounds())
+
+
+class Diagonal(Scaling):
+    """One factor for each entry, starting uniform on 1 ± `spread`."""
+
+    def __init__(
+        self, shape: int | Sequence[int], spread: float = 0.0, generator: torch.Generator | None = None
+    ) -> None:
+        super().__init__()
+        self.logs = nn.Parameter(_uniform(shape, spread, generator).log1p())
+
+    def log_scale(self) -> Tensor:
+        return self.logs
+
+
+class SeparableDiagonal(Scaling):
+    """One factor for each row times one for each column, shared by any leading axes."""
+
+    def __init__(
+        self, rows: int, columns: int, spread: float = 0.0, generator: torch.Generator | None = None
+    ) -> None:
+        super().__init__()
+        self.row_logs = nn.Parameter(_uniform((rows, 1), spread, generator).log1p())
+        self.column_logs = nn.Parameter(_uniform(columns, spread, generator).log1p())
+
+    def log_scale(self) -> Tensor:
+        return self.row_logs + self.column_logs

@@ -1,0 +1,83 @@
+"""Layers that only rearrange values."""
+
+import math
+from collections.abc import Sequence
+
+from torch import Tensor
+
+from invenc._tensors import Shape, TensorLike, as_tensor, require_trailing
+from invenc.nn.base import Isometry
+
+
+class Reshape(Isometry):
+    """Views trailing axes of `in_shape` as `out_shape`."""
+
+    def __init__(self, in_shape: Sequence[int], out_shape: Sequence[int]) -> None:
+        super().__init__()
+        self.in_shape, self.out_shape = tuple(in_shape), tuple(out_shape)
+        if math.prod(in_shape) != math.prod(out_shape):
+            raise ValueError(f"Shapes {self.in_shape} and {self.out_shape} hold different numbers of values.")
+
+    def forward(self, x: TensorLike) -> Tensor:
+        flat = require_trailing(as_tensor(x), self.in_shape, "The input").flatten(-len(self.in_shape))
+        return flat.unflatten(-1, self.out_shape)
+
+    def inverse(self, y: TensorLike) -> Tensor:
+        flat = require_trailing(as_tensor(y), self.out_shape, "The input").flatten(-len(self.out_shape))
+        return flat.unflatten(-1, self.in_shape)
+
+    def output_shape(self, shape: Shape) -> Shape:
+        return self.out_shape
+
+    def extra_repr(self) -> str:
+        return f"{self.in_shape} → {self.out_shape}"
+
+
+class _Patches(Isometry):
+    def __init__(self, image_shape: Sequence[int], patch_size: int) -> None:
+        super().__init__()
+        channels, height, width = self.image_shape = tuple(image_shape)
+        if patch_size < 1 or height % patch_size or width % patch_size:
+            raise ValueError(f"Patches of side {patch_size} do not tile a {height}×{width} image.")
+        self._grid, self._patch = (
+            (height // patch_size, width // patch_size),
+            (channels, patch_size, patch_size),
+        )
+        self.matrix_shape = (math.prod(self._grid), math.prod(self._patch))
+
+    def _split(self, images: TensorLike) -> Tensor:
+        x = require_trailing(as_tensor(images), self.image_shape, "The image")
+        (rows, columns), (channels, side, _) = self._grid, self._patch
+        cells = x.reshape(-1, channels, rows, side, columns, side).permute(0, 2, 4, 1, 3, 5)
+        return cells.reshape(x.shape[:-3] + self.matrix_shape)
+
+    def _merge(self, matrices: TensorLike) -> Tensor:
+        x = require_trailing(as_tensor(matrices), self.matrix_shape, "The patch matrix")
+        cells = x.reshape(-1, *self._grid, *self._patch).permute(0, 3, 1, 4, 2, 5)
+        return cells.reshape(x.shape[:-2] + self.image_shape)
+
+
+class PatchSplit(_Patches):
+    """A (C, H, W) image to a matrix with one patch a row. Patches and their pixels are in row-major order."""
+
+    def forward(self, x: TensorLike) -> Tensor:
+        return self._split(x)
+
+    def inverse(self, y: TensorLike) -> Tensor:
+        return self._merge(y)
+
+    def output_shape(self, shape: Shape) -> Shape:
+        return self.matrix_shape
+
+
+class PatchMerge(_Patches):
+    """`PatchSplit` the other way round."""
+
+    def forward(self, x: TensorLike) -> Tensor:
+        return self._merge(x)
+
+    def inverse(self, y: TensorLike) -> Tensor:
+        return self._split(y)
+
+    def output_shape(self, shape: Shape) -> Shape:
+        return self.image_shape

@@ -1,0 +1,107 @@
+"""Weight families: the rule that pairs an encoder's map with its decoder's."""
+
+from abc import ABC, abstractmethod
+
+import torch
+from torch import Tensor, nn
+
+from invenc._tensors import Shape
+from invenc.nn.actions import Action
+from invenc.nn.base import Bounds
+from invenc.nn.initial import Init, initial
+
+
+class Weight(nn.Module, ABC):
+    """A map from `in_size` to `out_size` values or channels, and its way back.
+
+    With a `kernel_size` it is for `Conv2d`; without, for `Dense` or `Patch`.
+    """
+
+    exact = False
+    transposable = False
+    """Whether `decode` is the transpose of `encode`."""
+
+    def __init__(self, in_size: int, out_size: int, kernel_size: int | None = None) -> None:
+        super().__init__()
+        self.shape: Shape = (out_size, in_size, *(() if kernel_size is None else (kernel_size, kernel_size)))
+        if min(self.shape) < 1:
+            raise ValueError(f"A weight needs sizes of at least 1, not {self.shape}.")
+
+    @abstractmethod
+    def encode(self, x: Tensor, action: Action) -> Tensor: ...
+
+    @abstractmethod
+    def decode(self, y: Tensor, action: Action) -> Tensor: ...
+
+    @abstractmethod
+    def bounds(self, action: Action) -> tuple[Bounds, Bounds]:
+        """Lipschitz bounds for `encode` and `decode` that hold at every image size."""
+
+    def free_arrays(self) -> list[Tensor]:
+        """The unconstrained weights, which a Parseval penalty can pull towards orthogonality."""
+        return []
+
+    def extra_repr(self) -> str:
+        return "×".join(map(str, self.shape))
+
+
+def _unconstrained(weight: Tensor, action: Action) -> Bounds:
+    values = weight.detach()
+    return 0.0, float((action.norm_direction(values) * values).sum())
+
+
+class TiedWeight(Weight):
+    """The PIE's weight: encode with W and decode with Wᵀ."""
+
+    transposable = True
+
+    def __init__(
+        self,
+        in_size: int,
+        out_size: int,
+        kernel_size: int | None = None,
+        init: Init | Tensor = "orthogonal",
+        generator: torch.Generator | None = None,
+    ) -> None:
+        super().__init__(in_size, out_size, kernel_size)
+        self.weight = nn.Parameter(initial(self.shape, init, generator))
+
+    def encode(self, x: Tensor, action: Action) -> Tensor:
+        return action.apply(self.weight, x)
+
+    def decode(self, y: Tensor, action: Action) -> Tensor:
+        return action.adjoint(self.weight, y)
+
+    def bounds(self, action: Action) -> tuple[Bounds, Bounds]:
+        return (_unconstrained(self.weight, action),) * 2
+
+    def free_arrays(self) -> list[Tensor]:
+        return [self.weight]
+
+
+class UntiedWeight(Weight):
+    """The AE's weight: encode with W and decode with Vᵀ, for an independent V of the same shape."""
+
+    def __init__(
+        self,
+        in_size: int,
+        out_size: int,
+        kernel_size: int | None = None,
+        init: Init | Tensor = "orthogonal",
+        generator: torch.Generator | None = None,
+    ) -> None:
+        super().__init__(in_size, out_size, kernel_size)
+        self.weight = nn.Parameter(initial(self.shape, init, generator))
+        self.decoder_weight = nn.Parameter(initial(self.shape, init, generator))
+
+    def encode(self, x: Tensor, action: Action) -> Tensor:
+        return action.apply(self.weight, x)
+
+    def decode(self, y: Tensor, action: Action) -> Tensor:
+        return action.adjoint(self.decoder_weight, y)
+
+    def bounds(self, action: Action) -> tuple[Bounds, Bounds]:
+        return _unconstrained(self.weight, action), _unconstrained(self.decoder_weight, action)
+
+    def free_arrays(self) -> list[Tensor]:
+        return [self.weight, self.decoder_weight]

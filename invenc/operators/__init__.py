@@ -1,0 +1,32 @@
+"""Forward models, their singular systems, and noise."""
+
+from invenc.operators import kernels
+from invenc.operators.base import Operator
+from invenc.operators.blur import Blur
+from invenc.operators.build import from_config
+from invenc.operators.dense import Matrix, Separable
+from invenc.operators.fredholm import Fredholm, FredholmProblem, deriv2, phillips, shaw
+from invenc.operators.noise import gaussian_noise, poisson_noise
+from invenc.operators.sampling import Downsample, Identity, Mask
+from invenc.operators.singular import NoSingularSystemError, SingularSystem
+
+__all__ = [
+    "Blur",
+    "Downsample",
+    "Fredholm",
+    "FredholmProblem",
+    "Identity",
+    "Mask",
+    "Matrix",
+    "NoSingularSystemError",
+    "Operator",
+    "Separable",
+    "SingularSystem",
+    "deriv2",
+    "from_config",
+    "gaussian_noise",
+    "kernels",
+    "phillips",
+    "poisson_noise",
+    "shaw",
+]

@@ -1,0 +1,110 @@
+"""What every linear forward model provides."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from invenc._linalg import lanczos
+from invenc._tensors import Shape, TensorLike, as_tensor, require_trailing
+from invenc.config import limits
+from invenc.operators.singular import DenseSystem, NoSingularSystemError, SingularSystem
+
+
+class Operator(ABC):
+    """A linear map from `domain_shape` to `range_shape`, applied to the trailing axes of its input.
+
+    A subclass writes `_forward` and `_adjoint`, and `_factor` if it knows its singular system.
+    """
+
+    periodic = False
+    """Whether opposite edges are neighbours. A gradient penalty then wraps round too."""
+
+    def __init__(self, domain_shape: Sequence[int], range_shape: Sequence[int] | None = None) -> None:
+        self.domain_shape: Shape = tuple(int(side) for side in domain_shape)
+        self.range_shape = self.domain_shape if range_shape is None else tuple(map(int, range_shape))
+        if not self.domain_shape or min(self.domain_shape + self.range_shape) < 1:
+            raise ValueError(f"An operator needs sides of at least 1, not {self.domain_shape}.")
+
+    @abstractmethod
+    def _forward(self, x: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def _adjoint(self, y: Tensor) -> Tensor: ...
+
+    def _factor(self) -> SingularSystem | None:
+        if max(math.prod(self.domain_shape), math.prod(self.range_shape)) > limits.AUTOMATIC_SVD_SIDE:
+            return None
+        return DenseSystem(self.matrix(), self.domain_shape, self.range_shape)
+
+    def __call__(self, x: TensorLike) -> Tensor:
+        return self._forward(require_trailing(as_tensor(x), self.domain_shape, "The operator's input"))
+
+    def adjoint(self, y: TensorLike) -> Tensor:
+        return self._adjoint(require_trailing(as_tensor(y), self.range_shape, "The measurement"))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.domain_shape} → {self.range_shape})"
+
+    def matrix(self) -> Tensor:
+        """The float64 matrix that acts on row-major flattened inputs."""
+        columns = math.prod(self.domain_shape)
+        limits.require_dense(math.prod(self.range_shape), columns)
+        basis = torch.eye(columns, dtype=torch.float64).view(columns, *self.domain_shape)
+        return self(basis).reshape(columns, -1).T
+
+    @cached_property
+    def _system(self) -> SingularSystem | None:
+        return self._factor()
+
+    @property
+    def has_singular_system(self) -> bool:
+        return self._system is not None
+
+    def singular_system(self) -> SingularSystem:
+        """The SVD in structured form. It is computed once."""
+        if self._system is None:
+            raise NoSingularSystemError(
+                f"{self!r} has no structure that gives its singular values, and is too large for a dense "
+                "SVD. Use tikhonov or cgls, which need none, or a circular boundary."
+            )
+        return self._system
+
+    @cached_property
+    def _extremes(self) -> tuple[float, float]:
+        if self._system is not None:
+            values = self._system.values
+            # A Kronecker product of a tall and a wide factor has further zeros, with no vectors listed.
+            complete = len(values) == min(math.prod(self.domain_shape), math.prod(self.range_shape))
+            return float(values[0]), float(values[-1]) if complete else 0.0
+        wide = math.prod(self.range_shape) < math.prod(self.domain_shape)
+        generator = torch.Generator().manual_seed(0)
+        shape = self.range_shape if wide else self.domain_shape
+        start = torch.randn(shape, generator=generator, dtype=torch.float64)
+        inner, outer = (self._adjoint, self._forward) if wide else (self._forward, self._adjoint)
+        tridiagonal, _ = lanczos(lambda vector: outer(inner(vector)), start, steps=150)
+        ritz = torch.linalg.eigvalsh(tridiagonal).clamp(min=0).sqrt()
+        return float(ritz[-1]), float(ritz[0])
+
+    def norm(self) -> float:
+        """The largest singular value; a Lanczos estimate if there is no singular system."""
+        return self._extremes[0]
+
+    def condition_number(self) -> float:
+        """ς_max / ς_min, infinite if singular. Without a singular system it is a Lanczos lower bound."""
+        largest, smallest = self._extremes
+        return largest / smallest if smallest > 0 else math.inf
+
+    def sensitivity_imbalance(self) -> float:
+        """With p = ς_max ς_min: p − 1 if p ≤ 1, else 1 − 1/p. Negative means the inverse is the hard way."""
+        product = math.prod(self._extremes)
+        return product - 1 if product <= 1 else 1 - 1 / product
+
+
+def image_shape(shape: Sequence[int]) -> Shape:
+    if len(shape) != 2:
+        raise ValueError(f"shape must be (height, width), not {tuple(shape)}. Channels need no mention.")
+    return int(shape[0]), int(shape[1])

@@ -1,0 +1,47 @@
+"""Blur kernels. Each is a float64 matrix that sums to 1."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from invenc.config import limits
+
+
+def _offsets(reach: float, name: str, value: float) -> Tensor:
+    if not 0 < value < math.inf:
+        raise ValueError(f"A kernel's {name} must be a positive number, not {value}.")
+    half = math.ceil(reach)
+    limits.require_kernel(2 * half + 1)
+    return torch.arange(-half, half + 1, dtype=torch.float64)
+
+
+def box(size: int) -> Tensor:
+    """The mean over a `size`×`size` square."""
+    _offsets(size // 2, "size", size)
+    return torch.full((size, size), 1 / size**2, dtype=torch.float64)
+
+
+def gaussian(sigma: float) -> Tensor:
+    """A Gaussian of standard deviation `sigma` pixels, cut off at 4 sigma."""
+    profile = torch.exp(-0.5 * (_offsets(4 * sigma, "sigma", sigma) / sigma) ** 2)
+    return torch.outer(profile, profile) / profile.sum() ** 2
+
+
+def disc(radius: float) -> Tensor:
+    """An out-of-focus disc with a rim one pixel soft."""
+    offsets = _offsets(radius - 0.5, "radius", radius)
+    cover = (radius + 0.5 - torch.hypot(offsets[:, None], offsets)).clamp(0, 1)
+    return cover / cover.sum()
+
+
+def motion(length: float, angle: float = 0.0) -> Tensor:
+    """A straight streak, `length` pixels long, at `angle` degrees anticlockwise from the horizontal."""
+    half = max(length - 1, 0) / 2
+    offsets = _offsets(half, "length", length)
+    # Rounding makes streaks along an axis exactly symmetric, which gives them a fast singular system.
+    cos, sin = round(math.cos(math.radians(angle)), 12), round(math.sin(math.radians(angle)), 12)
+    along = offsets * cos - offsets[:, None] * sin
+    across = offsets * sin + offsets[:, None] * cos
+    cover = (1 - torch.hypot((along.abs() - half).clamp(min=0), across)).clamp(min=0)
+    return cover / cover.sum()

@@ -1,0 +1,27 @@
+"""Seeded measurement noise. `generator` is a `torch.Generator` or a seed."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from invenc._tensors import TensorLike, as_generator, as_tensor
+
+
+def gaussian_noise(y: TensorLike, sigma: float, generator: torch.Generator | int | None = None) -> Tensor:
+    """Return y plus white noise of standard deviation `sigma`."""
+    if not 0 <= sigma < math.inf:
+        raise ValueError(f"sigma must be zero or positive, not {sigma}.")
+    clean, source = as_tensor(y), as_generator(generator)
+    device = clean.device if source is None else source.device
+    draws = torch.randn(clean.shape, generator=source, dtype=clean.dtype, device=device)
+    return clean + sigma * draws.to(clean.device)
+
+
+def poisson_noise(y: TensorLike, photons: float, generator: torch.Generator | int | None = None) -> Tensor:
+    """Return photon counts over `photons`, the mean count at intensity 1. Negative intensities count 0."""
+    if not 0 < photons < math.inf:
+        raise ValueError(f"photons must be positive, not {photons}.")
+    clean, source = as_tensor(y), as_generator(generator)
+    rates = clean.clamp(min=0).to(clean.device if source is None else source.device, torch.float64) * photons
+    return (torch.poisson(rates, source) / photons).to(clean)

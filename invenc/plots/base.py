@@ -1,0 +1,144 @@
+"""What all figures share: the look, and cheap ways to change their data."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from bokeh.models import (
+    BoxZoomTool,
+    ColumnDataSource,
+    CustomJSTickFormatter,
+    Legend,
+    LegendItem,
+    PanTool,
+    Range1d,
+    ResetTool,
+    SaveTool,
+    WheelZoomTool,
+)
+from bokeh.plotting import figure
+from numpy.typing import ArrayLike
+
+# Each has enough contrast on both the light and the dark theme.
+BLUE, ORANGE, GREEN, PURPLE, RED, GREY = "#3b82f6", "#f28e1c", "#14a877", "#a96be8", "#e5484d", "#8b93a1"
+POWERS = """
+const power = Math.log10(tick)
+if (Math.abs(power - Math.round(power)) > 1e-9 || Math.abs(power) < 2.5) return String(+tick.toPrecision(3))
+return "10" + [...String(Math.round(power))].map((c) => c == "-" ? "⁻" : "⁰¹²³⁴⁵⁶⁷⁸⁹"[c]).join("")
+"""
+
+
+class Plot:
+    """`figure` is the Bokeh figure, and `caption` says what to look for in it."""
+
+    def __init__(
+        self,
+        title: str,
+        x_label: str,
+        y_label: str,
+        caption: str,
+        x_log: bool = False,
+        y_log: bool = False,
+        **ranges: Any,
+    ) -> None:
+        self.caption = caption
+        zoom = BoxZoomTool(match_aspect=bool(ranges))
+        self.figure: Any = figure(
+            title=title,
+            name=title,
+            x_axis_label=x_label,
+            y_axis_label=y_label,
+            x_axis_type="log" if x_log else "linear",
+            y_axis_type="log" if y_log else "linear",
+            tools=[zoom, PanTool(), WheelZoomTool(), ResetTool(), SaveTool()],
+            active_drag=zoom,
+            toolbar_location="above",
+            toolbar_inner=True,
+            sizing_mode="stretch_both",
+            styles={"font-size": "11.5px"},
+            **(ranges or {"x_range": Range1d(1, 10), "y_range": Range1d(1, 10)}),
+        )
+        self.figure.toolbar.update(autohide=True, logo=None)
+        self._logs = x_log, y_log
+        for axis, log in ((self.figure.xaxis, x_log), (self.figure.yaxis, y_log)):
+            axis.ticker.desired_num_ticks = 5
+            if log:
+                axis.formatter = CustomJSTickFormatter(code=POWERS)
+        self._legend = Legend(
+            orientation="horizontal", click_policy="hide", margin=0, padding=2, location="left"
+        )
+
+    def series(self, glyph: str, label: str | None = None, **style: Any) -> "Series":
+        source = ColumnDataSource({"x": [], "y": []}, name=f"{self.figure.name}/{label or glyph}")
+        width = {"line_width": 2} if glyph == "line" else {}
+        renderer = getattr(self.figure, glyph)("x", "y", source=source, **width | style)
+        return Series(source, self.add_to_legend(label, renderer))
+
+    def add_to_legend(self, label: str | None, renderer: Any) -> LegendItem | None:
+        if label is None:
+            return None
+        if not self._legend.items:
+            self.figure.add_layout(self._legend, "above")
+        self._legend.items = [*self._legend.items, LegendItem(label=label, renderers=[renderer])]
+        return self._legend.items[-1]
+
+    def fit(self, x: ArrayLike | None = None, y: ArrayLike | None = None) -> None:
+        """Frame these values. A range that already does is left alone, and with it the user's zoom."""
+        for values, span, log in zip(
+            (x, y), (self.figure.x_range, self.figure.y_range), self._logs, strict=True
+        ):
+            finite = np.asarray([] if values is None else values, dtype=float)
+            finite = finite[np.isfinite(finite) & ((finite > 0) | (not log))]
+            if finite.size:
+                low, high = (np.log10(edge) if log else edge for edge in (finite.min(), finite.max()))
+                margin = 0.04 * (high - low) or 0.5
+                edges = (low - margin, high + margin)
+                set_range(span, *(float(10**edge if log else edge) for edge in edges))
+
+
+def set_range(span: Any, start: float, end: float) -> None:
+    if (span.reset_start, span.reset_end) != (start, end):
+        span.update(start=start, end=end, reset_start=start, reset_end=end)
+
+
+class Series:
+    def __init__(self, source: ColumnDataSource, legend_item: Any) -> None:
+        self.source, self._item = source, legend_item
+
+    def set(self, x: ArrayLike = (), y: ArrayLike = ()) -> None:
+        """Replace the points. With none, the series leaves the legend too."""
+        data = {name: np.array(values, dtype=np.float32) for name, values in (("x", x), ("y", y))}
+        send(
+            self.source,
+            {name: np.where(np.isfinite(values), values, np.nan) for name, values in data.items()},
+        )
+        if self._item is not None:
+            self._item.visible = len(data["x"]) > 0
+
+
+def send(source: ColumnDataSource, data: Mapping[str, Any]) -> None:
+    """Replace a source's data unless it is the same, since any change repaints the whole figure."""
+
+    def same(old: ArrayLike, new: ArrayLike) -> bool:
+        return np.array_equal(old, new, equal_nan=np.asarray(new).dtype.kind == "f")
+
+    if not all(same(source.data[name], column) for name, column in data.items()):
+        source.data = dict(data)
+
+
+def label_ticks(axis: Any, labels: Mapping[float, str]) -> None:
+    if dict(axis.major_label_overrides) != labels:
+        axis.update(ticker=list(labels), major_label_overrides=dict(labels))
+
+
+def round_up(value: float, steps: Sequence[float] = (1, 2, 5, 10)) -> float:
+    """The next 1, 2 or 5 times a power of ten, so that a scale changes seldom."""
+    decade = 10.0 ** math.floor(math.log10(value))
+    return decade * next(step for step in steps if step * decade >= value * (1 - 1e-6))
+
+
+def thinned(count: int, points: int = 120) -> np.ndarray:
+    """Indices below `count` that cover it evenly on both a linear and a logarithmic axis."""
+    both = np.concatenate([np.geomspace(1, count, points), np.linspace(1, count, points)])
+    return np.unique(both.round().astype(int)) - 1

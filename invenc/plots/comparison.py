@@ -1,0 +1,58 @@
+"""The truth, its measurement, a reconstruction and the error, under one zoom."""
+
+from torch import Tensor
+
+from invenc.operators import SingularSystem
+from invenc.plots.images import ImagePlot, fourier_magnitude
+
+ERROR_RANGE = 0.25
+
+
+class Comparison:
+    def __init__(self) -> None:
+        truth = ImagePlot("Truth x", "Drag a box to zoom all four; the tools at the top right undo it.")
+        self.plots = [
+            truth,
+            ImagePlot("Measurement y", "All that the solver is given: Ax plus noise.", linked=truth),
+            ImagePlot(
+                "Reconstruction x̂",
+                "Too little regularisation is grainy; too much is soft or rings.",
+                linked=truth,
+            ),
+            ImagePlot(
+                "Error x̂ − x",
+                f"Red is too bright and blue too dark, in full at ±{ERROR_RANGE}.",
+                linked=truth,
+            ),
+        ]
+
+    def update(self, truth: Tensor, y: Tensor, estimate: Tensor, fourier: bool = False) -> None:
+        """All are (H, W). A smaller measurement is stretched, or in frequency covers only its own band."""
+        height, width = truth.shape
+        for plot, image in zip(self.plots, (truth, y, estimate, estimate - truth), strict=True):
+            if fourier:
+                rows, columns = image.shape
+                box = (-(columns // 2) - 0.5, -(rows // 2) - 0.5, columns, rows)
+                plot.show(fourier_magnitude(image), -3, 1, "magnitude", box)
+                plot.label_axes("cycles across", "cycles down")
+                continue
+            scale = (-ERROR_RANGE, ERROR_RANGE, "diverging") if plot is self.plots[-1] else (0, 1, "grey")
+            plot.show(image, *scale, box=(0, 0, width, height))
+            plot.label_axes("column (px)", "row (px)")
+
+
+class SingularVectorPlot(ImagePlot):
+    def __init__(self) -> None:
+        caption = (
+            "The pattern that A scales by ςᵢ. Under a blur, the finest patterns have the smallest values."
+        )
+        super().__init__("Singular vector", caption)
+        self._drawn: tuple[SingularSystem, int] | None = None
+
+    def update(self, system: SingularSystem, index: int) -> None:
+        """`index` counts from 1."""
+        if self._drawn != (system, index):
+            self._drawn, vector = (system, index), system.right_vector(index - 1)
+            limit = float(vector.abs().max())
+            self.show(vector, -limit, limit, "diverging")
+            self.figure.title.text = f"Singular vector {index:,}, with ς = {system.values[index - 1]:.3g}"

@@ -1,0 +1,136 @@
+"""Images, sheets of images, and matrices. Pixels travel as bytes, which keeps sliders quick."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from bokeh.models import BasicTicker, ColorBar, ColumnDataSource, DataRange1d, LinearColorMapper
+from bokeh.palettes import RdBu11, Viridis256, gray, interp_palette
+from torch import Tensor
+from torch.nn import functional
+
+from invenc.plots.base import Plot, label_ticks, round_up, send
+
+PALETTES = {
+    "grey": gray(255),
+    "diverging": interp_palette(RdBu11, 255),
+    "magnitude": Viridis256[1:],
+}
+LARGEST_MATRIX = 256
+
+
+class ImagePlot(Plot):
+    """An image with square pixels and row 0 at the top. Pass `linked` to share another's zoom."""
+
+    def __init__(
+        self,
+        title: str,
+        caption: str,
+        x_label: str = "column (px)",
+        y_label: str = "row (px)",
+        linked: "ImagePlot | None" = None,
+    ) -> None:
+        x_range = DataRange1d(range_padding=0) if linked is None else linked.figure.x_range
+        y_range = DataRange1d(range_padding=0, flipped=True) if linked is None else linked.figure.y_range
+        super().__init__(title, x_label, y_label, caption, x_range=x_range, y_range=y_range)
+        self.figure.match_aspect = True
+        self.figure.grid.visible = False
+        self._mapper = LinearColorMapper(PALETTES["grey"], low=0.5, high=255.5, low_color="#00000000")
+        columns: dict[str, list[Any]] = {name: [] for name in ("image", "x", "y", "dw", "dh")}
+        self.source = ColumnDataSource(columns, name=f"{title}/image")
+        self.figure.image(**{name: name for name in columns}, source=self.source, color_mapper=self._mapper)
+
+    def show(
+        self,
+        image: Tensor,
+        low: float = 0.0,
+        high: float = 1.0,
+        palette: str = "grey",
+        box: tuple[float, float, float, float] | None = None,
+    ) -> None:
+        """Draw a matrix over `box` = (left, top, width, height). NaN is transparent."""
+        levels = (((image - low) / (high - low)).clamp(0, 1) * 254 + 1.5).nan_to_num(0)
+        left, top, width, height = box or (0, 0, image.shape[1], image.shape[0])
+        self._mapper.palette = PALETTES[palette]
+        pixels = np.ascontiguousarray(levels.to("cpu", torch.uint8).numpy())
+        send(self.source, {"image": [pixels], "x": [left], "y": [top], "dw": [width], "dh": [height]})
+
+    def label_axes(self, x_label: str, y_label: str) -> None:
+        self.figure.xaxis.axis_label, self.figure.yaxis.axis_label = x_label, y_label
+
+
+def fourier_magnitude(image: Tensor) -> Tensor:
+    """log₁₀ of the orthonormal transform's modulus, with frequency 0 at the centre."""
+    return torch.fft.fftshift(torch.fft.fft2(image, norm="ortho").abs().clamp(min=1e-12).log10())
+
+
+def mosaic(tiles: Tensor, gap: int = 1) -> Tensor:
+    """Lay (rows, columns, h, w) out as one matrix, with NaN round each tile's right and bottom."""
+    return functional.pad(tiles, (0, gap, 0, gap), value=math.nan).transpose(1, 2).flatten(2).flatten(0, 1)
+
+
+def square_layout(values: Tensor) -> Tensor:
+    """Fold the last axis into the smallest square, padded with NaN."""
+    side = math.isqrt(values.shape[-1] - 1) + 1
+    return functional.pad(values, (0, side * side - values.shape[-1]), value=math.nan).unflatten(
+        -1, (side, side)
+    )
+
+
+class SheetPlot(ImagePlot):
+    """Labelled rows of small images."""
+
+    def __init__(self, title: str, caption: str, x_label: str, y_label: str) -> None:
+        super().__init__(title, caption, x_label, y_label)
+
+    def update(
+        self, rows: Mapping[str, Tensor], low: float = 0.0, high: float = 1.0, palette: str = "grey"
+    ) -> None:
+        """Each row is (N, 1, h, w). Smaller images are enlarged to the size of the largest."""
+        side = max(row.shape[-1] for row in rows.values())
+        side *= math.ceil(32 / side)
+        tiles = torch.stack([functional.interpolate(row, (side, side))[:, 0] for row in rows.values()])
+        count = tiles.shape[1]
+        self.show(mosaic(tiles), low, high, palette, box=(0.5, 0.5, count, len(rows)))
+        label_ticks(self.figure.xaxis[0], {number + 1: str(number + 1) for number in range(count)})
+        label_ticks(self.figure.yaxis[0], {number + 1: name for number, name in enumerate(rows)})
+
+
+class MatrixPlot(ImagePlot):
+    """Signed values on a diverging scale that is centred on zero."""
+
+    def __init__(self, title: str, caption: str) -> None:
+        super().__init__(title, caption, "column", "row")
+        self._scale = LinearColorMapper(PALETTES["diverging"], low=-1, high=1)
+        ticker = BasicTicker(desired_num_ticks=4)
+        self.figure.add_layout(ColorBar(color_mapper=self._scale, width=8, padding=4, ticker=ticker), "right")
+
+    def update(self, values: Tensor, x_label: str, y_label: str) -> None:
+        """A matrix, or kernels (rows, columns, k, k) drawn as tiles."""
+        # The floor keeps rounding error blank, where a fitted scale would paint it at full strength.
+        limit = round_up(max(float(values.nan_to_num(0, 0, 0).abs().max()), 0.01))
+        self._scale.update(low=-limit, high=limit)
+        self.label_axes(x_label, y_label)
+        rows, columns = values.shape[:2]
+        image = _shrunk(mosaic(values) if values.ndim == 4 else values)
+        self.show(image, -limit, limit, "diverging", box=(0.5, 0.5, columns, rows))
+        for axis, count in ((self.figure.xaxis[0], columns), (self.figure.yaxis[0], rows)):
+            step = int(round_up(max(count / 5, 1)))
+            label_ticks(axis, {place: str(place) for place in range(step, count + 1, step)})
+
+
+def _shrunk(matrix: Tensor) -> Tensor:
+    """Keep each block's largest entry, sign and all: a mean would wash out the diagonal."""
+    block = [math.ceil(side / LARGEST_MATRIX) for side in matrix.shape]
+    if block == [1, 1]:
+        return matrix
+    sizes = matrix.abs().nan_to_num(0)[None]
+    _, places = functional.max_pool2d(sizes, block, ceil_mode=True, return_indices=True)
+    return matrix.flatten()[places[0]]
+
+
+def most_detailed(images: Tensor, count: int) -> Tensor:
+    """Indices of the images with the most contrast, where a reconstruction has something to show."""
+    return images.flatten(1).std(1).argsort(descending=True, stable=True)[:count]

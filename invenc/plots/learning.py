@@ -1,0 +1,102 @@
+"""Figures that follow a training run."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+from torch.nn import functional
+
+from invenc.config import ModelConfig
+from invenc.models.assembly import activation
+from invenc.plots.base import BLUE, GREEN, GREY, ORANGE, Plot, Series
+from invenc.problems import Baselines
+
+Line = tuple[ArrayLike, ArrayLike]
+
+
+class _RunPlot(Plot):
+    def _add_runs(self) -> None:
+        self._runs: list[tuple[Series, Series]] = [
+            (self.series("line", label, color=colour), self.series("scatter", color=colour, size=7))
+            for label, colour in (("model", BLUE), ("second", ORANGE))
+        ]
+
+    def _draw(self, lines: Sequence[Line]) -> np.ndarray:
+        padded = [*lines, ((), ())]
+        for (curve, head), (steps, values) in zip(self._runs, padded, strict=False):
+            curve.set(steps, values)
+            head.set(np.asarray(steps)[-1:], np.asarray(values)[-1:])
+        values = np.concatenate([np.asarray(values, dtype=float) for _, values in lines])
+        return values[np.isfinite(values)]
+
+
+class LossPlot(_RunPlot):
+    def __init__(self) -> None:
+        caption = "The objective on fresh training batches. It should fall and level off; a climb means too high a rate."
+        super().__init__("Training loss", "step", "loss", caption, y_log=True)
+        self._add_runs()
+
+    def update(self, lines: Sequence[Line], steps: int) -> None:
+        decades = np.log10(self._draw(lines).clip(1e-12))
+        self.fit(
+            [0, steps],
+            10.0 ** np.array([np.floor(decades.min(initial=0)), np.ceil(decades.max(initial=-12))]),
+        )
+
+
+class PsnrPlot(_RunPlot):
+    def __init__(self) -> None:
+        caption = (
+            "The decoder on images that it never trained on. "
+            "Above the grey line it helps; above the green one it beats the best Tikhonov filter."
+        )
+        super().__init__("Held-out PSNR", "step", "PSNR of x̂ (dB)", caption)
+        self._add_runs()
+        self._input = self.series("line", "input", color=GREY, line_dash="dashed")
+        self._tikhonov = self.series("line", "Tikhonov", color=GREEN, line_dash="dashed")
+
+    def update(self, lines: Sequence[Line], steps: int, reference: Baselines | None) -> None:
+        values = self._draw(lines)
+        levels = [] if reference is None else [reference.psnr_input, reference.psnr_tikhonov]
+        for series, level in zip((self._input, self._tikhonov), levels or [None, None], strict=True):
+            series.set(*(() if level is None else ([0, steps], [level, level])))
+        latest = [float(np.asarray(line[1])[-1]) for line in lines]
+        marks = [mark for mark in (*levels, *latest) if math.isfinite(mark)] or [0.0]
+        # A random start is far below everything of interest, so the view follows the run up.
+        bottom = max(min(values.min(initial=math.inf), *marks), min(marks) - 4)
+        self.fit(
+            [0, steps],
+            [2 * math.floor(bottom / 2), 2 * math.ceil(max(values.max(initial=-math.inf), *marks) / 2 + 0.1)],
+        )
+
+
+class ActivationPlot(Plot):
+    def __init__(self) -> None:
+        caption = (
+            "The plain function flattens out and forgets its input. "
+            "This one's slope stays between 1/k and k, so it can be undone."
+        )
+        super().__init__("Activation and inverse", "input", "output", caption)
+        self._plain = self.series("line", "plain", color=GREY, line_dash="dashed")
+        self._forward = self.series("line", "γ", color=BLUE)
+        self._inverse = self.series("line", "γ⁻¹", color=GREEN)
+        self.fit([-2, 2], [-3, 3])
+
+    @torch.no_grad()
+    def update(self, config: ModelConfig) -> None:
+        x = torch.linspace(-2.2, 2.2, 177)
+        layer = activation(config)
+        plain: dict[str, tuple[str, Callable[[Tensor], Tensor]]] = {
+            "birelu": ("ReLU", functional.relu),
+            "bielu": ("ELU", functional.elu),
+            "bicelu": ("CELU", lambda v: functional.celu(v, config.beta)),
+            "identity": ("identity", torch.clone),
+        }
+        name, function = plain[config.activation]
+        self._legend.items[0].label = name
+        self._plain.set(x, function(x))
+        self._forward.set(x, x if layer is None else layer(x))
+        self._inverse.set(x, x if layer is None else layer.inverse(x))

@@ -1,0 +1,132 @@
+"""Figures about an operator's singular values and the choice of λ or K."""
+
+import numpy as np
+from bokeh.models import Span
+from torch import Tensor
+
+from invenc.plots.base import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, Plot, thinned
+from invenc.solvers.choice import Rule
+from invenc.workflows.study import Sweep
+
+RULE_NAMES: dict[Rule, str] = {"gcv": "GCV", "lcurve": "L-curve", "discrepancy": "Discrepancy"}
+RULE_STYLES: dict[Rule, tuple[str, str]] = {
+    "gcv": ("triangle", GREEN),
+    "lcurve": ("square", PURPLE),
+    "discrepancy": ("diamond", RED),
+}
+
+
+class SingularValuePlot(Plot):
+    def __init__(self) -> None:
+        caption = (
+            "Inverting divides by these, so the small ones on the right multiply the noise. "
+            "Click the curve to see that value's singular vector."
+        )
+        super().__init__("Singular values", "index i", "ςᵢ", caption, x_log=True, y_log=True)
+        self._values = self.series("line", "ςᵢ", color=BLUE)
+        self._cut = self.series("line", "cut at K", color=ORANGE, line_dash="dashed")
+        self._picked = self.series("scatter", "drawn", color=RED, size=9)
+        self.figure.styles = self.figure.styles | {"cursor": "pointer"}
+
+    def update(self, values: Tensor, rank: int, picked: int) -> None:
+        shown = thinned(len(values))
+        heights = values.numpy()[shown]
+        self._values.set(shown + 1, np.where(heights > 0, heights, np.nan))
+        self.fit(shown + 1, [*heights, heights[0] / 10])
+        self._cut.set([rank, rank], [self.figure.y_range.reset_start, self.figure.y_range.reset_end])
+        self._picked.set([picked], [float(values[picked - 1]) or np.nan])
+
+
+class FilterPlot(Plot):
+    def __init__(self) -> None:
+        caption = (
+            "The share of each component that is kept. TSVD cuts sharply at K; Tikhonov fades out as λ grows."
+        )
+        super().__init__("Filter factors", "index i", "fᵢ", caption, x_log=True)
+        self._factors = self.series("scatter", color=BLUE, size=4)
+
+    def update(self, factors: Tensor) -> None:
+        shown = thinned(len(factors))
+        self._factors.set(shown + 1, factors.numpy()[shown])
+        self.fit(shown + 1, [0, 1])
+
+
+class PicardPlot(Plot):
+    def __init__(self) -> None:
+        caption = (
+            "The data's coefficients fall until they reach the noise. "
+            "Past that point, dividing by ςᵢ makes them grow: cut there."
+        )
+        super().__init__("Picard plot", "index i", "magnitude", caption, x_log=True, y_log=True)
+        self._values = self.series("line", "ςᵢ", color=GREY)
+        self._sizes = self.series("line", "|uᵢᵀy|", color=BLUE)
+        self._ratios = self.series("line", "|uᵢᵀy|/ςᵢ", color=ORANGE)
+        self._noise = self.series("line", "σ", color=RED, line_dash="dotted")
+
+    def update(self, values: Tensor, sizes: Tensor, ratios: Tensor, noise: float) -> None:
+        """Draws the root mean square over each stretch of indices, since single coefficients scatter widely."""
+        starts = thinned(len(values), 60)
+        counts = np.diff(starts, append=len(values))
+        curves = [
+            np.sqrt(np.add.reduceat(part.numpy() ** 2, starts) / counts) for part in (values, sizes, ratios)
+        ]
+        for series, heights in zip((self._values, self._sizes, self._ratios), curves, strict=True):
+            series.set(starts + 1, np.where(heights > 0, heights, np.nan))
+        self._noise.set(*(([1, len(values)], [noise, noise]) if noise else ()))
+        self.fit(starts + 1, np.concatenate([*curves, [noise]]).clip(1e-10, 1e10))
+
+
+class _SweepPlot(Plot):
+    def _add_series(self) -> None:
+        self._curve = self.series("line", color=BLUE)
+        self._rules = {
+            rule: self.series("scatter", RULE_NAMES[rule], marker=marker, color=colour, size=10)
+            for rule, (marker, colour) in RULE_STYLES.items()
+        }
+        self._now = self.series("scatter", size=14, fill_color=None, line_color=ORANGE, line_width=3)
+
+    def _draw(
+        self, sweep: Sweep, x: Tensor, y: Tensor, now: tuple[float, float]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        shown = thinned(len(x), 150)
+        xs, ys = x.numpy()[shown], y.numpy()[shown]
+        usable = (xs > 0) & ((ys > 0) | (not self._logs[1]))
+        self._curve.set(xs[usable], ys[usable])
+        for rule, index in sweep.choices.items():
+            self._rules[rule].set([x[index]], [y[index]])
+        self._now.set([now[0]], [now[1]])
+        return xs[usable], ys[usable]
+
+
+class LCurvePlot(_SweepPlot):
+    def __init__(self) -> None:
+        caption = (
+            "Left of the corner the solution grows with noise; right of it, it no longer fits the data. "
+            "The ring is the present setting."
+        )
+        super().__init__(
+            "L-curve", "residual ‖Ax − y‖", "solution size ‖Lx‖", caption, x_log=True, y_log=True
+        )
+        self._add_series()
+
+    def update(self, sweep: Sweep, residual_norm: float, penalty_norm: float) -> None:
+        curve = sweep.curve
+        x, y = self._draw(sweep, curve.residual_norms, curve.solution_norms, (residual_norm, penalty_norm))
+        self.fit(np.maximum(x, x.max(initial=0) * 1e-4), y)
+
+
+class QualityPlot(_SweepPlot):
+    def __init__(self) -> None:
+        caption = (
+            "Only a simulation knows this curve; the rules choose without it. "
+            "Above the dashed line, the result beats the measurement."
+        )
+        super().__init__("PSNR along the parameter", "Tikhonov weight λ", "PSNR (dB)", caption, x_log=True)
+        self._input = Span(dimension="width", line_color=GREY, line_dash="dashed", line_width=2)
+        self.figure.add_layout(self._input)
+        self._add_series()
+
+    def update(self, sweep: Sweep, name: str, parameter: float, psnr: float, psnr_input: float) -> None:
+        self.figure.xaxis.axis_label, self._input.location = name, min(psnr_input, 999)
+        x, y = self._draw(sweep, sweep.curve.parameters, sweep.psnr, (parameter, psnr))
+        self.fit(x, [*np.maximum(y, min(0, y.max(initial=0) - 10)), psnr_input])

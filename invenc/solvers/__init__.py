@@ -1,0 +1,23 @@
+"""Classical inverses of a linear operator."""
+
+from invenc.solvers.choice import Curve
+from invenc.solvers.filters import Spectral, spectral
+from invenc.solvers.fitted import FittedInverse, fit_inverse
+from invenc.solvers.iterative import cgls, landweber, liouville_neumann
+from invenc.solvers.regularised import pseudo_inverse, tikhonov, tsvd
+from invenc.solvers.solution import Solution
+
+__all__ = [
+    "Curve",
+    "FittedInverse",
+    "Solution",
+    "Spectral",
+    "cgls",
+    "fit_inverse",
+    "landweber",
+    "liouville_neumann",
+    "pseudo_inverse",
+    "spectral",
+    "tikhonov",
+    "tsvd",
+]

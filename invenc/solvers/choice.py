@@ -1,0 +1,77 @@
+"""Choosing λ or K from the data alone."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import torch
+from torch import Tensor
+
+Rule = Literal["gcv", "lcurve", "discrepancy"]
+RULES: tuple[Rule, ...] = get_args(Rule)
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """A method's results along a grid of its parameter, from the most regularised to the least."""
+
+    parameters: Tensor
+    residual_norms: Tensor
+    solution_norms: Tensor
+    """‖Lx‖, for the penalty's L."""
+    freedom: Tensor
+    """The trace of the map from y to Ax."""
+    measurements: int
+    errors: Tensor | None = None
+    """‖x − truth‖, if the truth was given."""
+
+    def gcv(self) -> Tensor:
+        """‖Ax − y‖² / (m − trace)²: generalised cross-validation's estimate of the prediction error."""
+        spare = self.measurements - self.freedom
+        # With next to no residual degrees of freedom the ratio is 0/0, and its minimum is chance.
+        return torch.where(
+            spare >= max(0.5, 0.01 * self.measurements), (self.residual_norms / spare) ** 2, math.inf
+        )
+
+    def corner(self) -> int:
+        """The index at which the log-log curve turns most sharply from flat to steep.
+
+        The turn is measured between chords a twentieth of the curve long, so that neither the steps of a
+        discrete curve nor a cluster of nearly equal points is taken for a corner.
+        """
+        norms = torch.stack([self.residual_norms, self.solution_norms], 1)
+        usable = ((norms[:, 0] > 1e-7 * norms[:, 0].max()) & (norms[:, 1] > 0)).nonzero()[:, 0]
+        if len(usable) < 3:
+            return len(norms) - 1
+        points = norms[usable].log()
+        arc = torch.cat([points.new_zeros(1), points.diff(dim=0).norm(dim=1).cumsum(0)])
+        reach = min(float(arc[-1]) / 20, 0.5)
+        before = points - _along(points, arc, arc - reach)
+        after = _along(points, arc, arc + reach) - points
+        turn = torch.atan2(before[:, 1] * after[:, 0] - before[:, 0] * after[:, 1], (before * after).sum(1))
+        inside = (arc >= reach) & (arc <= arc[-1] - reach)
+        return int(usable[torch.where(inside, turn, -math.inf).argmax()])
+
+    def choose(self, rule: str, noise: float | None = None) -> int:
+        """The index that `rule` picks. The discrepancy principle needs the noise's standard deviation."""
+        if rule == "gcv":
+            return int(self.gcv().argmin())
+        if rule == "lcurve":
+            return self.corner()
+        if rule != "discrepancy":
+            raise ValueError(f"Unknown rule {rule!r}: give a number or one of {RULES}.")
+        if noise is None or not noise >= 0:
+            raise ValueError("The discrepancy principle needs noise=σ, the noise's standard deviation.")
+        fits = (self.residual_norms <= noise * math.sqrt(self.measurements)).nonzero()
+        return int(fits[0]) if len(fits) else len(self.parameters) - 1
+
+
+def _along(points: Tensor, arc: Tensor, lengths: Tensor) -> Tensor:
+    upper = torch.searchsorted(arc, lengths).clamp(1, len(arc) - 1)
+    share = (lengths - arc[upper - 1]) / (arc[upper] - arc[upper - 1]).clamp(min=1e-300)
+    return torch.lerp(points[upper - 1], points[upper], share.clamp(0, 1)[:, None])
+
+
+def weight_grid(norm: float, count: int, decades: tuple[float, float] = (2, -10)) -> Tensor:
+    """Descending values of λ round ‖A‖²."""
+    return (norm**2 or 1.0) * torch.logspace(*decades, count, dtype=torch.float64)

@@ -1,0 +1,127 @@
+"""Training off the caller's thread, for a user interface that only reads frames."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from invenc.config import explain
+from invenc.problems import Pairs
+from invenc.training.snapshot import Snapshot
+from invenc.training.trainer import Trainer
+
+TURN_SECONDS = 0.3
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """The run's state, with one snapshot for each of its models and the pairs that they are scored on."""
+
+    state: Literal["preparing", "paused", "training", "finished", "diverged", "failed"] = "preparing"
+    message: str = ""
+    snapshots: tuple[Snapshot, ...] = ()
+    watched: Pairs | None = None
+
+
+class BackgroundRun:
+    """Steps one or more trainers together, in short turns on a shared executor.
+
+    A run holds a worker only for its turn and then queues again, so any number of runs share a fixed number
+    of threads fairly, and a paused run costs none.
+    """
+
+    def __init__(
+        self,
+        build: Callable[[], Sequence[Trainer]],
+        executor: Executor,
+        on_frame: Callable[[], None] = lambda: None,
+        playing: bool = False,
+    ) -> None:
+        self.frame = Frame()
+        self.playing = playing
+        self._build, self._executor, self._on_frame = build, executor, on_frame
+        self._trainers: Sequence[Trainer] = ()
+        self._requests: list[Callable[[Trainer], None]] = []
+        self._lock = threading.Lock()
+        self._queued = self._closed = False
+        self._queue()
+
+    def play(self) -> None:
+        self.playing = True
+        self._queue()
+
+    def pause(self) -> None:
+        self.playing = False
+        self.apply(lambda trainer: None)
+
+    def step(self) -> None:
+        self.playing = False
+        self.apply(Trainer.step)
+
+    def apply(self, change: Callable[[Trainer], None]) -> None:
+        """Do something to each trainer between turns, and publish the result."""
+        with self._lock:
+            self._requests.append(change)
+        self._queue()
+
+    def close(self) -> None:
+        """Stop within one step and let go of the models."""
+        self._closed, self.playing = True, False
+        self._trainers, self.frame = (), Frame()
+
+    def _queue(self) -> None:
+        with self._lock:
+            if self._queued or self._closed:
+                return
+            self._queued = True
+        with suppress(RuntimeError):  # The executor refuses work once the interpreter is exiting.
+            self._executor.submit(self._turn)
+
+    def _turn(self) -> None:
+        try:
+            if not self._closed:
+                self._work()
+        except Exception as error:
+            if not isinstance(error, ValueError):
+                logging.getLogger(__name__).exception("A background run failed")
+            self.playing, self._requests = False, []
+            self.frame = replace(self.frame, state="failed", message=explain(error))
+        if self._closed:
+            self.close()
+        else:
+            self._on_frame()
+        with self._lock:
+            self._queued = False
+        if self.playing or self._requests:
+            self._queue()
+
+    def _work(self) -> None:
+        trainers, first = self._trainers, not self._trainers
+        if first:
+            trainers = self._trainers = self._build()
+        with self._lock:
+            requests, self._requests = self._requests, []
+        for change in requests:
+            for trainer in trainers:
+                change(trainer)
+        until = time.perf_counter() + (0 if first else TURN_SECONDS)
+        while self.playing and time.perf_counter() < until and _all_ready(trainers):
+            for trainer in trainers:
+                trainer.step()
+        snapshots = tuple(trainer.snapshot() for trainer in trainers)
+        frame = Frame("training" if self.playing else "paused", "", snapshots, trainers[0].watched)
+        if not _all_ready(trainers):
+            self.playing = False
+            messages = [snapshot.message for snapshot in snapshots if snapshot.message]
+            frame = replace(
+                frame, state="diverged" if messages else "finished", message="".join(messages[:1])
+            )
+        self.frame = frame
+
+
+def _all_ready(trainers: Sequence[Trainer]) -> bool:
+    return all(trainer.status == "ready" for trainer in trainers)

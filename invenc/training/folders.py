@@ -1,0 +1,79 @@
+"""Run folders: the model, a readable summary, and a checkpoint to resume from."""
+
+import json
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import ConfigDict
+
+from invenc._files import replacing
+from invenc.config import Config, RunConfig
+from invenc.models import files
+from invenc.problems import Problem
+from invenc.training.snapshot import Record
+from invenc.training.trainer import Trainer
+
+CHECKPOINT_FILE = "checkpoint.safetensors"
+SUMMARY_FILE = "run.json"
+
+
+class CheckpointHeader(Config):
+    model_config = ConfigDict(allow_inf_nan=True, ser_json_inf_nan="constants")
+
+    run: RunConfig
+    step: int
+    seconds: float
+    divergence: str
+    history: tuple[Record, ...]
+
+
+def save_checkpoint(trainer: Trainer, path: Path) -> None:
+    """Everything needed to continue, in one file, so that a kill cannot leave its parts out of step."""
+    tensors = {f"model.{name}": value for name, value in trainer.model.state_dict().items()}
+    tensors |= {f"optimiser.{name}": value for name, value in trainer.optimiser.state.items()}
+    header = CheckpointHeader(
+        run=trainer.config,
+        step=trainer.step_count,
+        seconds=trainer.seconds,
+        divergence=trainer.divergence,
+        history=tuple(trainer.history),
+    )
+    files.write_tensors(path, "checkpoint", header, tensors | {"generator": trainer.generator.get_state()})
+
+
+def load_checkpoint(path: Path, problem: Problem | None = None, device: str | None = None) -> Trainer:
+    header, tensors = files.read_tensors(path, "checkpoint", CheckpointHeader)
+    trainer = Trainer(header.run.with_values({"train.device": device or header.run.train.device}), problem)
+    weights = {
+        name.removeprefix("model."): value for name, value in tensors.items() if name.startswith("model.")
+    }
+    files.fill(trainer.model, weights, path)
+    for name, value in trainer.optimiser.state.items():
+        value.copy_(tensors[f"optimiser.{name}"])
+    trainer.generator.set_state(tensors["generator"])
+    trainer.continue_from(header.step, header.seconds, header.history, header.divergence)
+    return trainer
+
+
+def json_ready(values: Mapping[str, Any]) -> dict[str, Any]:
+    """JSON has no infinity, so a perfect PSNR becomes null."""
+    return {k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in values.items()}
+
+
+def save_run(trainer: Trainer, folder: Path, scores: Mapping[str, Any] | None = None) -> None:
+    save_checkpoint(trainer, folder / CHECKPOINT_FILE)
+    files.save(trainer.model, folder / files.MODEL_FILE)
+    summary = {
+        "format": "invenc-run",
+        "format_version": files.FORMAT_VERSION,
+        "status": trainer.status,
+        "message": trainer.divergence,
+        "step": trainer.step_count,
+        "config": trainer.config.model_dump(mode="json"),
+        "scores": None if scores is None else json_ready(scores),
+        "history": [json_ready(record._asdict()) for record in trainer.history],
+    }
+    with replacing(folder / SUMMARY_FILE) as scratch:
+        scratch.write_text(json.dumps(summary, indent=1, ensure_ascii=False), encoding="utf-8")

@@ -1,0 +1,72 @@
+"""Losses, penalties and the thesis's three objectives."""
+
+import math
+from collections.abc import Callable, Iterator
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from invenc import nn
+from invenc._tensors import TensorLike, as_tensor
+from invenc.analysis import gramian
+from invenc.config import TrainConfig
+from invenc.models import Encoder
+
+
+def log_cosh(error: TensorLike, beta: float = 1.0) -> Tensor:
+    """ln cosh(βe) / β for each entry, without overflow for large errors or cancellation for small ones."""
+    scaled = beta * as_tensor(error).abs()
+    small = torch.log1p(2 * torch.sinh(scaled.clamp(max=1) / 2) ** 2)
+    large = scaled + torch.log1p(torch.exp(-2 * scaled)) - math.log(2)
+    return torch.where(scaled < 1, small, large) / beta
+
+
+def _free_operators(model: Encoder) -> Iterator[Tensor]:
+    for layer, shape in model.network.with_shapes(model.x_shape):
+        for part in layer.modules():
+            if isinstance(part, nn.Dense):
+                yield from part.weight.free_arrays()
+            elif isinstance(part, nn.Conv2d) and shape is not None:
+                # The Gramian's kernel is 2k − 1 wide, so a grid that size gives the same value as a larger one.
+                reach = part.stride * math.ceil((2 * part.kernel_size - 1) / part.stride)
+                for index in range(len(part.weight.free_arrays())):
+                    yield part.symbol([min(side, reach) for side in shape[-2:]], inverse=index == 1)
+
+
+def parseval_penalty(model: Encoder) -> Tensor:
+    """Σ ‖G − I‖²_F / n over the tied and untied weights, for the true operator's smaller Gramian G."""
+    total = model.y_mean.new_zeros(())
+    for gram in map(gramian, _free_operators(model)):
+        excess = gram - torch.eye(gram.shape[-1], device=gram.device)
+        total = total + (excess * excess.conj()).real.mean() * gram.shape[-1]
+    return total
+
+
+def weight_penalty(model: torch.nn.Module) -> Tensor:
+    """Σ ‖θ‖ over the parameter tensors, unsquared as in the thesis."""
+    return torch.stack([parameter.norm() for parameter in model.parameters()]).sum()
+
+
+def _cost(config: TrainConfig) -> Callable[[Tensor, Tensor], Tensor]:
+    if config.loss == "logcosh":
+        return lambda estimate, target: log_cosh(estimate - target, config.loss_beta).mean()
+    return functional.mse_loss if config.loss == "mse" else functional.l1_loss
+
+
+def objective(
+    model: Encoder, x: Tensor, y: Tensor, config: TrainConfig, generator: torch.Generator
+) -> Tensor:
+    """Equation (4.33), (4.34) or (4.35) of the thesis, plus the penalties."""
+    cost, code = _cost(config), model(x)
+    if config.ordering == "nested":  # Each image must be rebuilt from a random prefix of its code.
+        last = torch.randint(code.shape[1], (len(code), 1), generator=generator)
+        code = code * (torch.arange(code.shape[1]) <= last).to(code)
+    total = cost(model.inverse(y if config.objective == "direct" else code), x)
+    if config.objective != "reconstruct":
+        total = total + cost(code, y)
+    if config.parseval:
+        total = total + config.parseval * parseval_penalty(model)
+    if config.weight_penalty:
+        total = total + config.weight_penalty * weight_penalty(model)
+    return total

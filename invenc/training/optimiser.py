@@ -1,0 +1,76 @@
+"""Adam, and SOAP: Adam in the eigenbasis of each weight's gradient covariance (Vyas et al. 2024).
+
+Neighbouring pixels are so alike that one direction of a kernel, its sum, dominates the loss. Adam scales
+each entry separately and cannot see that; in the rotated basis it can.
+"""
+
+import math
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor
+
+REFRESH_EVERY = 10
+LONGEST_ROTATED_AXIS = 256
+
+
+def _along(array: Tensor, axis: int, matrix: Tensor) -> Tensor:
+    return (array.movedim(axis, -1) @ matrix).movedim(-1, axis)
+
+
+class Optimiser:
+    """Steps `parameters` by Adam, and those also in `rotated` by SOAP. All its memory is in `state`."""
+
+    def __init__(self, parameters: Iterable[Tensor], rotated: Iterable[Tensor] = ()) -> None:
+        self.parameters = list(parameters)
+        chosen = {id(parameter) for parameter in rotated}
+        self.state: dict[str, Tensor] = {}
+        self._axes: list[list[int]] = []
+        for index, parameter in enumerate(self.parameters):
+            array = _axes_merged(parameter.detach())
+            sizes = array.shape if id(parameter) in chosen else ()
+            self._axes.append([axis for axis, size in enumerate(sizes) if 1 < size <= LONGEST_ROTATED_AXIS])
+            for name in ("mean", "square"):
+                self.state[f"{index}.{name}"] = torch.zeros_like(array)
+            for axis in self._axes[-1]:
+                for name in ("covariance", "basis"):
+                    self.state[f"{index}.{name}{axis}"] = array.new_zeros(sizes[axis], sizes[axis])
+
+    def zero_grad(self) -> None:
+        for parameter in self.parameters:
+            parameter.grad = None
+
+    @torch.no_grad()
+    def step(self, rate: float, taken: int) -> None:
+        """Take the step that follows `taken` earlier ones."""
+        for index, (parameter, axes) in enumerate(zip(self.parameters, self._axes, strict=True)):
+            if parameter.grad is None:
+                continue
+            gradient = _axes_merged(parameter.grad)
+            mean = self.state[f"{index}.mean"].lerp_(gradient, 0.1)
+            bases = [self._basis(index, axis, gradient, taken) for axis in axes]
+            for axis, basis in zip(axes, bases, strict=True):
+                gradient, mean = _along(gradient, axis, basis), _along(mean, axis, basis)
+            # Rotated coordinates drift as the basis moves, so their scale is remembered for less long.
+            memory = 0.99 if axes else 0.999
+            square = self.state[f"{index}.square"].mul_(memory).addcmul_(gradient, gradient, value=1 - memory)
+            correction = math.sqrt(1 - memory ** (taken + 1))
+            update = mean / square.sqrt().add_(1e-8 * correction)
+            for axis, basis in zip(axes, bases, strict=True):
+                update = _along(update, axis, basis.T)
+            parameter.sub_(
+                update.reshape(parameter.shape), alpha=rate * correction / (1 - 0.9 ** (taken + 1))
+            )
+
+    def _basis(self, index: int, axis: int, gradient: Tensor, taken: int) -> Tensor:
+        rows = gradient.movedim(axis, 0).flatten(1)
+        covariance = self.state[f"{index}.covariance{axis}"].addmm_(rows, rows.T, beta=0.95, alpha=0.05)
+        basis = self.state[f"{index}.basis{axis}"]
+        if taken % (REFRESH_EVERY * max(1, len(basis) // 64)) == 0:
+            basis.copy_(torch.linalg.eigh(covariance.double()).eigenvectors)
+        return basis
+
+
+def _axes_merged(array: Tensor) -> Tensor:
+    """A kernel's taps count as one axis."""
+    return array.flatten(2) if array.ndim > 3 else array

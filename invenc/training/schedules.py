@@ -1,0 +1,31 @@
+"""What changes over a run. Each is a function of the step alone, so a run can be resumed exactly."""
+
+import math
+
+from invenc import nn
+from invenc.models import Encoder
+
+WARM_UP = 0.05
+MASKED_SHARE = 0.8
+"""The thesis masks gradients for 32 epochs of 40."""
+
+
+def one_cycle(step: int, steps: int) -> float:
+    """The share of the peak rate: a linear rise, then half a cosine down to 0."""
+    progress = (step + 0.5) / steps
+    if progress < WARM_UP:
+        return progress / WARM_UP
+    return (1 + math.cos(math.pi * (progress - WARM_UP) / (1 - WARM_UP))) / 2
+
+
+def mask_gradients(model: Encoder, step: int, steps: int) -> None:
+    """Keep the gradient of one code unit's weights; the unit's index grows as the 1.8th power of time."""
+    progress = step / (MASKED_SHARE * steps)
+    if progress >= 1:
+        return
+    for weight in model.modules():
+        for array in weight.free_arrays() if isinstance(weight, nn.Weight) else ():
+            assert array.grad is not None
+            unit = int(len(array) * progress**1.8)
+            array.grad[:unit] = 0
+            array.grad[unit + 1 :] = 0

@@ -1,0 +1,203 @@
+"""The training loop."""
+
+import math
+import time
+from collections.abc import Iterator, Sequence
+
+import torch
+from torch import Tensor
+
+from invenc import metrics, nn
+from invenc.analysis import reconstruct
+from invenc.config import RunConfig
+from invenc.models import Encoder
+from invenc.models.plan import Plan, make_plan, suggested_rate
+from invenc.problems import Pairs, Problem
+from invenc.training import losses, schedules
+from invenc.training.devices import choose_device
+from invenc.training.optimiser import Optimiser
+from invenc.training.snapshot import Record, Snapshot, Status
+
+WATCHED_IMAGES = 64
+CHECK_EVERY = 10
+"""Steps between looks at the loss. Looking makes a GPU wait, so it is not done every step."""
+BLOW_UP = 1000
+REBASE_NORM = 1.0
+
+
+def plan_for(config: RunConfig, problem: Problem) -> Plan:
+    y_shape = None if config.train.objective == "reconstruct" else problem.y_shape
+    return make_plan(config.model, problem.x_shape, y_shape)
+
+
+class Trainer:
+    """Trains the model that `config` describes. It draws only from its own generators.
+
+    Runs with the same seed see the same batches, whatever their models.
+
+    >>> config = RunConfig().with_values({"problem.data": "digits", "train.steps": 5})
+    >>> [snapshot.status for snapshot in Trainer(config).run()][-1]
+    'finished'
+    """
+
+    def __init__(self, config: RunConfig, problem: Problem | None = None) -> None:
+        self.problem = problem or Problem(config.problem)
+        self.config = config if config.train.seconds is None else _with_calibrated_steps(config, self.problem)
+        train, plan = self.config.train, plan_for(config, self.problem)
+        plan.require_within(train.batch)
+        self.generator = torch.Generator().manual_seed(2 * train.seed)
+        start = torch.Generator().manual_seed(2 * train.seed + 1)
+        self.model = Encoder(config.model, plan.x_shape, plan.y_shape, start)
+        self.model.run = self.config
+        if config.model.centre:
+            images = self.problem.images.train
+            self.model.centre_on(images, self.problem.operator(images.mean(0)))
+        self.start = self.model.frozen()
+        self.model.to(choose_device(train.device))
+        self.rate = train.rate or suggested_rate(config.model, plan.x_shape)
+        weights = [module for module in self.model.modules() if isinstance(module, nn.Weight)]
+        # A rotation would spread a masked gradient over the other rows.
+        soap = train.optimiser == "soap" and train.ordering != "masked"
+        rotated = [array for weight in weights for array in weight.parameters()] if soap else []
+        self.optimiser = Optimiser(self.model.parameters(), rotated)
+        self.watched: Pairs = self.problem.held_out(WATCHED_IMAGES)
+        """The held-out pairs that snapshots are scored on."""
+        self.step_count, self.seconds = 0, 0.0
+        self.history: list[Record] = []
+        self.divergence = ""
+        self._losses: list[Tensor] = []
+        with torch.no_grad():
+            self._first_loss = self._last_loss = float(self._objective(start))
+        self._keep_as_good()
+
+    @property
+    def status(self) -> Status:
+        if self.divergence:
+            return "diverged"
+        return "finished" if self.step_count >= self.config.train.steps else "ready"
+
+    def continue_from(self, step: int, seconds: float, history: Sequence[Record], divergence: str) -> None:
+        """Take the model's present weights to be those of an earlier run at `step`."""
+        self.step_count, self.seconds, self.history, self.divergence = (
+            step,
+            seconds,
+            list(history),
+            divergence,
+        )
+        self._last_loss = history[-1].loss if history else self._first_loss
+        self._keep_as_good()
+
+    def set_terms(self, terms: int) -> None:
+        """Change the resolvents' Neumann terms in mid-run. The weights stay as they are."""
+        self.model.set_terms(terms)
+        self.config = self.config.replace(model=self.model.config)
+
+    def _objective(self, generator: torch.Generator) -> Tensor:
+        train, like = self.config.train, self.model.y_mean
+        if train.objective == "reconstruct":
+            x = y = self.problem.sample(train.batch, generator, like)
+        else:
+            x, y, _ = self.problem.batch(train.batch, generator, like)
+        return losses.objective(self.model, x, y, train, generator)
+
+    def step(self) -> None:
+        """Take one step, unless the run is over."""
+        if self.status != "ready":
+            return
+        began = time.perf_counter()
+        try:
+            self._descend()
+        except torch.linalg.LinAlgError:  # Factorisations refuse weights that are no longer finite.
+            self._diverge("the weights stopped being finite")
+        self.seconds += time.perf_counter() - began
+
+    def _descend(self) -> None:
+        train = self.config.train
+        loss = self._objective(self.generator)
+        if self.step_count % CHECK_EVERY == 0:
+            if not self._is_sound(float(loss.detach())):
+                return
+            if float(loss.detach()) <= 2 * max(self._first_loss, 0.01):
+                self._keep_as_good()
+        self.optimiser.zero_grad()
+        loss.backward()
+        if train.ordering == "masked":
+            schedules.mask_gradients(self.model, self.step_count, train.steps)
+        share = schedules.one_cycle(self.step_count, train.steps) if train.schedule == "cycle" else 1.0
+        self.optimiser.step(share * self.rate, self.step_count)
+        self.step_count += 1
+        self._losses.append(loss.detach())
+        if self.step_count % CHECK_EVERY == 0:
+            nn.rebase(self.model, REBASE_NORM)
+
+    def _is_sound(self, loss: float) -> bool:
+        if not loss <= BLOW_UP * max(self._first_loss, 0.01):
+            self._diverge(f"the loss went from {self._first_loss:.3g} to {loss:.3g}")
+        return not self.divergence
+
+    def _keep_as_good(self) -> None:
+        self._good = self.step_count, {name: value.clone() for name, value in self.model.state_dict().items()}
+
+    def _diverge(self, cause: str) -> None:
+        step, weights = self._good
+        self.divergence = (
+            f"Training diverged at step {self.step_count}: {cause}. The weights of step {step} were kept. "
+            f"Lower the learning rate (it was {self.rate:.3g})."
+        )
+        self.model.load_state_dict(weights)
+        self.history = [record for record in self.history if record.step < step]
+        self.step_count, self._losses = step, []
+
+    def _record(self) -> Record:
+        result = reconstruct(self.model, self.watched)
+        if self._losses:
+            self._last_loss, self._losses = float(torch.stack(self._losses).mean()), []
+        return Record(
+            self.step_count,
+            self.seconds,
+            self._last_loss,
+            metrics.psnr(result.x, self.watched.x),
+            None if self.model.y_shape is None else metrics.psnr(result.y, self.watched.clean),
+            metrics.relative_error(result.round_trip, self.watched.x),
+        )
+
+    def snapshot(self) -> Snapshot:
+        """Score the model on `watched`, add that to the history, and return a copy of both."""
+        if self.step_count > self._good[0]:  # The steps since the last look may have gone wrong.
+            try:
+                with torch.no_grad():
+                    self._is_sound(float(self._objective(torch.Generator().manual_seed(0))))
+            except torch.linalg.LinAlgError:
+                self._diverge("the weights stopped being finite")
+        self.history = [*(record for record in self.history if record.step < self.step_count), self._record()]
+        return Snapshot(
+            self.config, self.status, self.divergence, self.model.frozen(), self.start, tuple(self.history)
+        )
+
+    def run(self, every: float = 0.5) -> Iterator[Snapshot]:
+        """Train to the end, yielding a snapshot now, after every `every` seconds of training, and last."""
+        yield self.snapshot()
+        while self.status == "ready":
+            until = self.seconds + every
+            self.step()
+            while self.status == "ready" and self.seconds < until:
+                self.step()
+            yield self.snapshot()
+
+    def fit(self) -> Snapshot:
+        """Train to the end and return the last snapshot."""
+        *_, last = self.run(every=math.inf)
+        return last
+
+
+def _with_calibrated_steps(config: RunConfig, problem: Problem) -> RunConfig:
+    """Turn a budget in seconds into steps by timing a throwaway model for a twentieth of it."""
+    seconds = config.train.seconds or 0.0
+    trial = Trainer(config.with_values({"train.seconds": None, "train.steps": 100_000}), problem)
+    trial.step()
+    trial.step_count, trial.seconds, taken = 0, 0.0, 0
+    while trial.status == "ready" and trial.seconds < min(2.0, seconds / 20):
+        trial.step()
+        taken += 1
+    steps = min(10_000_000, max(1, int(0.95 * seconds * taken / max(trial.seconds, 1e-9))))
+    return config.with_values({"train.seconds": None, "train.steps": steps})

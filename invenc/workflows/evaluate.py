@@ -1,0 +1,39 @@
+"""Scoring a saved model on held-out images."""
+
+from collections.abc import Sequence
+
+from invenc.analysis import score
+from invenc.config import ProblemConfig
+from invenc.data import ImageSet
+from invenc.data.sources import load_for_scoring
+from invenc.models import Encoder
+from invenc.problems import Problem, baselines
+
+Report = dict[str, float | int | None]
+
+
+def report(model: Encoder, problem: Problem) -> Report:
+    """The model's scores on all held-out images, with the input's and Tikhonov's beside them."""
+    pairs = problem.held_out()
+    scores: Report = score(model, pairs)._asdict()
+    if model.y_shape is not None:
+        reference = baselines(problem, pairs)
+        scores |= {"psnr_input": reference.psnr_input, "psnr_tikhonov": reference.psnr_tikhonov}
+    return scores | {"images": len(pairs.x), "parameters": model.parameter_count}
+
+
+def evaluate(model: Encoder, data: Sequence[str] = ()) -> Report:
+    """Score under the operator and noise that the model was trained for, on its own data or on `data`."""
+    config = ProblemConfig() if model.run is None else model.run.problem
+    if not data:
+        return report(model, Problem(config))
+    images = load_for_scoring(data, config.patch)
+    problem = Problem(config, ImageSet(images, images))
+    try:
+        model(problem.images.test[:1])
+    except (ValueError, RuntimeError) as error:
+        raise ValueError(
+            f"This model takes images of shape {model.x_shape}, but the data gives {problem.x_shape}. "
+            "Score it on images of its own size, or train one on these."
+        ) from error
+    return report(model, problem)

@@ -1,0 +1,141 @@
+"""Drives the real server in Chromium. The browser tests and the benchmarks share it."""
+
+import os
+import re
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from playwright.sync_api import sync_playwright
+
+ROOT = Path(__file__).parents[1]
+BIN = Path(sys.executable).parent
+CHROMIUM_FLAGS = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--disable-gpu",
+]
+# A digest of a named ColumnDataSource, as the browser holds it; null while it is missing or empty.
+DIGEST = """(name) => {
+  const source = window.Bokeh?.documents[0]?.get_model_by_name(name)
+  if (!source || !source.get_length()) return null
+  let sum = 0, place = 0
+  const add = (v) => typeof v == "number" ? sum += (v || 0) * (1 + place++ % 97) : v.forEach(add)
+  Object.values(source.data).forEach(add)
+  return String(sum)
+}"""
+
+
+def find_chromium():
+    names = [os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-chrome"]
+    return next(filter(None, map(shutil.which, names)), None)
+
+
+class Server:
+    def __init__(self, process, port, log, path):
+        self.process, self.port, self._log = process, port, log
+        self.url = f"http://localhost:{port}{path}"
+
+    def errors(self):
+        text = self._log.read_text()
+        return text if re.search(r"Traceback|Error|ERROR|Warning|WARNING|failed", text) else ""
+
+
+@contextmanager
+def serving(command=("panel", "serve", "dashboards/"), cwd=ROOT, path="/dashboards"):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    with tempfile.TemporaryDirectory() as folder, (log := Path(folder) / "log").open("w") as output:
+        arguments = [BIN / command[0], *command[1:], "--port", str(port)]
+        process = subprocess.Popen(arguments, cwd=cwd, stdout=output, stderr=subprocess.STDOUT)
+        try:
+            for _ in range(600):
+                with socket.socket() as client:
+                    if client.connect_ex(("127.0.0.1", port)) == 0:
+                        break
+                assert process.poll() is None, log.read_text()
+                time.sleep(0.2)
+            yield Server(process, port, log, path)
+        finally:
+            process.kill()
+            process.wait()
+
+
+@contextmanager
+def chromium():
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=find_chromium(), args=CHROMIUM_FLAGS)
+        yield browser
+        browser.close()
+
+
+class Tab:
+    """A page that records browser errors, and blocks and records any request to another host."""
+
+    def __init__(self, browser, url, size=(1366, 768)):
+        self.page = browser.new_page(viewport={"width": size[0], "height": size[1]})
+        self.page.set_default_timeout(60_000)
+        self.errors = []
+        self.page.on("pageerror", lambda error: self.errors.append(str(error)))
+        self.page.on("console", lambda line: line.type == "error" and self.errors.append(line.text))
+        self.page.route(lambda address: urlsplit(address).hostname != "localhost", self._block)
+        self.page.goto(url)
+
+    def _block(self, route):
+        self.errors.append(f"tried to fetch {route.request.url}")
+        route.abort()
+
+    def data(self, name):
+        return self.page.wait_for_function(DIGEST, arg=name, polling=50).json_value()
+
+    @contextmanager
+    def changing(self, *names):
+        """Fails unless each named source's data changes after the block."""
+        before = {name: self.data(name) for name in names}
+        yield
+        for name, digest in before.items():
+            changed = f"([name, old]) => ![old, null].includes(({DIGEST})(name))"
+            self.page.wait_for_function(changed, arg=[name, digest], polling=50)
+
+    def control(self, path):
+        return self.page.locator(f".{path.replace('.', '-')}:visible").first
+
+    def slide(self, path, key="ArrowRight", times=1):
+        handle = self.control(path).locator("input[type=range]")
+        for _ in range(times):
+            handle.press(key)
+
+    def choose(self, path, option):
+        self.control(path).get_by_role("combobox").click()
+        self.page.get_by_role("option", name=option).first.click()
+        self.page.get_by_role("listbox").wait_for(state="hidden")
+
+    def press(self, name):
+        self.page.get_by_role("button", name=re.compile(rf"\b{name}$", re.I)).click()
+
+    def open(self, name):
+        self.page.get_by_role("tab", name=name).click()
+
+    def wait_for_text(self, text):
+        self.page.get_by_text(text).locator("visible=true").first.wait_for()
+
+    def tile(self, label):
+        return self.page.locator(".tile:visible", has_text=label).first.locator("b").inner_text()
+
+    def figure(self, name):
+        """The figure's box on the page, after scrolling to it."""
+        script = """(name) => {
+          const view = Bokeh.index.find_one(Bokeh.documents[0].get_model_by_name(name))
+          view.el.scrollIntoView({block: "center"})
+          const outer = view.el.getBoundingClientRect(), frame = view.frame.bbox
+          return {x: outer.x + frame.left, y: outer.y + frame.top, width: frame.width, height: frame.height}
+        }"""
+        return self.page.evaluate(script, name)

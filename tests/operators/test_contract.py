@@ -1,0 +1,123 @@
+"""Every operator against a dense matrix built without it."""
+
+import math
+
+import numpy as np
+import pytest
+import torch
+from scipy import ndimage, signal
+from skimage.measure import block_reduce
+from torch.testing import assert_close
+
+from invenc import operators as ops
+from invenc.operators import kernels
+
+RANDOM = np.random.default_rng(0)
+KERNELS = {
+    "box3": kernels.box(3),
+    "box4": kernels.box(4),
+    "gaussian": kernels.gaussian(0.8),
+    "wider-than-image": kernels.gaussian(3),
+    "disc": kernels.disc(1.5),
+    "motion": kernels.motion(5, 30),
+    "motion-level": kernels.motion(5, 0),
+    "random4x3": RANDOM.normal(size=(4, 3)),
+}
+
+
+def cases():
+    for name, kernel in KERNELS.items():
+        taps = np.asarray(kernel)
+        for shape in [(6, 8), (7, 9)]:
+            yield pytest.param(
+                ops.Blur(kernel, shape),
+                lambda x, k=taps: ndimage.convolve(x, k, mode="wrap"),
+                id=f"{name}-{shape}",
+            )
+            if name != "wider-than-image":  # SciPy's reflection is wrong past a few image widths.
+                yield pytest.param(
+                    ops.Blur(kernel, shape, "reflect"),
+                    lambda x, k=taps: ndimage.convolve(x, k, mode="reflect"),
+                    id=f"{name}-reflect-{shape}",
+                )
+        if len(taps) < 10:
+            yield pytest.param(
+                ops.Blur(kernel, (11, 12), "valid"),
+                lambda x, k=taps: signal.convolve2d(x, k, "valid"),
+                id=f"{name}-valid",
+            )
+    wide = np.asarray(KERNELS["wider-than-image"])
+    yield pytest.param(
+        ops.Blur(wide, (5, 6), "reflect"),
+        lambda x: signal.convolve2d(np.pad(x, 12, "symmetric"), wide, "valid"),
+        id="wider-than-image-reflect",
+    )
+    for factor, shape in [(2, (6, 8)), (3, (17, 19))]:
+        yield pytest.param(
+            ops.Downsample(factor, shape),
+            lambda x, f=factor: block_reduce(x, f, np.nanmean, cval=np.nan),
+            id=f"downsample-{shape}",
+        )
+    mask, tall = RANDOM.random((5, 6)) < 0.6, RANDOM.normal(size=(12, 6))
+    yield pytest.param(ops.Identity((5, 6)), lambda x: x, id="identity")
+    yield pytest.param(ops.Identity((5,)), lambda x: x, id="identity-1d")
+    yield pytest.param(ops.Mask(mask), lambda x: x * mask, id="mask")
+    yield pytest.param(ops.Matrix(tall), lambda x: tall @ x, id="tall")
+    yield pytest.param(ops.Matrix(tall.T, (3, 4), (2, 3)), lambda x: tall.T @ x.ravel(), id="wide")
+    yield pytest.param(ops.Separable(tall, tall[:4]), lambda x: tall @ x @ tall[:4].T, id="separable")
+    yield pytest.param(ops.Separable(tall[:3], tall), lambda x: tall[:3] @ x @ tall.T, id="separable-mixed")
+    points = (np.arange(9) + 0.5) / 9
+    yield pytest.param(
+        ops.Fredholm(lambda s, t: torch.exp(-s * t**2), 9),
+        lambda x: np.exp(-points[:, None] * points**2) @ x / 9,
+        id="fredholm",
+    )
+
+
+def dense(op, apply):
+    basis = np.eye(math.prod(op.domain_shape))
+    return torch.tensor(np.stack([apply(column.reshape(op.domain_shape)).ravel() for column in basis], 1))
+
+
+@pytest.mark.parametrize(("op", "apply"), list(cases()))
+class TestOperator:
+    def test_forward_and_adjoint(self, op, apply, randn):
+        matrix = dense(op, apply)
+        x, y = randn(2, 3, *op.domain_shape), randn(2, 3, *op.range_shape)
+        assert_close(op(x), (x.flatten(2) @ matrix.T).view_as(y))
+        assert_close(op.adjoint(y), (y.flatten(2) @ matrix).view_as(x))
+        assert_close(op.matrix(), matrix)
+
+    def test_follows_the_input(self, op, apply, randn):
+        x = randn(*op.domain_shape)
+        assert_close(op(x.float()), op(x).float())
+        assert_close(op(x.numpy()[::-1]), op(x.flip(0)))
+        assert op.adjoint(op(x.to("meta"))).shape == x.shape
+
+    def test_singular_system(self, op, apply, randn):
+        matrix, system = dense(op, apply), op.singular_system()
+        expected = torch.linalg.svdvals(matrix)
+        count = len(system.values)
+        assert_close(system.values, expected[:count])
+        assert (expected[count:] < 1e-12).all()
+        left = torch.stack([system.left_vector(i).flatten() for i in range(count)], 1)
+        right = torch.stack([system.right_vector(i).flatten() for i in range(count)], 1)
+        for basis in (left, right):
+            assert_close(basis.T @ basis, torch.eye(count).double())
+        assert_close(left * system.values @ right.T, matrix)
+        x, y, c = randn(2, *op.domain_shape), randn(2, *op.range_shape), randn(2, count)
+        assert_close(system.analyse(y), y.flatten(1) @ left)
+        assert_close(system.project(x), x.flatten(1) @ right)
+        assert_close(system.synthesise(c).flatten(1), c @ right.T)
+
+    def test_conditioning(self, op, apply):
+        values = torch.linalg.svdvals(dense(op, apply))
+        largest, smallest = float(values[0]), float(values[-1])
+        assert op.norm() == pytest.approx(largest)
+        assert 1 / op.condition_number() == pytest.approx(smallest / largest, abs=1e-12)
+        product = largest * smallest
+        assert op.sensitivity_imbalance() == pytest.approx(product - 1 if product <= 1 else 1 - 1 / product)
+
+    def test_refuses_another_shape(self, op, apply):
+        with pytest.raises(ValueError, match="must end in"):
+            op(torch.zeros(*op.domain_shape[:-1], op.domain_shape[-1] + 1))
