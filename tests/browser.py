@@ -114,9 +114,7 @@ class Tab:
             handle.press(key)
 
     def choose(self, path, option):
-        self.control(path).get_by_role("combobox").click()
-        self.page.get_by_role("option", name=option).first.click()
-        self.page.get_by_role("listbox").wait_for(state="hidden")
+        self.control(path).get_by_role("combobox").select_option(label=option)
 
     def press(self, name):
         self.page.get_by_role("button", name=re.compile(rf"\b{name}$", re.I)).click()

@@ -2,11 +2,10 @@
 
 import math
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, Literal, get_args, get_origin
 
-import panel_material_ui as pmui
-
+from invenc.app.field import Field
 from invenc.app.settings import CAPS, FIELDS, Settings, value_at
 from invenc.config.dashboard import DashboardConfig
 
@@ -27,7 +26,6 @@ ZERO_NAMES = {
     "train.parseval": "off",
     "train.weight_penalty": "off",
 }
-LABEL_STYLE = {"& .MuiFormLabel-root": {"fontSize": "0.82rem"}, "& .MuiSlider-root": {"py": "9px"}}
 
 
 def _extra(path: str) -> dict[str, Any]:
@@ -50,6 +48,7 @@ def _stops(path: str) -> list[float]:
     return sorted(set(map(round, stops))) if field.annotation is int else stops
 
 
+@cache
 def _choices(path: str) -> dict[Any, str]:
     annotation, names = FIELDS[path].annotation, _extra(path).get("names", {})
     literals = [part for part in (annotation, *get_args(annotation)) if get_origin(part) is Literal]
@@ -57,6 +56,7 @@ def _choices(path: str) -> dict[Any, str]:
     return {value: names.get(value, value.capitalize()) for value in values if value != "kernel"}
 
 
+@lru_cache(maxsize=4096)
 def _number_label(path: str, value: float) -> str:
     if value == 0 and path in ZERO_NAMES:
         return ZERO_NAMES[path]
@@ -85,74 +85,46 @@ class Control:
         self._shown, self._highest, self._also, self._hide_unused = shown, highest, also or {}, hide_unused
         self._why_unused, self._why_impossible = why_unused, why_impossible
         self._odd_stops: set[float] = set()
-        self._syncing, self._state = False, self._wanted()
-        common = {"description": self._field.description, "css_classes": [path.replace(".", "-")]}
-        common |= {"sizing_mode": "stretch_width", "size": "small", **self._state}
-        if self._field.annotation is bool:
-            self.widget = pmui.Switch(
-                margin=(2, 8), sx={"& .MuiTypography-root": {"fontSize": "0.85rem"}}, **common
-            )
-        elif "step" in _extra(path):
-            self.widget = pmui.DiscreteSlider(margin=(2, 8), sx=LABEL_STYLE, **common)
-        else:
-            self.widget = pmui.Select(margin=(7, 8), sx={"fontSize": "0.88rem"}, **common)
-        self.widget.param.watch(self._edited, "value")
+        kind = "switch" if self._field.annotation is bool else "slider" if "step" in _extra(path) else "list"
+        self.widget = Field(
+            self._edited,
+            kind=kind,
+            label=self._field.title,
+            about=self._field.description,
+            css_classes=[path.replace(".", "-")],
+        )
+        self.sync()
         settings.listen(self.sync)
 
-    def _edited(self, event: Any) -> None:
-        if not self._syncing:
-            self._state["value"] = event.new
-            self._settings.update({self._path: event.new, **self._also})
+    def _edited(self, value: Any) -> None:
+        self._settings.update({self._path: value, **self._also})
 
     def _reason(self) -> str:
         section, _, name = self._path.rpartition(".")
         own = value_at(self._settings.config, section).unused().get(name, "")
         return own or (self._why_unused() if self._why_unused else "")
 
-    def _wanted(self) -> dict[str, Any]:
-        value, reason, label = self._settings[self._path], self._reason(), self._field.title
-        if value is None and self._shown is not None:
-            value = self._shown()
-        state = {"value": value, "label": label, "disabled": bool(reason)}
-        if self._hide_unused:
-            state["visible"], reason = not reason, ""
-        if self._field.annotation is bool:
-            return state | {"label": f"{label}. {reason}" if reason else label}
-        if "step" not in _extra(self._path):
-            return state | self._options(value) | {"helper_text": reason}
-        highest = math.inf if self._highest is None else self._highest()
-        state["value"] = value = min(value, highest)
-        stops = {stop for stop in _stops(self._path) if stop <= highest} | {highest} - {math.inf}
-        # A value from a rule or a URL joins the stops, and stays until the next one, so that a drag is steady.
-        if value not in stops:
-            self._odd_stops = {value}
-        stops |= {stop for stop in self._odd_stops if stop <= highest}
-        options = {_number_label(self._path, stop): stop for stop in [*sorted(stops), value]}
-        return state | {
-            "options": options,
-            "show_value": not reason,
-            "label": f"{label}. {reason}" if reason else label,
-        }
-
-    def _options(self, current: Any) -> dict[str, Any]:
-        options, disabled = {}, []
-        for value, name in _choices(self._path).items():
-            reason = ""
-            if self._why_impossible is not None and value != current:
-                reason = self._why_impossible(self._settings.preview({self._path: value}), self._path)
-            options[f"{name}. {reason}" if reason else name] = value
-            disabled += [value] if reason else []
-        return {"options": options, "disabled_options": disabled}
+    def _refusal(self, value: Any) -> str:
+        if self._why_impossible is None or value == self._settings[self._path]:
+            return ""
+        return self._why_impossible(self._settings.preview({self._path: value}), self._path)
 
     def sync(self) -> None:
-        wanted = self._wanted()
-        changes = {name: value for name, value in wanted.items() if value != self._state.get(name)}
-        if not changes:
-            return
-        self._syncing, self._state = True, wanted
-        try:
-            self.widget.param.update(**changes)
-            if "options" in changes:  # The browser holds the value as a position among the options.
-                self.widget.param.trigger("value")
-        finally:
-            self._syncing = False
+        value, reason = self._settings[self._path], self._reason()
+        if value is None and self._shown is not None:
+            value = self._shown()
+        state: dict[str, Any] = {"visible": not reason} if self._hide_unused else {"reason": reason}
+        if self.widget.kind == "switch":
+            options: dict[Any, str] = {False: "off", True: "on"}
+        elif self.widget.kind == "list":
+            options = _choices(self._path)
+            state["refusals"] = [self._refusal(option) for option in options]
+        else:
+            highest = math.inf if self._highest is None else self._highest()
+            value = min(value, highest)
+            # A value from a rule or a URL joins the stops, and stays until the next, so that a drag is steady.
+            if value not in (*_stops(self._path), highest):
+                self._odd_stops = {value}
+            stops = sorted({*_stops(self._path), *self._odd_stops, highest} - {math.inf})
+            options = {stop: _number_label(self._path, stop) for stop in stops if stop <= highest}
+        self.widget.display(options, value, **state)

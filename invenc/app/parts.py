@@ -9,6 +9,8 @@ from panel.custom import JSComponent
 
 from invenc.plots.base import Plot
 
+pn.config.respect_explicit_sizing = True  # Otherwise a figure that fills its card stretches every ancestor.
+
 MUTED = "var(--mui-palette-text-secondary)"
 CARD = {
     "background": "var(--mui-palette-background-paper)",
@@ -38,8 +40,8 @@ class Text(JSComponent):
     """
     _stylesheets = [  # noqa: RUF012
         f"""
-        div {{ font-size: 13px; color: {MUTED}; overflow-wrap: anywhere }}
-        div:empty {{ display: none }}
+        [role] {{ font-size: 13px; color: {MUTED}; overflow-wrap: anywhere }}
+        [role]:empty {{ display: none }}
         .info, .warning {{ padding: 9px 13px; margin-bottom: 10px; border-radius: 8px; font-size: 13.5px;
                            color: var(--mui-palette-text-primary) }}
         .info {{ background: #3b82f622; border: 1px solid #3b82f666 }}
@@ -75,9 +77,9 @@ class Tiles(JSComponent):
     """
     _stylesheets = [  # noqa: RUF012
         f"""
-        section {{ display: grid; grid-auto-flow: column; grid-auto-columns: 1fr; gap: 10px; height: 68px }}
-        div {{ {"; ".join(f"{name}: {value}" for name, value in CARD.items())}; padding: 6px 11px }}
-        div * {{ display: block; white-space: nowrap; overflow: hidden; text-overflow: ellipsis; line-height: 1.3 }}
+        section {{ display: grid; grid-auto-flow: column; grid-auto-columns: 1fr; gap: 10px; height: 70px; contain: strict }}
+        .tile {{ {"; ".join(f"{name}: {value}" for name, value in CARD.items())}; padding: 6px 11px }}
+        .tile * {{ display: block; white-space: nowrap; overflow: hidden; text-overflow: ellipsis; line-height: 1.3 }}
         span, small {{ font-size: 11.5px; color: {MUTED} }}
         b {{ font-size: 19px; font-weight: 500; font-variant-numeric: tabular-nums }}
         """
@@ -85,21 +87,6 @@ class Tiles(JSComponent):
 
     def __init__(self) -> None:
         super().__init__(margin=(0, 0, 10, 0), sizing_mode="stretch_width")
-
-
-class Address(JSComponent):
-    """Keeps the browser's query string equal to `query`, without adding to its history."""
-
-    query = param.String()
-
-    _esm = """
-    export function render({model}) {
-      let timer
-      const write = () => history.replaceState(null, "", location.pathname + (model.query && "?" + model.query))
-      model.on("query", () => { clearTimeout(timer); timer = setTimeout(write, 150) })
-      write()
-    }
-    """
 
 
 def words(text: str, size: str = "12px", **styles: str) -> pn.pane.HTML:
@@ -116,30 +103,36 @@ def column(*parts: Any, **options: Any) -> pn.Column:
     return pn.Column(*parts, **{"sizing_mode": "stretch_width", "margin": 0} | options)
 
 
-def grid(columns: str, *parts: Any, **styles: str) -> pn.Column:
+def grid(columns: str, *parts: Any, **styles: str) -> pn.Row:
     """`columns` is a CSS grid template."""
     look = {"display": "grid", "grid-template-columns": columns, "gap": "10px", "margin-bottom": "10px"}
-    return column(*parts, styles=look | styles)
+    return pn.Row(*parts, styles=look | styles, sizing_mode="stretch_width", margin=0)
 
 
-def pair(*widgets: Any) -> pn.Column:
+def pair(*widgets: Any) -> pn.Row:
     return grid("minmax(0, 1fr) minmax(0, 1fr)", *widgets, **{"gap": "0", "margin-bottom": "0"})
 
 
-def bar(columns: str, *parts: Any) -> pn.Column:
+def bar(columns: str, *parts: Any) -> pn.Row:
     """The strip of main controls at the top of a page."""
-    return grid(columns, *parts, **CARD | {"align-items": "center", "gap": "4px", "padding": "4px 8px"})
+    for part in parts:
+        part.align = "center"
+    return grid(columns, *parts, **CARD | {"gap": "4px", "padding": "4px 8px"})
 
 
 class Card:
     """A figure above its caption. `shape` is the figure's width over its height, or else its CSS height."""
 
-    def __init__(self, plot: Plot, shape: float | str = "clamp(230px, 15.5vw, 320px)") -> None:
+    def __init__(self, plot: Plot, shape: float | str = "clamp(250px, 16vw, 340px)") -> None:
         size = {"height": shape} if isinstance(shape, str) else {"aspect-ratio": str(shape)}
+        # Bokeh never clears its outermost pixels, so traces of an earlier layout would stay there.
+        plot.figure.styles = plot.figure.styles | {"clip-path": "inset(1px)"}
         self._figure = pn.pane.Bokeh(plot.figure, sizing_mode="stretch_both", margin=0)
         self._title, self._absence = plot.figure.title.text, Text()
         frame = column(
-            self._absence, self._figure, styles=size | {"flex": "none", "justify-content": "center"}
+            self._absence,
+            self._figure,
+            styles=size | {"flex": "none", "contain": "strict", "justify-content": "center"},
         )
         self.view = column(frame, words(plot.caption), styles=CARD | {"height": "100%"})
 
@@ -149,6 +142,6 @@ class Card:
         self._absence.param.update(text=reason and f"{self._title}. {reason}", tone="info")
 
 
-def cards(smallest: int, *plots: Card) -> pn.Column:
+def cards(smallest: int, *plots: Card) -> pn.Row:
     """Cards side by side, wrapping where they would be under `smallest` pixels wide."""
     return grid(f"repeat(auto-fit, minmax(min({smallest}px, 100%), 1fr))", *(card.view for card in plots))

@@ -1,5 +1,6 @@
 """Computing off the server's event loop, and drawing on it."""
 
+import asyncio
 import logging
 import threading
 from collections.abc import Callable
@@ -26,6 +27,7 @@ class Refresher:
     def __init__(self, prepare: Callable[[], Draw], report: Callable[[str], None]) -> None:
         self._prepare, self._report = prepare, report
         self._document: Any = pn.state.curdoc
+        self._loop = asyncio.get_running_loop()
         self._lock = threading.Lock()
         self._wanted = self._busy = False
 
@@ -48,9 +50,18 @@ class Refresher:
                 logging.getLogger(__name__).exception("A view failed")
             draw = partial(self._report, explain(error))
         if (document := self._document) is not None:
-            document.add_next_tick_callback(partial(self._finish, document, draw))
+            # Added from this thread, the callback could fall into a hold on the document and be lost.
+            self._loop.call_soon_threadsafe(
+                document.add_next_tick_callback, partial(self._finish, document, draw)
+            )
 
     def _finish(self, document: Any, draw: Draw) -> None:
+        with set_curdoc(document):
+            if not pn.state.loaded:  # Panel drops changes made while the browser is still building the page.
+                pn.state.onload(
+                    lambda: document.add_next_tick_callback(partial(self._finish, document, draw))
+                )
+                return
         try:
             with set_curdoc(document), pn.io.hold(document):
                 draw()

@@ -6,8 +6,9 @@ import panel as pn
 import panel_material_ui as pmui
 
 from invenc.app import sidebar
+from invenc.app.browser import Address, QuickerBokeh
 from invenc.app.pages import PAGE_TYPES, Page
-from invenc.app.parts import Address, Text, column
+from invenc.app.parts import Text, column
 from invenc.app.session import Session
 from invenc.app.settings import from_query, to_query
 from invenc.config.dashboard import PAGES
@@ -45,7 +46,7 @@ class Shell:
         )
         self.page = pmui.Page(
             title="invenc",
-            header=[self._tabs, self._address],
+            header=[QuickerBokeh(margin=0), self._tabs, self._address],
             sidebar=[
                 column(sidebar.problem_controls(self._settings), *self._groups.values(), margin=(0, 6, 24, 6))
             ],

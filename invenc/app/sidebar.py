@@ -77,7 +77,8 @@ def model_controls(settings: Settings) -> pn.Column:
 
     return column(
         heading("Architecture"),
-        pair(choice("model.family"), choice("model.layer")),
+        choice("model.family"),
+        pair(choice("model.layer"), choice("model.diagonal")),
         pair(
             widget("model.depth"),
             widget(
@@ -87,7 +88,7 @@ def model_controls(settings: Settings) -> pn.Column:
         widget("model.bottleneck", highest=widest),
         widget("model.kernel_size", hide_unused=True),
         widget("model.patch_size", hide_unused=True),
-        pair(choice("model.diagonal"), widget("model.init", shown=lambda: settings.config.model.start)),
+        widget("model.init", shown=lambda: settings.config.model.start),
         widget("model.retraction", hide_unused=True),
         widget("model.lam"),
         widget("model.terms"),

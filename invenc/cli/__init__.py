@@ -11,7 +11,6 @@ from invenc.config import explain
 app = typer.Typer(
     help="Inverse problems, regularisation and invertible encoders.",
     add_completion=False,
-    no_args_is_help=True,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
@@ -22,7 +21,10 @@ app.command(cls=ManyValuesCommand)(evaluate.evaluate)
 
 def main() -> None:
     try:
-        app()
+        sys.exit(app(sys.argv[1:] or ["--help"], standalone_mode=False) or 0)
+    except typer.TyperException as error:
+        print(f"invenc: {error.format_message()} See `invenc COMMAND --help`.", file=sys.stderr)
+        sys.exit(2)
     except (ValueError, OSError) as error:
         print(f"invenc: {explain(error)}", file=sys.stderr)
         sys.exit(1)

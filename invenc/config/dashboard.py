@@ -72,5 +72,5 @@ class DashboardConfig(Config):
     model: ModelConfig = ModelConfig()
     train: TrainConfig = TrainConfig()
     twin: TwinConfig = TwinConfig()
-    weight: int = number(0, "Weight", 0, 255, "Which weight the Weights page shows.", step=1)
+    weight: int = number(1, "Weight", 0, 255, "Which weight the Weights page shows.", step=1)
     principal: PrincipalConfig = PrincipalConfig()

@@ -26,7 +26,7 @@ class ModelConfig(Config):
         "conv",
         "Layer type",
         "How a weight meets the image: as a convolution, across and within patches, or as one matrix.",
-        {"conv": "Convolution", "patch": "Separable patch"},
+        {"conv": "Convolution", "patch": "Patch"},
     )
     depth: int = number(3, "Depth", 1, 8, "Number of weight layers.", step=1)
     width: int | None = number(

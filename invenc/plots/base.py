@@ -55,6 +55,7 @@ class Plot:
             active_drag=zoom,
             toolbar_location="above",
             toolbar_inner=True,
+            min_border_right=12,
             sizing_mode="stretch_both",
             styles={"font-size": "11.5px"},
             **(ranges or {"x_range": Range1d(1, 10), "y_range": Range1d(1, 10)}),
@@ -63,10 +64,16 @@ class Plot:
         self._logs = x_log, y_log
         for axis, log in ((self.figure.xaxis, x_log), (self.figure.yaxis, y_log)):
             axis.ticker.desired_num_ticks = 5
+            axis.major_tick_out = axis.minor_tick_out = axis.major_tick_in = 0
             if log:
                 axis.formatter = CustomJSTickFormatter(code=POWERS)
         self._legend = Legend(
-            orientation="horizontal", click_policy="hide", margin=0, padding=2, location="left"
+            orientation="horizontal",
+            click_policy="hide",
+            margin=0,
+            padding=2,
+            location="left",
+            styles={"font-size": "12px"},
         )
 
     def series(self, glyph: str, label: str | None = None, **style: Any) -> "Series":

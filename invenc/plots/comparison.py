@@ -21,7 +21,7 @@ class Comparison:
             ),
             ImagePlot(
                 "Error x̂ − x",
-                f"Red is too bright and blue too dark, in full at ±{ERROR_RANGE}.",
+                f"Red is too bright and blue too dark, up to ±{ERROR_RANGE}. In a spectrum, yellow is large.",
                 linked=truth,
             ),
         ]

@@ -132,5 +132,7 @@ def _shrunk(matrix: Tensor) -> Tensor:
 
 
 def most_detailed(images: Tensor, count: int) -> Tensor:
-    """Indices of the images with the most contrast, where a reconstruction has something to show."""
-    return images.flatten(1).std(1).argsort(descending=True, stable=True)[:count]
+    """Indices of the images with the most edges, where a reconstruction has something to show."""
+    coarse = functional.avg_pool2d(images, 2)  # Grain is not an edge.
+    edges = sum(coarse.diff(dim=axis).abs().flatten(1).mean(1) for axis in (-2, -1))
+    return torch.as_tensor(edges).argsort(descending=True, stable=True)[:count]

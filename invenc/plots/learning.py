@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
+from bokeh.core.properties import value
 from numpy.typing import ArrayLike
 from torch import Tensor
 from torch.nn import functional
@@ -96,7 +97,7 @@ class ActivationPlot(Plot):
             "identity": ("identity", torch.clone),
         }
         name, function = plain[config.activation]
-        self._legend.items[0].label = name
+        self._legend.items[0].label = value(name)
         self._plain.set(x, function(x))
         self._forward.set(x, x if layer is None else layer(x))
         self._inverse.set(x, x if layer is None else layer.inverse(x))

@@ -129,4 +129,4 @@ class QualityPlot(_SweepPlot):
     def update(self, sweep: Sweep, name: str, parameter: float, psnr: float, psnr_input: float) -> None:
         self.figure.xaxis.axis_label, self._input.location = name, min(psnr_input, 999)
         x, y = self._draw(sweep, sweep.curve.parameters, sweep.psnr, (parameter, psnr))
-        self.fit(x, [*np.maximum(y, min(0, y.max(initial=0) - 10)), psnr_input])
+        self.fit(x, [*np.maximum(y, y.max(initial=0) - 20), y.max(initial=0) + 1, psnr_input])

@@ -11,7 +11,7 @@ from invenc.analysis.principal import project
 from invenc.app import sidebar
 from invenc.app.controls import Control
 from invenc.app.pages.base import RunPage
-from invenc.app.parts import Card, Tiles, bar, cards, column, heading, words
+from invenc.app.parts import Card, Tiles, bar, column, grid, heading, words
 from invenc.app.refresh import Draw
 from invenc.app.runs import RunSlot, problem_for
 from invenc.app.settings import Settings
@@ -22,6 +22,7 @@ from invenc.plots.principal import AnglePlot, CosinePlot
 from invenc.training.background import Frame
 
 SHOWN_IMAGES = 8
+TALL = "clamp(290px, 21vw, 420px)"
 
 
 @lru_cache(maxsize=2)
@@ -81,9 +82,8 @@ class PrincipalPage(RunPage):
         return [
             bar("auto 1fr 230px", self.transport.buttons, self.transport.status, rank),
             self._tiles,
-            cards(420, Card(self._vectors, "clamp(210px, 17vw, 340px)")),
-            cards(300, Card(self._cosines), Card(self._angles)),
-            cards(420, Card(self._rebuilt, "clamp(260px, 23vw, 440px)")),
+            grid("2fr 1fr", Card(self._vectors).view, Card(self._cosines).view),
+            grid("2fr 1fr", Card(self._rebuilt, TALL).view, Card(self._angles, TALL).view),
         ]
 
     def prepare_frame(self, config: DashboardConfig, frame: Frame) -> Draw:

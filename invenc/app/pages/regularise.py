@@ -154,10 +154,9 @@ def _figures(study: Study, trial: Trial) -> list[tuple[str, str, str]]:
     )
     if solution.status != "solved":
         method += f"; stopped at {solution.iterations} iterations"
+    condition = f"{study.condition:,.0f}" if 1e3 <= study.condition < 1e7 else f"{study.condition:.3g}"
     condition = (
-        "singular"
-        if math.isinf(study.condition)
-        else f"{'' if study.spectral else '≥ '}{study.condition:.4g}"
+        "singular" if math.isinf(study.condition) else condition if study.spectral else f"≥ {condition}"
     )
     gain = trial.psnr - study.psnr_input
     return [

@@ -13,7 +13,7 @@ from invenc.analysis import reconstruct
 from invenc.app import sidebar
 from invenc.app.controls import Control
 from invenc.app.pages.base import RunPage
-from invenc.app.parts import CARD, Card, Tiles, bar, cards, column, words
+from invenc.app.parts import CARD, Card, Tiles, bar, cards, column, grid, words
 from invenc.app.refresh import Draw
 from invenc.app.runs import problem_for
 from invenc.config import ModelConfig, ProblemConfig
@@ -63,12 +63,14 @@ class TrainPage(RunPage):
             sizing_mode="stretch_width", margin=0, styles={"overflow-x": "auto"}, min_height=132
         )
         title = words("Architecture", "12px", color="var(--mui-palette-text-primary)")
-        twin = Control(self.settings, "twin.on").widget
+        k = Control(self.settings, "model.k").widget
         return [
-            bar("auto 1fr 230px", self.transport.buttons, self.transport.status, twin),
+            bar("auto 1fr 230px", self.transport.buttons, self.transport.status, k),
             self._tiles,
-            cards(300, Card(self._psnr), Card(self._loss), Card(self._activation)),
-            cards(420, Card(self._inverse, 1.85), Card(self._forward, 1.85)),
+            cards(420, Card(self._psnr), Card(self._inverse)),
+            grid(
+                "1fr 1fr 2.04fr", *(Card(plot).view for plot in (self._loss, self._activation, self._forward))
+            ),
             column(title, self._diagram, words(diagram.CAPTION), styles=CARD),
         ]
 
@@ -114,7 +116,7 @@ def _as_learned(model: Encoder) -> ModelConfig:
 
 def _sheets(snapshots: tuple[Snapshot, ...], pairs: Pairs) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
     results = dict(
-        zip(("", " second"), (reconstruct(snapshot.model, pairs) for snapshot in snapshots), strict=False)
+        zip(("", " (2nd)"), (reconstruct(snapshot.model, pairs) for snapshot in snapshots), strict=False)
     )
     decoded = {f"x̂{name}": result.x for name, result in results.items()}
     if snapshots[0].model.y_shape is None:

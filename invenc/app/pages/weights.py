@@ -2,13 +2,13 @@
 
 from typing import Any
 
-import panel_material_ui as pmui
 from bokeh.events import Tap
 from torch import Tensor
 
 from invenc import nn
 from invenc.analysis import WeightView, weight_views
 from invenc.app import sidebar
+from invenc.app.field import Field
 from invenc.app.pages.base import RunPage
 from invenc.app.parts import Card, Tiles, bar, cards
 from invenc.app.refresh import Draw
@@ -57,16 +57,7 @@ class WeightsPage(RunPage):
             ),
         ]
         self._start: tuple[Encoder | None, list[tuple[str, WeightView]]] = None, []
-        self._choice = pmui.Select(
-            label="Weight",
-            options={"W1": 0},
-            size="small",
-            sizing_mode="stretch_width",
-            css_classes=["weight"],
-            margin=(7, 8),
-        )
-        self._drawing = False
-        self._choice.param.watch(lambda event: self._pick(event.new), "value")
+        self._choice = Field(self._pick, kind="list", label="Weight", css_classes=["weight"])
         self._reid.figure.on_event(Tap, lambda event: self._pick(round(event.x)))
         return [
             bar("auto 1fr 230px", self.transport.buttons, self.transport.status, self._choice),
@@ -76,7 +67,7 @@ class WeightsPage(RunPage):
         ]
 
     def _pick(self, index: int) -> None:
-        if not self._drawing and 0 <= index < len(self._choice.options):
+        if 0 <= index < len(self._choice.options):
             self.settings.update({"weight": index})
 
     def prepare_frame(self, config: DashboardConfig, frame: Frame) -> Draw:
@@ -95,11 +86,7 @@ class WeightsPage(RunPage):
         figures = _figures(rows[index], start, now)
 
         def draw() -> None:
-            self._drawing = True
-            self._choice.param.update(
-                options={row.name: place for place, row in enumerate(rows)}, value=index
-            )
-            self._drawing = False
+            self._choice.display({place: row.name for place, row in enumerate(rows)}, index)
             self._tiles.rows = figures
             self._reid.update(rows, index)
             self._spectrum.update(now, before)

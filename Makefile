@@ -1,0 +1,33 @@
+PYTHON ?= python3
+PORT ?= 5006
+BIN = .venv/bin
+
+.PHONY: run test lint benchmark
+
+run: .venv/.installed
+	$(BIN)/panel serve dashboards/ --port $(PORT) \
+		--allow-websocket-origin localhost:$(PORT) --allow-websocket-origin 127.0.0.1:$(PORT) $(ARGS)
+
+test: .venv/.developing
+	$(BIN)/pytest -q -n 2 -m "not browser"
+	$(BIN)/pytest -q -m browser
+
+lint: .venv/.developing
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmark: .venv/.developing
+	$(BIN)/python benchmarks/deblur.py
+	$(BIN)/python benchmarks/slider.py
+	$(if $(EMNIST),$(BIN)/python benchmarks/principal.py $(EMNIST),@echo "Set EMNIST=FILE.npz for the principal vectors.")
+
+.venv/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install -c constraints.txt -e .
+	touch $@
+
+.venv/.developing: .venv/.installed
+	$(BIN)/pip install -c constraints.txt -e ".[dev]"
+	touch $@

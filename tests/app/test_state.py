@@ -1,0 +1,102 @@
+import gc
+import time
+import weakref
+from urllib.parse import parse_qsl
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from invenc.app import controls, runs
+from invenc.app.session import Session
+from invenc.app.settings import DEFAULTS, FIELDS, Settings, from_query, to_query
+from invenc.problems import baselines
+from invenc.training import Trainer
+from invenc.training.folders import load_checkpoint
+
+WITH_WIDGETS = [path for path, field in FIELDS.items() if field.title]
+
+
+def wait(predicate):
+    for _ in range(1200):
+        if predicate():
+            return
+        time.sleep(0.05)
+    pytest.fail("gave up waiting")
+
+
+@given(st.data())
+def test_any_settings_survive_the_url(data):
+    settings = Settings()
+    for path in data.draw(st.lists(st.sampled_from(WITH_WIDGETS), max_size=6)):
+        field = controls.Control(
+            settings, path, shown=lambda p=path: "uniform" if p == "model.init" else 1
+        ).widget
+        field.index = data.draw(st.integers(0, len(field.options) - 1))
+    assert from_query(dict(parse_qsl(to_query(settings.config)))) == (settings.config, "")
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("model.k", "nan"),
+        ("model.k", "0"),
+        ("model", "x"),
+        ("page", "nowhere"),
+        ("problem.data", "/etc/images.npz"),
+        ("problem.operator.kind", "kernel"),
+        ("problem.patch", "512"),
+        ("train.device", "cuda"),
+        ("train.steps", "1e9"),
+    ],
+)
+def test_a_bad_url_value_is_named_and_spares_the_others(path, text):
+    config, note = from_query({"model.depth": "2", path: text, "problem.noise": "0.1"})
+    assert config == DEFAULTS.with_values({"model.depth": 2, "problem.noise": 0.1})
+    assert path.split(".")[0] in note
+
+
+def test_an_architecture_brings_its_settings_but_keeps_the_users():
+    settings = Settings()
+    settings.update({"model.k": 3, "model.width": 16})
+    settings.update({"model.layer": "dense"})
+    assert [settings[f"model.{name}"] for name in ("k", "depth", "width")] == [3, 2, None]
+
+
+def test_the_shipped_model_is_the_default_run_and_is_good():
+    shipped = load_checkpoint(runs.STARTER)
+    assert [shipped.config] == runs.encoder_configs(DEFAULTS), "run scripts/make_starter.py"
+    recorded, now = shipped.history[-1].psnr_x, shipped.snapshot().latest.psnr_x
+    assert now == pytest.approx(recorded, abs=0.01)
+    assert now > baselines(shipped.problem, shipped.watched).psnr_input + 2
+
+
+def test_neumann_terms_change_the_inverse_but_keep_the_weights():
+    changes = {"problem.data": "digits", "model.family": "resolvent", "train.steps": 30}
+    session = Session(DEFAULTS.with_values(changes))
+    session.encoder.toggle()
+    wait(lambda: session.encoder.frame.state == "finished")
+    assert session.encoder.frame.snapshots[0].latest.round_trip_error < 1e-5
+    session.settings.update({"model.terms": 2})
+    wait(lambda: session.encoder.frame.snapshots[0].config.model.terms == 2)
+    last = session.encoder.frame.snapshots[0].latest
+    assert last.step == 30
+    assert last.round_trip_error > 1e-2
+
+
+def test_closing_tabs_in_mid_training_frees_their_runs():
+    def trainers():
+        return [weakref.ref(thing) for thing in gc.get_objects() if type(thing) is Trainer]
+
+    gc.collect()
+    others = len(trainers())
+    sessions = [
+        Session(DEFAULTS.with_values({"problem.data": "digits", "train.steps": 50_000})) for _ in range(20)
+    ]
+    for session in sessions:
+        session.encoder.toggle()
+    wait(lambda: all(session.encoder.frame.state == "training" for session in sessions))
+    assert len(trainers()) == others + 20
+    for session in sessions:
+        session.close()
+    wait(lambda: len(trainers()) <= others)

@@ -1,0 +1,110 @@
+import json
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+from torch.testing import assert_close
+
+import invenc
+from invenc import metrics
+from invenc.cli import main
+from invenc.problems import Problem
+from invenc.training import Trainer
+
+
+@pytest.fixture
+def run(monkeypatch, capsys, tmp_path):
+    monkeypatch.chdir(tmp_path)
+
+    def call(line):
+        monkeypatch.setattr(sys, "argv", ["invenc", *line.split()])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        return stopped.value.code, *capsys.readouterr()
+
+    return call
+
+
+def test_train_then_evaluate(run, tmp_path):
+    pixels = np.random.default_rng(0).integers(0, 256, (30, 12, 12), dtype=np.uint8)
+    for name, part in (("a", pixels[:10]), ("b", pixels[10:25]), ("a_test", pixels[25:])):
+        np.savez(tmp_path / f"{name}.npz", images=part)
+    assert (
+        run("train deblur --data a.npz b.npz a_test.npz --operator disc:1 --noise 0.02 --steps 8 --out r")[0]
+        == 0
+    )
+    model = invenc.load("r")
+    assert (model.run.problem.operator.spec, model.run.problem.noise, len(model.run.problem.data)) == (
+        "disc:1",
+        0.02,
+        3,
+    )
+    scores = json.loads(run("evaluate r --json")[1])
+    x, y, _ = Problem(model.run.problem).held_out()
+    assert scores["psnr_x"] == pytest.approx(metrics.psnr(model.inverse(y), x))
+    assert scores.keys() >= {"psnr_x", "ssim_x", "psnr_y", "round_trip_error"}
+    assert scores == json.loads((tmp_path / "r" / "run.json").read_text())["scores"]
+    assert (
+        scores["images"],
+        json.loads(run("evaluate r/model.safetensors --data b.npz --json")[1])["images"],
+    ) == (5, 15)
+
+    before = (tmp_path / "r" / "model.safetensors").read_bytes()
+    assert "not an empty folder" in run("train deblur --out r")[2]
+    assert "has another" in run("train deblur --out r --resume")[2]
+    assert (tmp_path / "r" / "model.safetensors").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("train sharpen --out r", "neither a preset"),
+        ("train missing.toml --out r", "No such file"),
+        ("train deblur --data nowhere.npz --out r", "no file"),
+        ("train deblur --noise -1 --out r", "problem.noise"),
+        ("train deblur --steps 5 --seconds 5 --out r", "not both"),
+        ("train deblur --steps many --out r", "--steps"),
+        ("train deblur", "--out"),
+        ("train deblur --device cuda:99 --out r", "no device"),
+        ("train --resume --out r", "no checkpoint"),
+        ("evaluate r", "no model"),
+    ],
+)
+def test_a_failure_is_one_line(run, tmp_path, line, message):
+    code, _, error = run(line)
+    assert code != 0
+    assert message in error
+    assert error.count("\n") == 1
+    assert not (tmp_path / "r").exists()
+
+
+def test_a_model_refuses_images_of_another_size(run):
+    run("train autoencode --data digits --steps 2 --out r")
+    assert "takes images of shape (1, 8, 8)" in run("evaluate r --data photos")[2]
+
+
+def test_ctrl_c_then_resume_equals_an_unbroken_run(run, tmp_path):
+    command = [
+        Path(sys.executable).with_name("invenc"),
+        "train",
+        "deblur",
+        "--data",
+        "digits",
+        "--steps",
+        "600",
+        "--out",
+        "r",
+    ]
+    process = subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True)
+    while not (tmp_path / "r" / "run.json").exists() and process.poll() is None:
+        time.sleep(0.05)
+    time.sleep(0.5)
+    process.send_signal(signal.SIGINT)
+    assert "--resume" in process.communicate()[1]
+    assert run("train --resume --out r")[0] == 0
+    resumed = invenc.load("r")
+    assert_close(resumed.state_dict(), Trainer(resumed.run).fit().model.state_dict(), rtol=0, atol=0)

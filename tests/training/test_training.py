@@ -1,0 +1,222 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import torch
+from torch.testing import assert_close
+
+from invenc import analysis, metrics
+from invenc.config import PRESETS, ProblemConfig, RunConfig
+from invenc.config.presets import principal_run
+from invenc.problems import Problem, baselines
+from invenc.training import Trainer, folders, log_cosh, losses
+from invenc.training.background import BackgroundRun
+from invenc.training.optimiser import Optimiser
+
+SMALL = RunConfig().with_values({"problem.data": "digits", "train.steps": 40, "train.device": "cpu"})
+ROTATING = SMALL.with_values(
+    {"model.family": "orthogonal", "model.layer": "dense", "model.retraction": "exp"}
+)
+
+
+def assert_same_weights(first, second):
+    assert_close(first.state_dict(), second.state_dict(), rtol=0, atol=0)
+
+
+def test_log_cosh_matches_the_reference(reference):
+    for row in reference["lhc"]:
+        np.testing.assert_allclose(log_cosh(row["error"], row["beta"]), row["elementwise"], 1e-9, 1e-18)
+        single = torch.tensor(row["error"], requires_grad=True)
+        np.testing.assert_allclose(log_cosh(single, row["beta"]).detach(), row["elementwise"], 1e-5)
+        assert_close(
+            torch.autograd.grad(log_cosh(single, row["beta"]).sum(), single)[0], (row["beta"] * single).tanh()
+        )
+
+
+@pytest.mark.parametrize("loss", ["mse", "absolute", "logcosh"])
+def test_objectives_are_the_three_equations(loss, generator):
+    trainer = Trainer(SMALL)
+    model, (x, y, _) = trainer.model, trainer.watched
+    pointwise = {"mse": torch.square, "absolute": torch.abs, "logcosh": lambda e: (6 * e).cosh().log() / 6}[
+        loss
+    ]
+    forward, back, trip = (
+        pointwise(e).mean() for e in (model(x) - y, model.inverse(y) - x, model.inverse(model(x)) - x)
+    )
+    norms = sum(parameter.norm() for parameter in model.parameters())
+    for name, expected in (("reconstruct", trip), ("round_trip", trip + forward), ("direct", back + forward)):
+        config = SMALL.train.replace(objective=name, loss=loss, weight_penalty=0.01)
+        assert_close(losses.objective(model, x, y, config, generator), expected + 0.01 * norms)
+
+
+def test_a_parseval_penalty_makes_weights_orthogonal():
+    config = SMALL.with_values({"model.layer": "dense", "model.init": "uniform", "train.steps": 150})
+    plain, pulled = (Trainer(config.with_values({"train.parseval": weight})).fit().model for weight in (0, 3))
+    assert analysis.weight_views(pulled)[0].reid() < 0.1 < analysis.weight_views(plain)[0].reid()
+
+
+def descend(parameter, loss, step, count=30):
+    for taken in range(count):
+        parameter.grad = torch.autograd.grad(loss(parameter), parameter)[0]
+        step(taken)
+    return parameter.detach()
+
+
+def test_adam_is_torchs(randn):
+    start, target = randn(3, 2, 2, 2), randn(3, 2, 2, 2)
+    ours, theirs = (start.clone().requires_grad_() for _ in range(2))
+    optimiser, peer = Optimiser([ours]), torch.optim.Adam([theirs], 0.05)
+
+    def loss(weight):
+        return (weight - target).pow(4).sum()
+
+    assert_close(
+        descend(ours, loss, lambda t: optimiser.step(0.05, t)), descend(theirs, loss, lambda t: peer.step())
+    )
+
+
+def test_soap_solves_a_correlated_problem_that_adam_cannot(randn):
+    mixing = torch.linalg.qr(randn(12, 12)).Q * torch.logspace(0, -2, 12)
+    target, errors = randn(12, 12), []
+    for rotate in (False, True):
+        weight = torch.zeros(12, 12, dtype=torch.float64, requires_grad=True)
+        optimiser = Optimiser([weight], [weight] * rotate)
+        descend(
+            weight,
+            lambda w: ((w - target) @ mixing).square().sum(),
+            lambda t, o=optimiser: o.step(0.1 * (1 - t / 300), t),
+            300,
+        )
+        errors.append(metrics.relative_error(weight, target))
+    assert errors[1] < 0.1 * errors[0]
+
+
+@pytest.mark.parametrize("config", [SMALL, ROTATING])
+def test_concurrent_runs_equal_their_solo_runs(config):
+    configs = [config.with_values({"train.seed": seed}) for seed in (1, 2)]
+    state = torch.get_rng_state()
+    solo = [Trainer(each).fit().model for each in configs]
+    with ThreadPoolExecutor(2) as pool:
+        together = list(pool.map(lambda each: list(Trainer(each).run(every=0))[-1].model, configs))
+    for pair in zip(solo, together, strict=True):
+        assert_same_weights(*pair)
+    assert not torch.equal(*(next(model.parameters()) for model in solo))
+    assert torch.equal(state, torch.get_rng_state())
+
+
+def test_twins_see_the_same_batches_and_snapshots_stay_still():
+    first, twin = Trainer(SMALL), Trainer(SMALL.with_values({"model.family": "untied"}))
+    before = first.snapshot()
+    for trainer in (first, twin):
+        trainer.fit()
+    assert torch.equal(first.generator.get_state(), twin.generator.get_state())
+    assert_same_weights(before.model, Trainer(SMALL).model)
+    assert len(before.history) == 1
+
+
+@pytest.mark.parametrize("config", [SMALL, ROTATING])
+def test_a_resumed_run_ends_as_an_unbroken_one(config, tmp_path):
+    broken = Trainer(config)
+    for _ in range(17):
+        broken.step()
+    folders.save_run(broken, tmp_path)
+    resumed = folders.load_checkpoint(tmp_path / folders.CHECKPOINT_FILE)
+    assert_same_weights(resumed.fit().model, Trainer(config).fit().model)
+
+
+def test_a_budget_in_seconds_is_recorded_as_steps():
+    timed = Trainer(SMALL.with_values({"train.seconds": 0.3})).fit()
+    assert (timed.config.train.seconds, timed.latest.step) == (None, timed.config.train.steps)
+    assert_same_weights(timed.model, Trainer(timed.config).fit().model)
+
+
+@pytest.mark.parametrize("steps", [3, 200])
+@pytest.mark.parametrize(
+    "changes", [{}, {"model.layer": "dense"}, {"model.family": "hybrid", "model.diagonal": "full"}]
+)
+def test_divergence_stops_with_a_reason_and_good_weights(changes, steps):
+    trainer = Trainer(SMALL.with_values({"train.rate": 10, "train.steps": steps} | changes))
+    first, *_, last = trainer.run()
+    assert last.status == "diverged"
+    assert "Lower the learning rate" in last.message
+    assert last.latest.psnr_x >= first.latest.psnr_x - 6
+
+
+@pytest.mark.parametrize("name", ["deblur", "deblur-exact"])
+def test_deblurring_presets_beat_their_input(name):
+    trainer = Trainer(PRESETS[name].with_values({"train.steps": 250}))
+    last = trainer.fit()
+    assert last.latest.psnr_x > baselines(trainer.problem, trainer.watched).psnr_input + 0.5
+    assert last.model.exact == (name == "deblur-exact")
+
+
+def test_the_autoencoder_preset_comes_close_to_the_svd():
+    trainer = Trainer(PRESETS["autoencode"].with_values({"train.steps": 300}))
+    components, x = analysis.principal_components(trainer.problem.images.train), trainer.watched.x
+    best = analysis.principal.project(x, components.vectors[:48], components.mean)
+    assert trainer.fit().latest.psnr_x > metrics.psnr(best, x) - 2
+
+
+@pytest.mark.parametrize(("ordering", "ordered"), [("nested", True), ("masked", True), ("none", False)])
+def test_orderings_find_principal_vectors(ordering, ordered, tmp_path):
+    spreads = np.array([0.5, 0.3, 0.18] + [0.03] * 13)
+    np.savez(
+        tmp_path / "x.npz",
+        (np.random.default_rng(0).normal(size=(4000, 16)) * spreads + 0.5).reshape(-1, 4, 4),
+    )
+    config = principal_run(ProblemConfig(data=str(tmp_path / "x.npz")), 3, "tied", ordering)
+    model = Trainer(config.with_values({"train.steps": 1000, "train.rate": 0.01})).fit().model
+    vectors = analysis.code_vectors(model, torch.zeros(1, 4, 4), 3).flatten(1)
+    assert vectors[:, 3:].norm() < 0.2
+    assert (vectors.diagonal().abs().min() > 0.95) == ordered
+
+
+def test_the_tikhonov_baseline_inpaints_and_scales_poisson_noise():
+    problem = Problem(ProblemConfig(operator="mask:0.7", noise=0.05, noise_kind="poisson"))
+    pairs = problem.held_out(32)
+    assert (pairs.y - pairs.clean).var() == pytest.approx(0.05**2 * pairs.clean.mean(), rel=0.05)
+    reference = baselines(problem, pairs)
+    assert reference.penalty == "gradient"
+    assert reference.psnr_tikhonov > reference.psnr_input + 10
+
+
+def test_background_runs_take_turns_and_obey():
+    changed = threading.Condition()
+
+    def notify():
+        with changed:
+            changed.notify_all()
+
+    def wait(predicate):
+        with changed:
+            assert changed.wait_for(predicate, 60)
+
+    def steps(run):
+        return run.frame.snapshots[0].latest.step if run.frame.snapshots else -1
+
+    endless = SMALL.with_values({"train.steps": 10**6})
+    with ThreadPoolExecutor(1) as pool:
+        runs = [BackgroundRun(lambda: [Trainer(endless)], pool, notify, playing=True) for _ in range(2)]
+        try:
+            wait(lambda: min(map(steps, runs)) > 0)
+            runs[0].pause()
+            wait(lambda: runs[0].frame.state == "paused")
+            paused_at = steps(runs[0])
+            runs[0].step()
+            wait(lambda: steps(runs[0]) == paused_at + 1)
+            failing = BackgroundRun(
+                lambda: [Trainer(SMALL.with_values({"train.device": "tpu"}))], pool, notify
+            )
+            wait(lambda: "Unknown device" in failing.frame.message)
+        finally:
+            for run in runs:
+                run.close()
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("config", [SMALL, ROTATING, SMALL.with_values({"model.family": "hybrid"})])
+def test_cuda_training_follows_the_cpu(config):
+    config = config.with_values({"train.optimiser": "adam", "train.rate": 1e-3, "train.steps": 12})
+    cpu, cuda = (Trainer(config.with_values({"train.device": name})).fit() for name in ("cpu", "cuda"))
+    assert cuda.latest.psnr_x == pytest.approx(cpu.latest.psnr_x, abs=0.05)
