@@ -27,9 +27,7 @@ for seed in range(3):
     for snapshot in Trainer(RunConfig().with_values({"train.seed": seed}), problem).run(every=0.3):
         timeline.append((time.perf_counter() - began, snapshot.model))
     elapsed, model = [entry for entry in timeline if entry[0] <= BUDGET][-1]
-    passed = (
-        at for at, earlier in timeline if score(earlier, patches).psnr_x >= reference.psnr_input + MARGIN
-    )
+    passed = (at for at, earlier in timeline if score(earlier, patches).psnr_x >= reference.psnr_input + MARGIN)
     gains = []
     for name in data.HELD_OUT_PHOTOS:
         x = data.photograph(name)

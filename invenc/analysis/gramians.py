@@ -29,7 +29,7 @@ def _reid(gram: Tensor, remove_scale: bool) -> float:
 def reid(weight: TensorLike, remove_scale: bool = False) -> float:
     """‖G − I‖_F / ‖I‖_F for the Gramian G; with `remove_scale`, after dividing G by its mean diagonal entry.
 
-    >>> reid([[2.0, 0.0], [0.0, 2.0]]), reid([[2.0, 0.0], [0.0, 2.0]], remove_scale=True)
+    >>> round(reid([[2.0, 0.0], [0.0, 2.0]]), 6), reid([[2.0, 0.0], [0.0, 2.0]], remove_scale=True)
     (3.0, 0.0)
     """
     return _reid(gramian(as_tensor(weight).detach().double()), remove_scale)
@@ -80,9 +80,7 @@ class WeightView:
             if isinstance(self.layer, Scaling):
                 return self.layer.scale.expand(self.shape)[..., None, None]
             if isinstance(self.layer, nn.Conv2d):
-                return (
-                    self.layer.symbol(self.shape, True).mH if self.decoder else self.layer.symbol(self.shape)
-                )
+                return self.layer.symbol(self.shape, True).mH if self.decoder else self.layer.symbol(self.shape)
             return self.layer.inverse_matrix().T if self.decoder else self.layer.matrix()
 
     @cached_property
@@ -111,9 +109,7 @@ class WeightView:
     @property
     def excess(self) -> Tensor:
         """The Gramian minus the identity."""
-        return self._drawn(
-            self._gram - torch.eye(self._gram.shape[-1], device=self._gram.device), 2 * self._side - 1
-        )
+        return self._drawn(self._gram - torch.eye(self._gram.shape[-1], device=self._gram.device), 2 * self._side - 1)
 
     def reid(self, remove_scale: bool = False) -> float:
         return _reid(self._gram, remove_scale)

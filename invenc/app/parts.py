@@ -20,6 +20,7 @@ CARD = {
     "min-width": "0",
     "box-sizing": "border-box",
 }
+CARD_CSS = "; ".join(f"{name}: {value}" for name, value in CARD.items())
 
 
 class Text(JSComponent):
@@ -78,7 +79,7 @@ class Tiles(JSComponent):
     _stylesheets = [  # noqa: RUF012
         f"""
         section {{ display: grid; grid-auto-flow: column; grid-auto-columns: 1fr; gap: 10px; height: 70px; contain: strict }}
-        .tile {{ {"; ".join(f"{name}: {value}" for name, value in CARD.items())}; padding: 6px 11px }}
+        .tile {{ {CARD_CSS}; padding: 6px 11px }}
         .tile * {{ display: block; white-space: nowrap; overflow: hidden; text-overflow: ellipsis; line-height: 1.3 }}
         span, small {{ font-size: 11.5px; color: {MUTED} }}
         b {{ font-size: 19px; font-weight: 500; font-variant-numeric: tabular-nums }}

@@ -51,16 +51,12 @@ class Refresher:
             draw = partial(self._report, explain(error))
         if (document := self._document) is not None:
             # Added from this thread, the callback could fall into a hold on the document and be lost.
-            self._loop.call_soon_threadsafe(
-                document.add_next_tick_callback, partial(self._finish, document, draw)
-            )
+            self._loop.call_soon_threadsafe(document.add_next_tick_callback, partial(self._finish, document, draw))
 
     def _finish(self, document: Any, draw: Draw) -> None:
         with set_curdoc(document):
             if not pn.state.loaded:  # Panel drops changes made while the browser is still building the page.
-                pn.state.onload(
-                    lambda: document.add_next_tick_callback(partial(self._finish, document, draw))
-                )
+                pn.state.onload(lambda: document.add_next_tick_callback(partial(self._finish, document, draw)))
                 return
         try:
             with set_curdoc(document), pn.io.hold(document):

@@ -36,9 +36,7 @@ def encoder_configs(config: DashboardConfig) -> list[RunConfig]:
     if model.family == "resolvent":
         model = model.replace(width=None)
     else:
-        model = model.replace(
-            width=model.width or suggested_width(config.model, problem_for(config.problem).x_shape)
-        )
+        model = model.replace(width=model.width or suggested_width(config.model, problem_for(config.problem).x_shape))
     if model.has_resolvent:
         model = model.replace(bottleneck=0)
     return [first, first.replace(model=model)]
@@ -51,9 +49,7 @@ def principal_configs(config: DashboardConfig) -> list[RunConfig]:
 
 
 def _require_small(run: RunConfig, problem: Problem) -> None:
-    plan_for(run, problem).require_within(
-        run.train.batch, limits.LIVE_MODEL_WEIGHTS, limits.LIVE_BATCH_VALUES
-    )
+    plan_for(run, problem).require_within(run.train.batch, limits.LIVE_MODEL_WEIGHTS, limits.LIVE_BATCH_VALUES)
 
 
 def _set_terms(terms: int, trainer: Trainer) -> None:
@@ -91,9 +87,7 @@ class RunSlot:
         old, new = self._config, self._settings.config
         self._config = new
         changed = {
-            path
-            for path in FIELDS
-            if path.startswith(self._paths) and value_at(old, path) != value_at(new, path)
+            path for path in FIELDS if path.startswith(self._paths) and value_at(old, path) != value_at(new, path)
         }
         if self._run is None or not changed:
             return

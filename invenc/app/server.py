@@ -45,9 +45,7 @@ def serve(port: int, address: str, origins: list[str], show: bool) -> None:
             verbose=False,
         )
     except OSError as error:
-        raise ValueError(
-            f"Cannot listen on {address}:{port} ({error.strerror}). Choose another --port."
-        ) from error
+        raise ValueError(f"Cannot listen on {address}:{port} ({error.strerror}). Choose another --port.") from error
     print(
         f"invenc is at http://{'localhost' if address == LOOPBACK else address}:{port}/ (Ctrl-C stops it)",
         flush=True,

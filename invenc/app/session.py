@@ -12,9 +12,7 @@ class Session:
         self.settings = Settings(config)
         self.on_frame: Callable[[], None] = lambda: None
         """Called from a training thread whenever a run has something new."""
-        self.encoder = RunSlot(
-            self.settings, encoder_configs, ("problem.", "model.", "train.", "twin."), self._notify
-        )
+        self.encoder = RunSlot(self.settings, encoder_configs, ("problem.", "model.", "train.", "twin."), self._notify)
         principal = (
             "problem.data",
             "problem.patch",

@@ -47,9 +47,7 @@ class Shell:
         self.page = pmui.Page(
             title="invenc",
             header=[QuickerBokeh(margin=0), self._tabs, self._address],
-            sidebar=[
-                column(sidebar.problem_controls(self._settings), *self._groups.values(), margin=(0, 6, 24, 6))
-            ],
+            sidebar=[column(sidebar.problem_controls(self._settings), *self._groups.values(), margin=(0, 6, 24, 6))],
             main=[column(self._notice, *self._bodies.values(), margin=(10, 12))],
             sidebar_width=320,
             sidebar_resizable=False,
@@ -60,9 +58,7 @@ class Shell:
             sx={"& .header": {"backgroundColor": "#1d3a75", "color": "#fff", "backgroundImage": "none"}},
         )
         _stop_following_busy(self.page)
-        self._tabs.param.watch(
-            lambda event: self._settings.update({"page": list(PAGES)[event.new]}), "active"
-        )
+        self._tabs.param.watch(lambda event: self._settings.update({"page": list(PAGES)[event.new]}), "active")
         self.page.param.watch(lambda event: self._settings.update({"dark": event.new}), "dark_theme")
         self._show()
         self._settings.listen(self._changed)
@@ -104,15 +100,9 @@ def _stop_following_busy(page: pmui.Page) -> None:
 def create_page() -> pmui.Page:
     """The dashboard for the browser tab that is connecting."""
     request = pn.state.curdoc.session_context.request
-    if (
-        request.path.endswith("/") and request.path != "/"
-    ):  # Otherwise the page's assets resolve one level too deep.
+    if request.path.endswith("/") and request.path != "/":  # Otherwise the page's assets resolve one level too deep.
         pn.state.rel_path = ".."
-    own = {
-        name: values
-        for name, values in pn.state.session_args.items()
-        if not name.startswith(("bokeh-", "utm_"))
-    }
+    own = {name: values for name, values in pn.state.session_args.items() if not name.startswith(("bokeh-", "utm_"))}
     query = {name: values[-1].decode(errors="replace") for name, values in own.items()}
     if "theme" in query:  # Panel's own way to ask for a theme.
         query["dark"] = str(query.pop("theme") == "dark")

@@ -68,9 +68,7 @@ def model_controls(settings: Settings) -> pn.Column:
         return widget(path, why_impossible=model_conflict)
 
     def x_shape() -> tuple[int, ...]:
-        return problem_for(
-            ProblemConfig(data=settings["problem.data"], patch=settings["problem.patch"])
-        ).x_shape
+        return problem_for(ProblemConfig(data=settings["problem.data"], patch=settings["problem.patch"])).x_shape
 
     def widest() -> float:
         return MAX_CHANNELS if settings["model.layer"] == "conv" else 4096
@@ -81,9 +79,7 @@ def model_controls(settings: Settings) -> pn.Column:
         pair(choice("model.layer"), choice("model.diagonal")),
         pair(
             widget("model.depth"),
-            widget(
-                "model.width", shown=lambda: suggested_width(settings.config.model, x_shape()), highest=widest
-            ),
+            widget("model.width", shown=lambda: suggested_width(settings.config.model, x_shape()), highest=widest),
         ),
         widget("model.bottleneck", highest=widest),
         widget("model.kernel_size", hide_unused=True),

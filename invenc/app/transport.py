@@ -26,9 +26,7 @@ def describe(frame: Frame, untouched: bool) -> str:
         )
     if frame.state == "paused":
         return f"Paused at {place}." if last.step else "Untrained. Press Train."
-    return (
-        f"Training: {place}, {last.seconds:.0f} s." if frame.state == "training" else f"Stopped at {place}."
-    )
+    return f"Training: {place}, {last.seconds:.0f} s." if frame.state == "training" else f"Stopped at {place}."
 
 
 class Transport:

@@ -46,9 +46,7 @@ def train(
     if steps is not None:
         changes["train.seconds"] = None
     if source is None and (changes or not resume):
-        raise ValueError(
-            f"Name a preset ({', '.join(PRESETS)}) or a .toml file, or give only --resume and --out."
-        )
+        raise ValueError(f"Name a preset ({', '.join(PRESETS)}) or a .toml file, or give only --resume and --out.")
     config = None if source is None else read_config(source).with_values(changes)
     _train(config, out, device, resume)
 
@@ -92,9 +90,7 @@ def _follow(trainer: "Trainer", out: Path) -> None:
             with closing(workflow.train(trainer, out)) as snapshots:
                 for snapshot in snapshots:
                     last = snapshot.latest
-                    progress.update(
-                        task, completed=last.step, description=f"step {last.step}, {last.psnr_x:.2f} dB"
-                    )
+                    progress.update(task, completed=last.step, description=f"step {last.step}, {last.psnr_x:.2f} dB")
                     if stop.is_set():
                         break
     finally:

@@ -31,9 +31,7 @@ class Config(BaseModel):
         return {}
 
 
-def number(
-    default: float | None, label: str, low: float, high: float, about: str, step: float | None = None
-) -> Any:
+def number(default: float | None, label: str, low: float, high: float, about: str, step: float | None = None) -> Any:
     """A bounded number. Its slider moves by `step`, or logarithmically if there is none."""
     return Field(default, title=label, description=about, ge=low, le=high, json_schema_extra={"step": step})
 

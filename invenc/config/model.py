@@ -43,9 +43,7 @@ class ModelConfig(Config):
         "none", "Diagonal", "A learned scaling before the last layer, in the role of the singular values."
     )
     kernel_size: int = number(5, "Kernel side", 1, 11, "Side of each convolution's kernel.", step=2)
-    patch_size: int = number(
-        4, "Patch side", 2, 16, "Side of the patches that the image is cut into.", step=2
-    )
+    patch_size: int = number(4, "Patch side", 2, 16, "Side of the patches that the image is cut into.", step=2)
     activation: Literal["bicelu", "bielu", "birelu", "identity"] = choice(
         "bicelu",
         "Activation",
@@ -56,7 +54,7 @@ class ModelConfig(Config):
     beta: float = number(0.5, "Softness β", 0.02, 4, "How wide BiCELU's bend is.")
     learnable: bool = choice(False, "Learn k and β", "Train the activation's constants too.")
     lam: float = number(
-        1.05, "Resolvent λ", 1.01, 10, "W = I − U/λ with ‖U‖ ≤ 1. Near 1, W is freer and worse conditioned."
+        2.0, "Resolvent λ", 1.01, 10, "W = I − U/λ with ‖U‖ ≤ 1. Near 1, W is freer and worse conditioned."
     )
     terms: int = number(
         0, "Neumann terms K", 0, 256, "Terms of the series that inverts a resolvent. 0 inverts exactly."
@@ -80,9 +78,7 @@ class ModelConfig(Config):
     @property
     def start(self) -> Literal["identity", "orthogonal", "uniform"]:
         """`init`, or if that is unset, the start from which this architecture learns fastest."""
-        return self.init or (
-            "orthogonal" if self.layer == "conv" and self.family != "resolvent" else "identity"
-        )
+        return self.init or ("orthogonal" if self.layer == "conv" and self.family != "resolvent" else "identity")
 
     def unused(self) -> dict[str, str]:
         linear = self.activation == "identity" or self.depth == 1

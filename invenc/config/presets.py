@@ -16,14 +16,14 @@ def starting_point(family: str, layer: str) -> dict[str, float]:
     A start near the identity is only near it if k is, so the architectures that start there take a small k.
     """
     defaults = RunConfig().model_dump()
-    paths = ("model.depth", "model.k", "model.kernel_size", "model.lam", "train.batch")
+    paths = ("model.depth", "model.k", "model.kernel_size", "train.batch")
     settings = {path: defaults[path.split(".")[0]][path.split(".")[1]] for path in paths}
     if layer == "dense":
         return settings | {"model.depth": 3 if family == "hybrid" else 2, "model.k": 1.1, "train.batch": 32}
     if layer == "patch":
         return settings | {"model.k": 1.2, "train.batch": 16}
     if family == "resolvent":
-        return settings | {"model.depth": 4, "model.k": 1.1, "model.kernel_size": 7, "model.lam": 1.25}
+        return settings | {"model.depth": 4, "model.k": 1.1, "model.kernel_size": 7}
     return settings
 
 
@@ -88,7 +88,7 @@ def read_config(source: str | Path) -> RunConfig:
         preset = tables.pop("preset", None)
         if preset is not None and str(preset) not in PRESETS:
             raise ValueError(f"there is no preset {preset!r}. Choose from {', '.join(PRESETS)}.")
-        changes = {}
+        changes: dict[str, object] = {}
         for section, table in tables.items():
             if not isinstance(table, dict):
                 raise ValueError(f"{section!r} belongs under [problem], [model] or [train].")

@@ -78,9 +78,7 @@ class OperatorConfig(Config):
         names = SPEC_FIELDS.get(kind, ())
         config = cls.model_validate(fields | dict(zip(names, values, strict=False)))
         if len(values) > len(names):
-            raise ValueError(
-                f"Too many values in {spec!r}: write {':'.join([kind, *map(str.upper, names)])}."
-            )
+            raise ValueError(f"Too many values in {spec!r}: write {':'.join([kind, *map(str.upper, names)])}.")
         return config
 
     @property
@@ -122,6 +120,5 @@ class ProblemConfig(Config):
 def absolute_sources(sources: Iterable[str], folder: Path) -> tuple[str, ...]:
     """Resolve data paths against `folder`, so that a saved run finds them from anywhere."""
     return tuple(
-        source if source in BUILT_IN_DATA else str((folder / Path(source).expanduser()).resolve())
-        for source in sources
+        source if source in BUILT_IN_DATA else str((folder / Path(source).expanduser()).resolve()) for source in sources
     )

@@ -46,9 +46,7 @@ def photograph(name: str = "camera", size: int | None = None) -> Tensor:
     side = min(image.shape[1:])
     top, left = ((extent - side) // 2 for extent in image.shape[1:])
     square = image[None, :, top : top + side, left : left + side]
-    return torch.nn.functional.interpolate(square, (size, size), mode="bicubic", antialias=True)[0].clamp(
-        0, 1
-    )
+    return torch.nn.functional.interpolate(square, (size, size), mode="bicubic", antialias=True)[0].clamp(0, 1)
 
 
 def photos(patch: int = 32, held_out: Sequence[str] = HELD_OUT_PHOTOS) -> ImageSet:

@@ -37,9 +37,7 @@ class ImageSet:
 
 
 def fitting_size(stacks: Sequence[Tensor], patch: int) -> tuple[int, int]:
-    return min(patch, *(stack.shape[-2] for stack in stacks)), min(
-        patch, *(stack.shape[-1] for stack in stacks)
-    )
+    return min(patch, *(stack.shape[-2] for stack in stacks)), min(patch, *(stack.shape[-1] for stack in stacks))
 
 
 def crops(stacks: Sequence[Tensor], size: tuple[int, int]) -> Tensor:
@@ -51,9 +49,7 @@ def crops(stacks: Sequence[Tensor], size: tuple[int, int]) -> Tensor:
         windows = stack.unfold(2, size[0], 1).unfold(3, size[1], 1)
         count = min(each, windows.shape[2] * windows.shape[3])
         images = torch.arange(len(stack)).repeat(count)
-        top, left = (
-            torch.randint(places, images.shape, generator=generator) for places in windows.shape[2:4]
-        )
+        top, left = (torch.randint(places, images.shape, generator=generator) for places in windows.shape[2:4])
         pieces.append(windows[images, :, top, left])
     return torch.cat(pieces)
 

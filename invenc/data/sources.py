@@ -30,9 +30,7 @@ def _read(sources: Sequence[str]) -> tuple[list[Tensor], list[Tensor]]:
     test: list[Tensor] = []
     for path in map(Path, sources):
         if not path.exists():
-            raise ValueError(
-                f"There is no file {path}. Data is .npz files, or one of: {', '.join(BUILT_IN_DATA)}."
-            )
+            raise ValueError(f"There is no file {path}. Data is .npz files, or one of: {', '.join(BUILT_IN_DATA)}.")
         words = re.split(r"[^a-z]+", path.stem.lower())
         (test if "test" in words else train).append(read_npz(path))
     return train, test

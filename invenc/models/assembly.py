@@ -29,16 +29,12 @@ def _weight(
     if family == "orthogonal":
         return nn.OrthogonalWeight(in_size, out_size, config.retraction, config.start, generator)
     if family == "resolvent":
-        return nn.ResolventWeight(
-            in_size, kernel_size, config.lam, config.terms or None, config.start, generator
-        )
+        return nn.ResolventWeight(in_size, kernel_size, config.lam, config.terms or None, config.start, generator)
     free = nn.TiedWeight if family == "tied" else nn.UntiedWeight
     return free(in_size, out_size, kernel_size, config.start, generator)
 
 
-def _linear(
-    plan: Plan, family: str, before: Shape, after: Shape, generator: torch.Generator | None
-) -> nn.Linear:
+def _linear(plan: Plan, family: str, before: Shape, after: Shape, generator: torch.Generator | None) -> nn.Linear:
     config = plan.config
     weight = _weight(config, family, plan.features(before), plan.features(after), generator)
     if config.layer == "conv":
@@ -69,9 +65,7 @@ def layers(plan: Plan, generator: torch.Generator | None) -> Iterator[nn.Reversi
         yield _linear(plan, plan.families[index], before, after, generator)
         if config.bias:
             # Tied channels that all sit at the same slope make the decoder mirror the encoder: a saddle.
-            scatter = (
-                config.start == "identity" and config.layer == "conv" and index == 0 and after[0] > before[0]
-            )
+            scatter = config.start == "identity" and config.layer == "conv" and index == 0 and after[0] > before[0]
             shape = (after[0], 1, 1) if config.layer == "conv" else after
             yield own(nn.Bias(shape, 0.5 if scatter else spread, generator))
         if not last and (bend := activation(config)) is not None:

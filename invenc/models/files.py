@@ -55,9 +55,7 @@ def read_tensors(path: Path, kind: str, header_type: type[Header]) -> tuple[Head
 def fill(model: Encoder, tensors: Mapping[str, Tensor], path: Path) -> None:
     expected = {name: tensor.shape for name, tensor in model.state_dict().items()}
     if expected != {name: tensor.shape for name, tensor in tensors.items()}:
-        raise ValueError(
-            f"{path} is damaged: its weights are not those of the model that its header describes."
-        )
+        raise ValueError(f"{path} is damaged: its weights are not those of the model that its header describes.")
     if not all(tensor.is_floating_point() and tensor.isfinite().all() for tensor in tensors.values()):
         raise ValueError(f"{path} is damaged: some of its weights are not finite numbers.")
     model.load_state_dict(tensors)

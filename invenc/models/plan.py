@@ -21,7 +21,7 @@ def suggested_width(config: ModelConfig, x_shape: Shape) -> int:
 def suggested_rate(config: ModelConfig, x_shape: Shape) -> float:
     """The learning rate used when none is given, chosen on validation photographs."""
     if config.layer == "conv":
-        return 0.1 if config.family == "resolvent" else 0.04
+        return 0.04
     large = config.layer == "dense" and max(math.prod(x_shape), config.width or 0) > 256
     return 0.001 if large else 0.02
 
@@ -74,15 +74,11 @@ def make_plan(config: ModelConfig, x_shape: Shape, y_shape: Shape | None) -> Pla
     out_shape = y_shape or x_shape
     factor = max(1, height // out_shape[1])
     if config.layer != "dense" and (height, width) != (factor * out_shape[1], factor * out_shape[2]):
-        raise ValueError(
-            f"Only dense layers can map {x_shape} to {out_shape}: the sides are not in a whole ratio."
-        )
+        raise ValueError(f"Only dense layers can map {x_shape} to {out_shape}: the sides are not in a whole ratio.")
     side = config.patch_size
     if config.layer == "patch" and (height % side or width % side or side % factor):
         also = f" and be a multiple of the down-sampling factor {factor}" if factor > 1 else ""
-        raise ValueError(
-            f"The patch side {side} must divide the {height}×{width} image{also}. Choose another."
-        )
+        raise ValueError(f"The patch side {side} must divide the {height}×{width} image{also}. Choose another.")
 
     def internal(image: Shape, patch: int, features: int | None = None) -> Shape:
         if config.layer == "conv":

@@ -113,9 +113,7 @@ class ConvAction(Action):
             y = functional.pad(y[..., None, :, None], gaps).flatten(-2).flatten(-3, -2)
         if self._by_frequency(weight, y):
             return _mix(symbol(weight, y.shape[-2:]).conj().transpose(0, 1), y)
-        return functional.conv2d(
-            _wrapped(y, weight.shape[2:], mirrored=True), weight.flip(2, 3).transpose(0, 1)
-        )
+        return functional.conv2d(_wrapped(y, weight.shape[2:], mirrored=True), weight.flip(2, 3).transpose(0, 1))
 
     def resolve(self, weight: Tensor, y: Tensor) -> Tensor:
         # The transform is at the image's size: the inverse kernel is as large as the image.
@@ -139,9 +137,7 @@ class ConvAction(Action):
         columns = grid[1] // 2 + 1
         rows_angle, columns_angle = (
             2 * math.pi / points * frequency * (torch.arange(taps).to(weight) - taps // 2)
-            for points, frequency, taps in zip(
-                grid, (peak // columns, peak % columns), weight.shape[2:], strict=True
-            )
+            for points, frequency, taps in zip(grid, (peak // columns, peak % columns), weight.shape[2:], strict=True)
         )
         wave = torch.exp(1j * (rows_angle[:, None] + columns_angle))
         return margin * (torch.outer(left[:, 0], right[0]).conj()[..., None, None] * wave).real

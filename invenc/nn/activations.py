@@ -104,9 +104,7 @@ class BiReLU(Activation):
     [-0.5, 6.0]
     """
 
-    def __init__(
-        self, k: float = 2.0, learnable: bool = False, generator: torch.Generator | None = None
-    ) -> None:
+    def __init__(self, k: float = 2.0, learnable: bool = False, generator: torch.Generator | None = None) -> None:
         super().__init__(k, learnable, generator)
 
     def _bend(self, x: Tensor, slope: Scalar) -> Tensor:
@@ -144,9 +142,7 @@ class _Smooth(Activation):
 class BiELU(_Smooth):
     """k(eˣ − 1) on [−2 ln k, 0], continued with slope 1/k to the left and k to the right."""
 
-    def __init__(
-        self, k: float = 2.0, learnable: bool = False, generator: torch.Generator | None = None
-    ) -> None:
+    def __init__(self, k: float = 2.0, learnable: bool = False, generator: torch.Generator | None = None) -> None:
         super().__init__(k, learnable, generator)
 
     def _constants(self, k: Scalar) -> tuple[Scalar, Scalar]:

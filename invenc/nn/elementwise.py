@@ -73,9 +73,7 @@ class Diagonal(Scaling):
 class SeparableDiagonal(Scaling):
     """One factor for each row times one for each column, shared by any leading axes."""
 
-    def __init__(
-        self, rows: int, columns: int, spread: float = 0.0, generator: torch.Generator | None = None
-    ) -> None:
+    def __init__(self, rows: int, columns: int, spread: float = 0.0, generator: torch.Generator | None = None) -> None:
         super().__init__()
         self.row_logs = nn.Parameter(_uniform((rows, 1), spread, generator).log1p())
         self.column_logs = nn.Parameter(_uniform(columns, spread, generator).log1p())

@@ -37,7 +37,7 @@ def resampling(rows: int, columns: int) -> Tensor:
 
 
 def initial(shape: Shape, init: Init | Tensor, generator: torch.Generator | None) -> Tensor:
-    """ "uniform" is ±1/√fan-in; "identity" adds a hundredth of that to `resampling`, at the kernel's centre."""
+    """Uniform is ±1/√fan-in. Identity adds a hundredth of that to `resampling`, at the kernel's centre."""
     if isinstance(init, Tensor):
         if init.shape != shape:
             raise ValueError(f"The starting weight has shape {tuple(init.shape)}, not {shape}.")
@@ -50,5 +50,6 @@ def initial(shape: Shape, init: Init | Tensor, generator: torch.Generator | None
     values = torch.empty(shape).uniform_(-bound, bound, generator=generator)
     if init == "identity":
         values *= 0.01
-        values[:, :, *(taps // 2 for taps in shape[2:])] += resampling(*shape[:2])
+        centre = values[:, :, shape[2] // 2, shape[3] // 2] if len(shape) == 4 else values
+        centre += resampling(*shape[:2])
     return values

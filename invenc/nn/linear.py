@@ -131,17 +131,13 @@ class Conv2d(Linear):
         if len(weight.shape) != 4:
             raise ValueError("A Conv2d needs a weight with a kernel_size: tied, untied or resolvent.")
         if stride < 1 or (stride > 1 and isinstance(weight, ResolventWeight)):
-            raise ValueError(
-                f"stride must be at least 1, and 1 for a resolvent (it is square), not {stride}."
-            )
+            raise ValueError(f"stride must be at least 1, and 1 for a resolvent (it is square), not {stride}.")
         self.weight, self.stride, self._action = weight, stride, ConvAction(stride)
         self.out_channels, self.in_channels, self.kernel_size = weight.shape[:3]
 
     def _batched(self, images: Tensor, channels: int) -> Tensor:
         if images.ndim < 3 or images.shape[-3] != channels:
-            raise ValueError(
-                f"The input has shape {tuple(images.shape)}, but must end in ({channels}, H, W)."
-            )
+            raise ValueError(f"The input has shape {tuple(images.shape)}, but must end in ({channels}, H, W).")
         return images.reshape(-1, *images.shape[-3:])
 
     @follows_input

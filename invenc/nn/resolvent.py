@@ -49,9 +49,7 @@ class ResolventWeight(Weight):
         return 0.0 if self.terms is None else self.lam**-self.terms
 
     def _free_norm(self, action: Action) -> Tensor:
-        return (
-            self._direction(self.free, lambda: action.norm_direction(self.free.detach())) * self.free
-        ).sum()
+        return (self._direction(self.free, lambda: action.norm_direction(self.free.detach())) * self.free).sum()
 
     def contraction(self, action: Action) -> Tensor:
         """U/λ."""

@@ -33,9 +33,7 @@ class Matrix(Operator):
         rows, columns = self._entries.value.shape
         super().__init__(domain_shape or (columns,), range_shape or (rows,))
         if (torch.Size(self.range_shape).numel(), torch.Size(self.domain_shape).numel()) != (rows, columns):
-            raise ValueError(
-                f"A {rows}×{columns} matrix cannot map shape {self.domain_shape} to {self.range_shape}."
-            )
+            raise ValueError(f"A {rows}×{columns} matrix cannot map shape {self.domain_shape} to {self.range_shape}.")
 
     def _forward(self, x: Tensor) -> Tensor:
         flat = x.flatten(-len(self.domain_shape))

@@ -13,8 +13,7 @@ from invenc.operators.singular import SingularSystem
 def laplacian_spectrum(shape: Shape, periodic: bool) -> Tensor:
     """Eigenvalues of ∇ᵀ∇ on the FFT grid if `periodic`, else on the DCT grid."""
     rows, columns = (
-        (2 * torch.sin(torch.arange(side, dtype=torch.float64) * math.pi / (side * (1 if periodic else 2))))
-        ** 2
+        (2 * torch.sin(torch.arange(side, dtype=torch.float64) * math.pi / (side * (1 if periodic else 2)))) ** 2
         for side in shape
     )
     return rows[:, None] + columns
@@ -49,9 +48,7 @@ class FourierSystem(SingularSystem):
         return torch.view_as_real(torch.fft.rfft2(x, norm="ortho"))
 
     def native_synthesise(self, coefficients: Tensor) -> Tensor:
-        return torch.fft.irfft2(
-            torch.view_as_complex(coefficients.contiguous()), self.domain_shape, norm="ortho"
-        )
+        return torch.fft.irfft2(torch.view_as_complex(coefficients.contiguous()), self.domain_shape, norm="ortho")
 
     def native_emit(self, coefficients: Tensor) -> Tensor:
         spectrum = torch.view_as_complex(coefficients.contiguous()) * self._phase.like(coefficients)

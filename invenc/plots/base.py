@@ -92,9 +92,7 @@ class Plot:
 
     def fit(self, x: ArrayLike | None = None, y: ArrayLike | None = None) -> None:
         """Frame these values. A range that already does is left alone, and with it the user's zoom."""
-        for values, span, log in zip(
-            (x, y), (self.figure.x_range, self.figure.y_range), self._logs, strict=True
-        ):
+        for values, span, log in zip((x, y), (self.figure.x_range, self.figure.y_range), self._logs, strict=True):
             finite = np.asarray([] if values is None else values, dtype=float)
             finite = finite[np.isfinite(finite) & ((finite > 0) | (not log))]
             if finite.size:

@@ -36,16 +36,16 @@ class Comparison:
                 plot.show(fourier_magnitude(image), -3, 1, "magnitude", box)
                 plot.label_axes("cycles across", "cycles down")
                 continue
-            scale = (-ERROR_RANGE, ERROR_RANGE, "diverging") if plot is self.plots[-1] else (0, 1, "grey")
-            plot.show(image, *scale, box=(0, 0, width, height))
+            if plot is self.plots[-1]:
+                plot.show(image, -ERROR_RANGE, ERROR_RANGE, "diverging")
+            else:
+                plot.show(image, box=(0, 0, width, height))
             plot.label_axes("column (px)", "row (px)")
 
 
 class SingularVectorPlot(ImagePlot):
     def __init__(self) -> None:
-        caption = (
-            "The pattern that A scales by ςᵢ. Under a blur, the finest patterns have the smallest values."
-        )
+        caption = "The pattern that A scales by ςᵢ. Under a blur, the finest patterns have the smallest values."
         super().__init__("Singular vector", caption)
         self._drawn: tuple[SingularSystem, int] | None = None
 

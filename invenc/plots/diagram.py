@@ -90,9 +90,7 @@ def architecture_svg(model: Encoder) -> str:
             ]
         if stage.link:
             gap = "v12m0 18v12" if stage.link.strip() else "v42"
-            parts.append(
-                f'<path d="M{middle} {TOP + BOX_HEIGHT / 2}{gap}" stroke="{stage.colour}" stroke-width="2"/>'
-            )
+            parts.append(f'<path d="M{middle} {TOP + BOX_HEIGHT / 2}{gap}" stroke="{stage.colour}" stroke-width="2"/>')
         words = stage.link or ("independent" if stage.colour == RED else "")
         parts.append(_text(middle, (TOP + BOTTOM) / 2, words, 11, 'opacity=".8"'))
         x += stage.width
@@ -106,5 +104,6 @@ def architecture_svg(model: Encoder) -> str:
     width = x + GAP + 34
     return (
         f'<svg viewBox="0 0 {width} 132" role="img" aria-label="Encoder and decoder" fill="currentColor" '
-        f'style="display:block;margin:auto;width:100%;max-width:{width}px;min-width:{0.6 * width}px">{"".join(parts)}</svg>'
+        f'style="display:block;margin:auto;width:100%;max-width:{width}px;min-width:{0.6 * width}px">'
+        f"{''.join(parts)}</svg>"
     )

@@ -74,9 +74,7 @@ def mosaic(tiles: Tensor, gap: int = 1) -> Tensor:
 def square_layout(values: Tensor) -> Tensor:
     """Fold the last axis into the smallest square, padded with NaN."""
     side = math.isqrt(values.shape[-1] - 1) + 1
-    return functional.pad(values, (0, side * side - values.shape[-1]), value=math.nan).unflatten(
-        -1, (side, side)
-    )
+    return functional.pad(values, (0, side * side - values.shape[-1]), value=math.nan).unflatten(-1, (side, side))
 
 
 class SheetPlot(ImagePlot):
@@ -85,9 +83,7 @@ class SheetPlot(ImagePlot):
     def __init__(self, title: str, caption: str, x_label: str, y_label: str) -> None:
         super().__init__(title, caption, x_label, y_label)
 
-    def update(
-        self, rows: Mapping[str, Tensor], low: float = 0.0, high: float = 1.0, palette: str = "grey"
-    ) -> None:
+    def update(self, rows: Mapping[str, Tensor], low: float = 0.0, high: float = 1.0, palette: str = "grey") -> None:
         """Each row is (N, 1, h, w). Smaller images are enlarged to the size of the largest."""
         side = max(row.shape[-1] for row in rows.values())
         side *= math.ceil(32 / side)

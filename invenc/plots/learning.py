@@ -36,7 +36,9 @@ class _RunPlot(Plot):
 
 class LossPlot(_RunPlot):
     def __init__(self) -> None:
-        caption = "The objective on fresh training batches. It should fall and level off; a climb means too high a rate."
+        caption = (
+            "The objective on fresh training batches. It should fall and level off; a climb means too high a rate."
+        )
         super().__init__("Training loss", "step", "loss", caption, y_log=True)
         self._add_runs()
 
@@ -62,8 +64,8 @@ class PsnrPlot(_RunPlot):
     def update(self, lines: Sequence[Line], steps: int, reference: Baselines | None) -> None:
         values = self._draw(lines)
         levels = [] if reference is None else [reference.psnr_input, reference.psnr_tikhonov]
-        for series, level in zip((self._input, self._tikhonov), levels or [None, None], strict=True):
-            series.set(*(() if level is None else ([0, steps], [level, level])))
+        for place, series in enumerate((self._input, self._tikhonov)):
+            series.set(*(([0, steps], [levels[place]] * 2) if levels else ()))
         latest = [float(np.asarray(line[1])[-1]) for line in lines]
         marks = [mark for mark in (*levels, *latest) if math.isfinite(mark)] or [0.0]
         # A random start is far below everything of interest, so the view follows the run up.

@@ -32,7 +32,9 @@ class CosinePlot(_PerVectorPlot):
 
 class AnglePlot(_PerVectorPlot):
     def __init__(self) -> None:
-        caption = "All near 0° means the encoder spans the right subspace, even if its vectors are mixed or out of order."
+        caption = (
+            "All near 0° means the encoder spans the right subspace, even if its vectors are mixed or out of order."
+        )
         super().__init__("Subspace angles", "angle, smallest first", "degrees", caption)
         self._bars = self.bars(None, PURPLE, 0.7)
 

@@ -39,9 +39,7 @@ class SingularValuePlot(Plot):
 
 class FilterPlot(Plot):
     def __init__(self) -> None:
-        caption = (
-            "The share of each component that is kept. TSVD cuts sharply at K; Tikhonov fades out as λ grows."
-        )
+        caption = "The share of each component that is kept. TSVD cuts sharply at K; Tikhonov fades out as λ grows."
         super().__init__("Filter factors", "index i", "fᵢ", caption, x_log=True)
         self._factors = self.series("scatter", color=BLUE, size=4)
 
@@ -67,9 +65,7 @@ class PicardPlot(Plot):
         """Draws the root mean square over each stretch of indices, since single coefficients scatter widely."""
         starts = thinned(len(values), 60)
         counts = np.diff(starts, append=len(values))
-        curves = [
-            np.sqrt(np.add.reduceat(part.numpy() ** 2, starts) / counts) for part in (values, sizes, ratios)
-        ]
+        curves = [np.sqrt(np.add.reduceat(part.numpy() ** 2, starts) / counts) for part in (values, sizes, ratios)]
         for series, heights in zip((self._values, self._sizes, self._ratios), curves, strict=True):
             series.set(starts + 1, np.where(heights > 0, heights, np.nan))
         self._noise.set(*(([1, len(values)], [noise, noise]) if noise else ()))
@@ -85,9 +81,7 @@ class _SweepPlot(Plot):
         }
         self._now = self.series("scatter", size=14, fill_color=None, line_color=ORANGE, line_width=3)
 
-    def _draw(
-        self, sweep: Sweep, x: Tensor, y: Tensor, now: tuple[float, float]
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def _draw(self, sweep: Sweep, x: Tensor, y: Tensor, now: tuple[float, float]) -> tuple[np.ndarray, np.ndarray]:
         shown = thinned(len(x), 150)
         xs, ys = x.numpy()[shown], y.numpy()[shown]
         usable = (xs > 0) & ((ys > 0) | (not self._logs[1]))
@@ -104,9 +98,7 @@ class LCurvePlot(_SweepPlot):
             "Left of the corner the solution grows with noise; right of it, it no longer fits the data. "
             "The ring is the present setting."
         )
-        super().__init__(
-            "L-curve", "residual ‖Ax − y‖", "solution size ‖Lx‖", caption, x_log=True, y_log=True
-        )
+        super().__init__("L-curve", "residual ‖Ax − y‖", "solution size ‖Lx‖", caption, x_log=True, y_log=True)
         self._add_series()
 
     def update(self, sweep: Sweep, residual_norm: float, penalty_norm: float) -> None:

@@ -21,9 +21,7 @@ class Orthogonality(NamedTuple):
 class BarPlot(Plot):
     def bars(self, label: str | None, colour: str, width: float) -> ColumnDataSource:
         source = ColumnDataSource({"x": [], "top": []}, name=f"{self.figure.name}/{label or 'bars'}")
-        self.add_to_legend(
-            label, self.figure.vbar(x="x", top="top", width=width, color=colour, source=source)
-        )
+        self.add_to_legend(label, self.figure.vbar(x="x", top="top", width=width, color=colour, source=source))
         self.figure.xgrid.visible = False
         return source
 

@@ -26,9 +26,7 @@ def enlarged(y: Tensor, size: Shape) -> Tensor:
     """The measurement as an estimate of x: itself, or its bicubic enlargement."""
     if y.shape[-2:] == size:
         return y
-    return functional.interpolate(y.reshape(-1, 1, *y.shape[-2:]), size, mode="bicubic").view(
-        *y.shape[:-2], *size
-    )
+    return functional.interpolate(y.reshape(-1, 1, *y.shape[-2:]), size, mode="bicubic").view(*y.shape[:-2], *size)
 
 
 def baselines(problem: Problem, pairs: Pairs) -> Baselines:

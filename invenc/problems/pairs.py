@@ -54,9 +54,7 @@ class Problem:
     def sample(self, size: int, generator: torch.Generator, like: Tensor | None = None) -> Tensor:
         """Random training images, on the device and in the dtype of `like`."""
         images = self._train.value if like is None else self._train.like(like)
-        return images.index_select(
-            0, torch.randint(len(images), (size,), generator=generator).to(images.device)
-        )
+        return images.index_select(0, torch.randint(len(images), (size,), generator=generator).to(images.device))
 
     def batch(self, size: int, generator: torch.Generator, like: Tensor | None = None) -> Pairs:
         """A `sample` and its measurements, with fresh noise."""

@@ -27,20 +27,22 @@ class Curve:
 
     def gcv(self) -> Tensor:
         """‖Ax − y‖² / (m − trace)²: generalised cross-validation's estimate of the prediction error."""
-        spare = self.measurements - self.freedom
-        # With next to no residual degrees of freedom the ratio is 0/0, and its minimum is chance.
-        return torch.where(
-            spare >= max(0.5, 0.01 * self.measurements), (self.residual_norms / spare) ** 2, math.inf
-        )
+        return torch.where(self._informative, (self.residual_norms / (self.measurements - self.freedom)) ** 2, math.inf)
+
+    @property
+    def _informative(self) -> Tensor:
+        # Once nearly every measurement is fitted, the residual is chance, and so are its minima and corners.
+        return self.measurements - self.freedom >= max(0.5, 0.01 * self.measurements)
 
     def corner(self) -> int:
         """The index at which the log-log curve turns most sharply from flat to steep.
 
         The turn is measured between chords a twentieth of the curve long, so that neither the steps of a
-        discrete curve nor a cluster of nearly equal points is taken for a corner.
+        discrete curve nor a cluster of nearly equal points is taken for a corner. A curve with no corner
+        belongs to a problem that needs no regularising, and gives its last index.
         """
         norms = torch.stack([self.residual_norms, self.solution_norms], 1)
-        usable = ((norms[:, 0] > 1e-7 * norms[:, 0].max()) & (norms[:, 1] > 0)).nonzero()[:, 0]
+        usable = (self._informative & (norms > 0).all(1)).nonzero()[:, 0]
         if len(usable) < 3:
             return len(norms) - 1
         points = norms[usable].log()
@@ -50,7 +52,8 @@ class Curve:
         after = _along(points, arc, arc + reach) - points
         turn = torch.atan2(before[:, 1] * after[:, 0] - before[:, 0] * after[:, 1], (before * after).sum(1))
         inside = (arc >= reach) & (arc <= arc[-1] - reach)
-        return int(usable[torch.where(inside, turn, -math.inf).argmax()])
+        sharpest, place = torch.where(inside, turn, -math.inf).max(0)
+        return int(usable[place]) if sharpest > 0.05 else len(norms) - 1
 
     def choose(self, rule: str, noise: float | None = None) -> int:
         """The index that `rule` picks. The discrepancy principle needs the noise's standard deviation."""

@@ -78,9 +78,7 @@ class Spectral:
         rank = min(count(rank, "rank"), self.rank)
         return self._filtered(self.system.ranks.like(self.y) < rank, "tsvd", rank)
 
-    def tikhonov(
-        self, lam: float | Rule, penalty: Penalty = "identity", noise: float | None = None
-    ) -> Solution:
+    def tikhonov(self, lam: float | Rule, penalty: Penalty = "identity", noise: float | None = None) -> Solution:
         """Minimise ‖Ax − y‖² + lam ‖Lx‖², with L the identity or the gradient."""
         if isinstance(lam, str):
             lam = self._choose_weight(lam, penalty, noise)
@@ -144,9 +142,7 @@ class Spectral:
         errors = None if truth is None else (total + kept - 2 * matched).clamp(min=0).sqrt()
         return Curve(ranks, residuals.sqrt(), kept.sqrt(), ranks * self._copies, self.y.numel(), errors)
 
-    def tikhonov_curve(
-        self, lams: TensorLike, penalty: Penalty = "identity", truth: TensorLike | None = None
-    ) -> Curve:
+    def tikhonov_curve(self, lams: TensorLike, penalty: Penalty = "identity", truth: TensorLike | None = None) -> Curve:
         """The results for each λ, without forming a solution."""
         energy, naive, overlap, outside, total = self._energies(truth)
         weights = as_tensor(lams).to(energy).sort(descending=True).values
@@ -158,15 +154,11 @@ class Spectral:
             kept = factors.square() * naive
             error = total + kept.sum() - 2 * factors @ overlap
             rows.append(
-                torch.stack(
-                    [(1 - factors).square() @ energy + outside, kept @ roughness, factors.sum(), error]
-                )
+                torch.stack([(1 - factors).square() @ energy + outside, kept @ roughness, factors.sum(), error])
             )
         residuals, norms, freedom, errors = torch.stack(rows).clamp(min=0).T
         distances = None if truth is None else errors.sqrt()
-        return Curve(
-            weights, residuals.sqrt(), norms.sqrt(), freedom * self._copies, self.y.numel(), distances
-        )
+        return Curve(weights, residuals.sqrt(), norms.sqrt(), freedom * self._copies, self.y.numel(), distances)
 
 
 def spectral(op: Operator, y: TensorLike) -> Spectral:

@@ -61,9 +61,7 @@ def landweber(
     lipschitz = op.norm() ** 2 or 1.0
     step_size = 1 / lipschitz if step_size is None else step_size
     if not 0 < step_size < 2 / lipschitz:
-        raise ValueError(
-            f"step_size {step_size} diverges: keep it between 0 and 2/‖A‖² = {2 / lipschitz:.4g}."
-        )
+        raise ValueError(f"step_size {step_size} diverges: keep it between 0 and 2/‖A‖² = {2 / lipschitz:.4g}.")
     x, taken = _start(op, data, start), 0
     while (residual := data - op(x)).norm() > target and taken < limit:
         x, taken = x + step_size * op.adjoint(residual), taken + 1

@@ -23,15 +23,11 @@ def tikhonov_path(
     """
     images = y.reshape(-1, *op.range_shape)
     probes = max(1, min(32, 4096 // images[0].numel()))
-    signs = (
-        torch.randint(2, (probes, *op.range_shape), generator=torch.Generator().manual_seed(0)).to(y) * 2 - 1
-    )
+    signs = torch.randint(2, (probes, *op.range_shape), generator=torch.Generator().manual_seed(0)).to(y) * 2 - 1
     data = torch.cat([images, signs])
     rows, solutions, both = [], [], None
     for lam in lams.tolist():
-        both = damped_least_squares(
-            op, data, lam, penalty, both, steps, tolerance=1e-4 * min(lam, 1) ** 0.5
-        ).x
+        both = damped_least_squares(op, data, lam, penalty, both, steps, tolerance=1e-4 * min(lam, 1) ** 0.5).x
         fitted = op(both)
         x = both[:-probes].reshape(y.shape[: y.ndim - len(op.range_shape)] + op.domain_shape)
         solutions.append(x)

@@ -117,9 +117,7 @@ class BackgroundRun:
         if not _all_ready(trainers):
             self.playing = False
             messages = [snapshot.message for snapshot in snapshots if snapshot.message]
-            frame = replace(
-                frame, state="diverged" if messages else "finished", message="".join(messages[:1])
-            )
+            frame = replace(frame, state="diverged" if messages else "finished", message="".join(messages[:1]))
         self.frame = frame
 
 

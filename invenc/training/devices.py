@@ -12,7 +12,5 @@ def choose_device(name: str = "auto") -> torch.device:
         raise ValueError(f"Unknown device {name!r}: use auto, cpu, cuda or cuda:N.")
     device = torch.device(name)
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
-        raise ValueError(
-            f"There is no device {name!r}: torch sees {torch.cuda.device_count()} GPUs. Use cpu."
-        )
+        raise ValueError(f"There is no device {name!r}: torch sees {torch.cuda.device_count()} GPUs. Use cpu.")
     return device

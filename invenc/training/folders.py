@@ -46,9 +46,7 @@ def save_checkpoint(trainer: Trainer, path: Path) -> None:
 def load_checkpoint(path: Path, problem: Problem | None = None, device: str | None = None) -> Trainer:
     header, tensors = files.read_tensors(path, "checkpoint", CheckpointHeader)
     trainer = Trainer(header.run.with_values({"train.device": device or header.run.train.device}), problem)
-    weights = {
-        name.removeprefix("model."): value for name, value in tensors.items() if name.startswith("model.")
-    }
+    weights = {name.removeprefix("model."): value for name, value in tensors.items() if name.startswith("model.")}
     files.fill(trainer.model, weights, path)
     for name, value in trainer.optimiser.state.items():
         value.copy_(tensors[f"optimiser.{name}"])

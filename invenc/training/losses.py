@@ -54,15 +54,29 @@ def _cost(config: TrainConfig) -> Callable[[Tensor, Tensor], Tensor]:
     return functional.mse_loss if config.loss == "mse" else functional.l1_loss
 
 
-def objective(
-    model: Encoder, x: Tensor, y: Tensor, config: TrainConfig, generator: torch.Generator
-) -> Tensor:
+def _nested(model: Encoder, x: Tensor, code: Tensor, config: TrainConfig, generator: torch.Generator) -> Tensor:
+    """The mean, over every prefix of the code, of the cost of rebuilding x from that prefix alone."""
+    size = code.shape[1]
+    if model.config.depth > 1 or config.loss != "mse":  # No closed form: draw one prefix an image.
+        kept = torch.arange(size) <= torch.randint(size, (len(code), 1), generator=generator)
+        return _cost(config)(model.inverse(code * kept.to(code)), x)
+    # With an affine decoder, dropping unit i adds zᵢdᵢ to the residual, and a share i/size of prefixes do.
+    decoded = model.inverse(torch.eye(size + 1, size).to(code)).flatten(1)
+    images, origin = decoded[:-1] - decoded[-1], decoded[-1]
+    residual = torch.addmm(x.flatten(1) - origin, code, images, alpha=-1)
+    dropped = torch.arange(size).to(code) / size
+    crossed = 2 * (dropped * code * (residual @ images.T)).sum()
+    added = (torch.minimum(dropped, dropped[:, None]) * (code.T @ code) * (images @ images.T)).sum()
+    return (residual.square().sum() + crossed + added) / x.numel()
+
+
+def objective(model: Encoder, x: Tensor, y: Tensor, config: TrainConfig, generator: torch.Generator) -> Tensor:
     """Equation (4.33), (4.34) or (4.35) of the thesis, plus the penalties."""
     cost, code = _cost(config), model(x)
-    if config.ordering == "nested":  # Each image must be rebuilt from a random prefix of its code.
-        last = torch.randint(code.shape[1], (len(code), 1), generator=generator)
-        code = code * (torch.arange(code.shape[1]) <= last).to(code)
-    total = cost(model.inverse(y if config.objective == "direct" else code), x)
+    if config.ordering == "nested":
+        total = _nested(model, x, code, config, generator)
+    else:
+        total = cost(model.inverse(y if config.objective == "direct" else code), x)
     if config.objective != "reconstruct":
         total = total + cost(code, y)
     if config.parseval:

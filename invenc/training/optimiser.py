@@ -58,9 +58,7 @@ class Optimiser:
             update = mean / square.sqrt().add_(1e-8 * correction)
             for axis, basis in zip(axes, bases, strict=True):
                 update = _along(update, axis, basis.T)
-            parameter.sub_(
-                update.reshape(parameter.shape), alpha=rate * correction / (1 - 0.9 ** (taken + 1))
-            )
+            parameter.sub_(update.reshape(parameter.shape), alpha=rate * correction / (1 - 0.9 ** (taken + 1)))
 
     def _basis(self, index: int, axis: int, gradient: Tensor, taken: int) -> Tensor:
         rows = gradient.movedim(axis, 0).flatten(1)

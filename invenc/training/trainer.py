@@ -170,9 +170,7 @@ class Trainer:
             except torch.linalg.LinAlgError:
                 self._diverge("the weights stopped being finite")
         self.history = [*(record for record in self.history if record.step < self.step_count), self._record()]
-        return Snapshot(
-            self.config, self.status, self.divergence, self.model.frozen(), self.start, tuple(self.history)
-        )
+        return Snapshot(self.config, self.status, self.divergence, self.model.frozen(), self.start, tuple(self.history))
 
     def run(self, every: float = 0.5) -> Iterator[Snapshot]:
         """Train to the end, yielding a snapshot now, after every `every` seconds of training, and last."""

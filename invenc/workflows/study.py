@@ -43,21 +43,15 @@ class Trial:
 
 
 class Study:
-    def __init__(
-        self, config: ProblemConfig, truth: Tensor, penalty: Penalty, lams: tuple[float, float]
-    ) -> None:
+    def __init__(self, config: ProblemConfig, truth: Tensor, penalty: Penalty, lams: tuple[float, float]) -> None:
         self.truth, self.penalty, self._lams = truth, penalty, lams
         self.operator = operators.from_config(config.operator, truth.shape[-2:])
         _, self.y, clean = measure(config, self.operator, truth, 0)
-        self.noise = config.noise * (
-            float(clean.clamp(min=0).mean()) ** 0.5 if config.noise_kind == "poisson" else 1
-        )
+        self.noise = config.noise * (float(clean.clamp(min=0).mean()) ** 0.5 if config.noise_kind == "poisson" else 1)
         self.psnr_input = metrics.psnr(enlarged(self.y, self.operator.domain_shape), truth)
         self.condition = self.operator.condition_number()
         self.spectral = solvers.spectral(self.operator, self.y) if self.operator.has_singular_system else None
-        self._direct = (
-            self.spectral if self.spectral is not None and self.spectral.supports(penalty) else None
-        )
+        self._direct = self.spectral if self.spectral is not None and self.spectral.supports(penalty) else None
 
     def _sweep(self, curve: Curve) -> Sweep:
         assert curve.errors is not None
@@ -101,6 +95,4 @@ class Study:
         if self.spectral is not None and factors is not None:
             noise_left = self.spectral.variance(factors, self.noise) ** 0.5
         size = penalty_norm(self.operator, solution.x, penalty)
-        return Trial(
-            solution, metrics.psnr(solution.x, self.truth), solution.residual_norm, size, factors, noise_left
-        )
+        return Trial(solution, metrics.psnr(solution.x, self.truth), solution.residual_norm, size, factors, noise_left)

@@ -12,9 +12,7 @@ CHECKPOINT_SECONDS = 10.0
 
 def start(config: RunConfig, folder: Path) -> Trainer:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise ValueError(
-            f"{folder} is not an empty folder. Add --resume to continue its run, or choose another --out."
-        )
+        raise ValueError(f"{folder} is not an empty folder. Add --resume to continue its run, or choose another --out.")
     trainer = Trainer(config)
     folders.save_run(trainer, folder)
     return trainer
@@ -25,15 +23,8 @@ def resume(folder: Path, requested: RunConfig | None = None, device: str | None 
     trainer = folders.load_checkpoint(folder / folders.CHECKPOINT_FILE, device=device)
     if requested is not None:
         ignored = {"device", "seconds"} | ({"steps"} if requested.train.seconds else set())
-        saved, asked = (
-            config.model_dump(exclude={"train": ignored}) for config in (trainer.config, requested)
-        )
-        changed = [
-            f"{part}.{name}"
-            for part in saved
-            for name in saved[part]
-            if saved[part][name] != asked[part][name]
-        ]
+        saved, asked = (config.model_dump(exclude={"train": ignored}) for config in (trainer.config, requested))
+        changed = [f"{part}.{name}" for part in saved for name in saved[part] if saved[part][name] != asked[part][name]]
         if changed:
             raise ValueError(
                 f"The run in {folder} has another {', '.join(changed)}. "

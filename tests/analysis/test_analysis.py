@@ -32,18 +32,14 @@ def dense_matrix(view):
     ],
 )
 def test_views_describe_the_true_operator(settings, y_side, generator):
-    model = Encoder(
-        ModelConfig(init="uniform", **settings), (1, 8, 8), (1, y_side, y_side), generator
-    ).double()
+    model = Encoder(ModelConfig(init="uniform", **settings), (1, 8, 8), (1, y_side, y_side), generator).double()
     penalty = 0
     for view in analysis.weight_views(model):
         matrix = dense_matrix(view)
         values = torch.linalg.svdvals(matrix)
         assert_close(view.singular_values, values)
         assert view.reid() == pytest.approx(float((values**2 - 1).square().mean().sqrt()))
-        assert view.reid(True) == pytest.approx(
-            float((values**2 / (values**2).mean() - 1).square().mean().sqrt())
-        )
+        assert view.reid(True) == pytest.approx(float((values**2 / (values**2).mean() - 1).square().mean().sqrt()))
         penalty += view.reid() ** 2 * bool(view.layer.weight.free_arrays())
         if isinstance(view.layer, nn.Conv2d) and view.layer.stride == 1:
             for kernel, expected in ((view.weight, matrix), (view.gramian, analysis.gramian(matrix))):

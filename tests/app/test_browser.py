@@ -58,6 +58,8 @@ def test_regularise(visit):
     with tab.changing(ESTIMATE, "Singular values/cut at K"):
         tab.slide("regularise.rank", "ArrowLeft")
     tab.wait_for_text("TSVD, K = ")
+    with tab.changing(ESTIMATE):
+        tab.choose("regularise.method", "Tikhonov")
     for rule in ("GCV", "L-curve", "Discrepancy"):
         with tab.changing(ESTIMATE):
             tab.press(rule)
@@ -104,9 +106,7 @@ def test_train_and_weights(visit):
     untrained = decibels(tab, "PSNR of x̂")
     tab.press("Step")
     tab.wait_for_text("Paused at step 1 of")
-    with tab.changing(
-        "Training loss/model", "Held-out PSNR/model", DECODED, "Forward direction: encode x/image"
-    ):
+    with tab.changing("Training loss/model", "Held-out PSNR/model", DECODED, "Forward direction: encode x/image"):
         tab.press("Train")
     tab.wait_for_text(re.compile(r"Training: step [2-4]\d\d|Finished"))
     assert decibels(tab, "PSNR of x̂") > untrained + 8
@@ -117,9 +117,7 @@ def test_train_and_weights(visit):
     tab.control("twin.on").get_by_role("switch").click()
     tab.data("Held-out PSNR/second")
     tab.open("Weights")
-    with tab.changing(
-        "Gramian G/image", "Singular values of the weight/now", "How orthogonal is each weight?/raw"
-    ):
+    with tab.changing("Gramian G/image", "Singular values of the weight/now", "How orthogonal is each weight?/raw"):
         tab.press("Train")
     tab.press("Pause")
     tab.wait_for_text("Paused at step")
@@ -162,13 +160,11 @@ def test_principal_vectors(visit):
 
 
 def test_trouble_gives_a_message_and_a_working_page(visit):
-    tab = visit(
-        "?page=train&model.k=<img src=x onerror=alert(1)>&model.layer=dense&model.width=4096&dark=true"
-    )
+    tab = visit("?page=train&model.k=<img src=x onerror=alert(1)>&model.layer=dense&model.width=4096&dark=true")
     tab.wait_for_text("<img src=x")
     tab.wait_for_text("past the limit")
     tab.choose("model.layer", "Convolution")
-    tab.wait_for_text("Untrained")
+    tab.wait_for_text("Trained beforehand")
     tab.slide("train.rate", "End")
     expect(tab.page).to_have_url(re.compile("train.rate=10"))
     tab.press("Train")
@@ -188,11 +184,7 @@ def test_five_tabs_train_at_once(visit):
 
 
 def listening_addresses(port):
-    rows = [
-        line.split()
-        for name in ("tcp", "tcp6")
-        for line in Path("/proc/net", name).read_text().splitlines()[1:]
-    ]
+    rows = [line.split() for name in ("tcp", "tcp6") for line in Path("/proc/net", name).read_text().splitlines()[1:]]
     return {row[1].split(":")[0] for row in rows if row[3] == "0A" and row[1].endswith(f":{port:04X}")}
 
 

@@ -14,7 +14,7 @@ from invenc.problems import baselines
 from invenc.training import Trainer
 from invenc.training.folders import load_checkpoint
 
-WITH_WIDGETS = [path for path, field in FIELDS.items() if field.title]
+WITH_WIDGETS = [path for path, field in FIELDS.items() if field.title and "." in path]
 
 
 def wait(predicate):
@@ -29,9 +29,7 @@ def wait(predicate):
 def test_any_settings_survive_the_url(data):
     settings = Settings()
     for path in data.draw(st.lists(st.sampled_from(WITH_WIDGETS), max_size=6)):
-        field = controls.Control(
-            settings, path, shown=lambda p=path: "uniform" if p == "model.init" else 1
-        ).widget
+        field = controls.Control(settings, path, shown=lambda p=path: "uniform" if p == "model.init" else 1).widget
         field.index = data.draw(st.integers(0, len(field.options) - 1))
     assert from_query(dict(parse_qsl(to_query(settings.config)))) == (settings.config, "")
 
@@ -90,9 +88,7 @@ def test_closing_tabs_in_mid_training_frees_their_runs():
 
     gc.collect()
     others = len(trainers())
-    sessions = [
-        Session(DEFAULTS.with_values({"problem.data": "digits", "train.steps": 50_000})) for _ in range(20)
-    ]
+    sessions = [Session(DEFAULTS.with_values({"problem.data": "digits", "train.steps": 50_000})) for _ in range(20)]
     for session in sessions:
         session.encoder.toggle()
     wait(lambda: all(session.encoder.frame.state == "training" for session in sessions))

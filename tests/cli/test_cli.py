@@ -33,10 +33,7 @@ def test_train_then_evaluate(run, tmp_path):
     pixels = np.random.default_rng(0).integers(0, 256, (30, 12, 12), dtype=np.uint8)
     for name, part in (("a", pixels[:10]), ("b", pixels[10:25]), ("a_test", pixels[25:])):
         np.savez(tmp_path / f"{name}.npz", images=part)
-    assert (
-        run("train deblur --data a.npz b.npz a_test.npz --operator disc:1 --noise 0.02 --steps 8 --out r")[0]
-        == 0
-    )
+    assert run("train deblur --data a.npz b.npz a_test.npz --operator disc:1 --noise 0.02 --steps 8 --out r")[0] == 0
     model = invenc.load("r")
     assert (model.run.problem.operator.spec, model.run.problem.noise, len(model.run.problem.data)) == (
         "disc:1",
@@ -87,7 +84,8 @@ def test_a_model_refuses_images_of_another_size(run):
     assert "takes images of shape (1, 8, 8)" in run("evaluate r --data photos")[2]
 
 
-def test_ctrl_c_then_resume_equals_an_unbroken_run(run, tmp_path):
+def test_ctrl_c_then_resume_equals_an_unbroken_run(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # As in this process: the thread count changes rounding.
     command = [
         Path(sys.executable).with_name("invenc"),
         "train",

@@ -3,9 +3,7 @@ import pytest
 from invenc.config import PRESETS, OperatorConfig, RunConfig, explain, read_config
 
 
-@pytest.mark.parametrize(
-    "spec", ["box:5", "gaussian:1.5:reflect", "motion:9:-45", "downsample:4", "mask:0.3", "shaw"]
-)
+@pytest.mark.parametrize("spec", ["box:5", "gaussian:1.5:reflect", "motion:9:-45", "downsample:4", "mask:0.3", "shaw"])
 def test_specs_round_trip(spec):
     assert OperatorConfig.parse(spec).spec == spec
 
@@ -33,7 +31,9 @@ def test_bad_settings_get_one_line(changes, message):
 
 
 def test_toml_as_windows_saves_it(tmp_path):
-    text = 'preset = "autoencode"\n[problem]\ndata = "bilder/å.npz"\n[problem.operator]\nkind = "disc"\n[model]\nk = 3\n'
+    text = (
+        'preset = "autoencode"\n[problem]\ndata = "bilder/å.npz"\n[problem.operator]\nkind = "disc"\n[model]\nk = 3\n'
+    )
     path = tmp_path / "run.TOML"
     path.write_text(text, encoding="utf-8-sig", newline="\r\n")
     changes = {"model.k": 3, "problem.operator": "disc", "problem.data": str(tmp_path / "bilder" / "å.npz")}

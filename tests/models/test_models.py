@@ -16,18 +16,14 @@ from invenc.training import Trainer
 
 ARCHITECTURES = [
     pair
-    for pair in itertools.product(
-        ["untied", "tied", "orthogonal", "resolvent", "hybrid"], ["conv", "patch", "dense"]
-    )
+    for pair in itertools.product(["untied", "tied", "orthogonal", "resolvent", "hybrid"], ["conv", "patch", "dense"])
     if pair != ("orthogonal", "conv")
 ]
 
 
 def trained(family, layer, **more):
     changes = {"problem.data": "digits", "model.family": family, "model.layer": layer, "train.steps": 25}
-    trainer = Trainer(
-        RunConfig().with_values(changes | {"model.diagonal": "full", "model.learnable": True} | more)
-    )
+    trainer = Trainer(RunConfig().with_values(changes | {"model.diagonal": "full", "model.learnable": True} | more))
     return trainer.fit().model, trainer.watched
 
 
@@ -39,9 +35,7 @@ def test_every_architecture_trains_saves_and_keeps_its_claims(family, layer, tmp
     assert torch.equal(loaded(x), model(x))
     assert torch.equal(loaded.inverse(y), model.inverse(y))
     assert loaded.run == model.run
-    weights = sum(
-        p.numel() for m in model.modules() if isinstance(m, invenc.nn.Weight) for p in m.parameters()
-    )
+    weights = sum(p.numel() for m in model.modules() if isinstance(m, invenc.nn.Weight) for p in m.parameters())
     assert model.plan.weight_count == weights
 
     x, loaded = x.double(), loaded.double()

@@ -53,9 +53,7 @@ LAYERS = {
         False,
     ),
     "patch-orthogonal": (
-        lambda g: nn.Patch(
-            nn.OrthogonalWeight(4, 4, generator=g), nn.OrthogonalWeight(3, 5, "exp", generator=g)
-        ),
+        lambda g: nn.Patch(nn.OrthogonalWeight(4, 4, generator=g), nn.OrthogonalWeight(3, 5, "exp", generator=g)),
         MATRIX,
         True,
     ),
@@ -152,10 +150,7 @@ class TestLayer:
         reloaded.load_state_dict(load(save(trained.state_dict())))
         x = randn(7, *shape)
         assert_close(reloaded(x), trained(x), atol=1e-4, rtol=1e-4)
-        errors = [
-            (model.inverse(model(x)) - x).abs().max()
-            for model in (fresh.double(), trained.double(), reloaded)
-        ]
+        errors = [(model.inverse(model(x)) - x).abs().max() for model in (fresh.double(), trained.double(), reloaded)]
         assert fresh.exact == exact
         assert max(errors) < 1e-10 if exact else max(errors) > 1e-6
 

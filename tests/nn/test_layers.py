@@ -49,9 +49,7 @@ def test_orthogonal_weight_is_its_formula(size, scale, retraction, columns, gene
     tangent.data = scale * randn(*tangent.shape)
     half = tangent @ base.T if columns else tangent.tril(-1)
     skew, identity = half - half.T, torch.eye(size).double()
-    rotation = (
-        skew.matrix_exp() if retraction == "exp" else (identity + skew / 2) @ (identity - skew / 2).inverse()
-    )
+    rotation = skew.matrix_exp() if retraction == "exp" else (identity + skew / 2) @ (identity - skew / 2).inverse()
     expected = rotation @ base if columns else base @ rotation
     for count in (1, 60):  # Applied to the batch, and formed.
         x, y = randn(count, columns or size), randn(count, size)
@@ -156,9 +154,7 @@ def test_the_series_error_bound_is_met_by_an_orthogonal_u(terms, generator, rand
     layer = nn.Resolvent(30, 4 / 3, terms, "orthogonal", generator).double()
     x = randn(30)
     assert layer.error_bound == pytest.approx(0.75**terms)
-    assert ((layer.inverse(layer(x)) - x).norm() / x.norm()).item() == pytest.approx(
-        layer.error_bound, rel=1e-4
-    )
+    assert ((layer.inverse(layer(x)) - x).norm() / x.norm()).item() == pytest.approx(layer.error_bound, rel=1e-4)
 
 
 @pytest.mark.parametrize(("channels", "kernel"), [(1, 3), (1, 4), (7, 4), (7, 3), (2, 11), (16, 11)])
@@ -166,9 +162,7 @@ def test_the_series_error_bound_is_met_by_an_orthogonal_u(terms, generator, rand
 def test_convolution_is_scipys_in_space_and_per_frequency(channels, kernel, stride, generator, randn):
     layer = nn.Conv2d(nn.TiedWeight(channels, channels, kernel, generator=generator), stride).double()
     x, taps = randn(channels, 4, 6), layer.weight.weight.detach().numpy()
-    expected = [
-        sum(ndimage.correlate(x[i].numpy(), row[i], mode="wrap") for i in range(channels)) for row in taps
-    ]
+    expected = [sum(ndimage.correlate(x[i].numpy(), row[i], mode="wrap") for i in range(channels)) for row in taps]
     y = layer(x)
     assert_close(y, torch.tensor(np.stack(expected))[:, ::stride, ::stride])
     matrix = torch.autograd.functional.jacobian(layer, x, vectorize=True).reshape(y.numel(), -1)
@@ -179,9 +173,7 @@ def test_convolution_is_scipys_in_space_and_per_frequency(channels, kernel, stri
 def test_patches_are_row_major_and_the_layer_is_a_kronecker_product(generator, randn):
     patches = nn.PatchSplit((1, 4, 4), 2)(torch.arange(16.0).view(1, 4, 4))
     assert patches[1].tolist() == [2, 3, 6, 7]
-    layer = nn.Patch(
-        nn.TiedWeight(4, 6, generator=generator), nn.TiedWeight(4, 5, generator=generator)
-    ).double()
+    layer = nn.Patch(nn.TiedWeight(4, 6, generator=generator), nn.TiedWeight(4, 5, generator=generator)).double()
     x = randn(4, 4)
     assert_close(layer(x).flatten(), layer.matrix() @ x.flatten())
     assert_close(layer.singular_values(), torch.linalg.svdvals(layer.matrix()))

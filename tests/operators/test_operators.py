@@ -47,9 +47,7 @@ def test_reference_conditioning(reference):
         assert op.sensitivity_imbalance() == pytest.approx(row["imbalance"], rel=1e-9, abs=1e-12)
 
 
-@pytest.mark.parametrize(
-    "spec", ["motion:9:30", "disc:3:reflect", "box:4:reflect", "downsample:4", "mask", "shaw"]
-)
+@pytest.mark.parametrize("spec", ["motion:9:30", "disc:3:reflect", "box:4:reflect", "downsample:4", "mask", "shaw"])
 def test_large_operators_never_form_their_matrix(spec, randn):
     op = ops.from_config(spec, (512, 512))
     with pytest.raises(ValueError, match="past the limit"):
@@ -92,9 +90,7 @@ def test_fredholm_problems_match_their_closed_forms():
     op = ops.shaw(32).operator
     s, t = float(op.points[3]), float(op.points[20])
     u = math.pi * (math.sin(s) + math.sin(t))
-    assert op.matrix()[3, 20] == pytest.approx(
-        math.pi / 32 * ((math.cos(s) + math.cos(t)) * math.sin(u) / u) ** 2
-    )
+    assert op.matrix()[3, 20] == pytest.approx(math.pi / 32 * ((math.cos(s) + math.cos(t)) * math.sin(u) / u) ** 2)
     assert op.condition_number() > 1e13
 
 

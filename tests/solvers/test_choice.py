@@ -43,9 +43,7 @@ def test_corner_is_near_the_point_of_greatest_curvature():
     op, _, y = ops.shaw(64)
     y = ops.gaussian_noise(y, 0.01, 0)
     a, lams = op.matrix(), torch.logspace(-8, 0, 400).double()
-    solutions = torch.stack(
-        [torch.linalg.solve(a.T @ a + lam * torch.eye(64).double(), a.T @ y) for lam in lams]
-    )
+    solutions = torch.stack([torch.linalg.solve(a.T @ a + lam * torch.eye(64).double(), a.T @ y) for lam in lams])
     (dx,), (dy,) = (
         torch.gradient((solutions @ a.T - y).norm(dim=1).log()),
         torch.gradient(solutions.norm(dim=1).log()),

@@ -27,9 +27,7 @@ def gradient_matrix(shape, periodic):
         return np.roll(identity, 1, 1) - identity if periodic else np.diff(identity, axis=0)
 
     rows, columns = shape
-    return torch.tensor(
-        np.vstack([np.kron(steps(rows), np.eye(columns)), np.kron(np.eye(rows), steps(columns))])
-    )
+    return torch.tensor(np.vstack([np.kron(steps(rows), np.eye(columns)), np.kron(np.eye(rows), steps(columns))]))
 
 
 @pytest.mark.parametrize("spec", SPECS)
@@ -146,7 +144,7 @@ def test_a_wrong_adjoint_or_step_is_refused(randn):
             return self._forward(y)
 
     for solve in (solvers.cgls, solvers.landweber):
-        with pytest.raises(ValueError, match="adjoint .* is wrong"):
+        with pytest.raises(ValueError, match=r"adjoint .* is wrong"):
             solve(Wrong([[0.1, 0.2, 0.7]], SHAPE), randn(*SHAPE), 20)
     with pytest.raises(ValueError, match="diverges"):
         solvers.landweber(ops.Identity(SHAPE), randn(*SHAPE), 5, step_size=2.5)

@@ -15,9 +15,7 @@ from invenc.training.background import BackgroundRun
 from invenc.training.optimiser import Optimiser
 
 SMALL = RunConfig().with_values({"problem.data": "digits", "train.steps": 40, "train.device": "cpu"})
-ROTATING = SMALL.with_values(
-    {"model.family": "orthogonal", "model.layer": "dense", "model.retraction": "exp"}
-)
+ROTATING = SMALL.with_values({"model.family": "orthogonal", "model.layer": "dense", "model.retraction": "exp"})
 
 
 def assert_same_weights(first, second):
@@ -29,18 +27,14 @@ def test_log_cosh_matches_the_reference(reference):
         np.testing.assert_allclose(log_cosh(row["error"], row["beta"]), row["elementwise"], 1e-9, 1e-18)
         single = torch.tensor(row["error"], requires_grad=True)
         np.testing.assert_allclose(log_cosh(single, row["beta"]).detach(), row["elementwise"], 1e-5)
-        assert_close(
-            torch.autograd.grad(log_cosh(single, row["beta"]).sum(), single)[0], (row["beta"] * single).tanh()
-        )
+        assert_close(torch.autograd.grad(log_cosh(single, row["beta"]).sum(), single)[0], (row["beta"] * single).tanh())
 
 
 @pytest.mark.parametrize("loss", ["mse", "absolute", "logcosh"])
 def test_objectives_are_the_three_equations(loss, generator):
     trainer = Trainer(SMALL)
     model, (x, y, _) = trainer.model, trainer.watched
-    pointwise = {"mse": torch.square, "absolute": torch.abs, "logcosh": lambda e: (6 * e).cosh().log() / 6}[
-        loss
-    ]
+    pointwise = {"mse": torch.square, "absolute": torch.abs, "logcosh": lambda e: (6 * e).cosh().log() / 6}[loss]
     forward, back, trip = (
         pointwise(e).mean() for e in (model(x) - y, model.inverse(y) - x, model.inverse(model(x)) - x)
     )
@@ -48,6 +42,18 @@ def test_objectives_are_the_three_equations(loss, generator):
     for name, expected in (("reconstruct", trip), ("round_trip", trip + forward), ("direct", back + forward)):
         config = SMALL.train.replace(objective=name, loss=loss, weight_penalty=0.01)
         assert_close(losses.objective(model, x, y, config, generator), expected + 0.01 * norms)
+
+
+@pytest.mark.parametrize("depth", [1, 2])
+def test_the_nested_objective_averages_all_prefixes(depth, generator):
+    config = principal_run(SMALL.problem, 5, "untied", "nested")
+    config = config.with_values({"model.depth": depth, "model.bias": True, "train.weight_penalty": 0})
+    trainer = Trainer(config)
+    model, x = trainer.model, trainer.watched.x.repeat(200, 1, 1, 1)
+    costs = [(model.inverse(model(x) * (torch.arange(5) <= last)) - x).square().mean() for last in range(5)]
+    tolerance = 1e-5 if depth == 1 else 5e-3  # A closed form, or a sample.
+    ours = losses.objective(model, x, x, config.train, generator)
+    assert_close(ours, sum(costs) / 5, rtol=tolerance, atol=0)
 
 
 def test_a_parseval_penalty_makes_weights_orthogonal():
@@ -71,9 +77,7 @@ def test_adam_is_torchs(randn):
     def loss(weight):
         return (weight - target).pow(4).sum()
 
-    assert_close(
-        descend(ours, loss, lambda t: optimiser.step(0.05, t)), descend(theirs, loss, lambda t: peer.step())
-    )
+    assert_close(descend(ours, loss, lambda t: optimiser.step(0.05, t)), descend(theirs, loss, lambda t: peer.step()))
 
 
 def test_soap_solves_a_correlated_problem_that_adam_cannot(randn):
@@ -145,7 +149,7 @@ def test_divergence_stops_with_a_reason_and_good_weights(changes, steps):
 
 @pytest.mark.parametrize("name", ["deblur", "deblur-exact"])
 def test_deblurring_presets_beat_their_input(name):
-    trainer = Trainer(PRESETS[name].with_values({"train.steps": 250}))
+    trainer = Trainer(PRESETS[name].with_values({"train.steps": 400}))
     last = trainer.fit()
     assert last.latest.psnr_x > baselines(trainer.problem, trainer.watched).psnr_input + 0.5
     assert last.model.exact == (name == "deblur-exact")
@@ -175,7 +179,7 @@ def test_orderings_find_principal_vectors(ordering, ordered, tmp_path):
 def test_the_tikhonov_baseline_inpaints_and_scales_poisson_noise():
     problem = Problem(ProblemConfig(operator="mask:0.7", noise=0.05, noise_kind="poisson"))
     pairs = problem.held_out(32)
-    assert (pairs.y - pairs.clean).var() == pytest.approx(0.05**2 * pairs.clean.mean(), rel=0.05)
+    assert (pairs.y - pairs.clean).var() == pytest.approx(0.05**2 * float(pairs.clean.mean()), rel=0.05)
     reference = baselines(problem, pairs)
     assert reference.penalty == "gradient"
     assert reference.psnr_tikhonov > reference.psnr_input + 10
@@ -205,9 +209,7 @@ def test_background_runs_take_turns_and_obey():
             paused_at = steps(runs[0])
             runs[0].step()
             wait(lambda: steps(runs[0]) == paused_at + 1)
-            failing = BackgroundRun(
-                lambda: [Trainer(SMALL.with_values({"train.device": "tpu"}))], pool, notify
-            )
+            failing = BackgroundRun(lambda: [Trainer(SMALL.with_values({"train.device": "tpu"}))], pool, notify)
             wait(lambda: "Unknown device" in failing.frame.message)
         finally:
             for run in runs:

@@ -1,7 +1,6 @@
 """What pages share: they compute on a worker, and draw the result."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from typing import Any, ClassVar
 
 import panel as pn
@@ -17,7 +16,7 @@ from invenc.training.background import Frame
 
 
 class Page(ABC):
-    controls: ClassVar[Callable[[Settings], pn.Column]]
+    controls: ClassVar["staticmethod[[Settings], pn.Column]"]
     """Builds the page's part of the sidebar. Pages that name the same function share one."""
 
     def __init__(self, session: Session) -> None:

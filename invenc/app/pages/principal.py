@@ -58,15 +58,13 @@ class PrincipalPage(RunPage):
     controls = staticmethod(_controls)
 
     def slot(self) -> RunSlot:
-        return (
-            self.session.principal if self.settings["principal.source"] == "linear" else self.session.encoder
-        )
+        return self.session.principal if self.settings["principal.source"] == "linear" else self.session.encoder
 
     def layout(self) -> list[Any]:
         self._tiles, self._cosines, self._angles = Tiles(), CosinePlot(), AnglePlot()
         self._vectors = SheetPlot(
             "Leading vectors",
-            "The encoder's vectors above the data's own, with signs aligned. With an ordering they match, left to right.",
+            "The encoder's vectors above the data's own, signs aligned. With an ordering they match, left to right.",
             "vector",
             "found by",
         )
@@ -76,9 +74,7 @@ class PrincipalPage(RunPage):
             "held-out image",
             "vectors of",
         )
-        rank = Control(
-            self.settings, "principal.rank", highest=lambda: self.settings["principal.count"]
-        ).widget
+        rank = Control(self.settings, "principal.rank", highest=lambda: self.settings["principal.count"]).widget
         return [
             bar("auto 1fr 230px", self.transport.buttons, self.transport.status, rank),
             self._tiles,
@@ -117,9 +113,7 @@ class PrincipalPage(RunPage):
 
         def draw() -> None:
             self._tiles.rows = figures
-            self._vectors.update(
-                {name: _each_to_its_peak(basis) for name, basis in bases.items()}, -1, 1, "diverging"
-            )
+            self._vectors.update({name: _each_to_its_peak(basis) for name, basis in bases.items()}, -1, 1, "diverging")
             self._cosines.update(alignment)
             self._angles.update(alignment)
             self._rebuilt.update({name: rows[picked] for name, rows in ({"image": images} | rebuilt).items()})

@@ -35,9 +35,7 @@ NO_SYSTEM = (
     "No fast transform diagonalises this blur with a reflective boundary, so Tikhonov iterates instead. "
     "Choose a circular boundary to see its singular values."
 )
-NO_FACTORS = (
-    "The gradient penalty mixes this operator's singular vectors. Choose the identity penalty, or TSVD."
-)
+NO_FACTORS = "The gradient penalty mixes this operator's singular vectors. Choose the identity penalty, or TSVD."
 
 
 @lru_cache(maxsize=6)
@@ -133,9 +131,7 @@ class RegularisePage(Page):
         name = "TSVD rank K" if truncate else "Tikhonov weight λ"
         self._quality.update(sweep, name, trial.solution.parameter, trial.psnr, study.psnr_input)
         self._l_curve.update(sweep, trial.residual_norm, trial.penalty_norm)
-        self._factor_card.withdraw(
-            "" if trial.factors is not None else NO_FACTORS if study.spectral else NO_SYSTEM
-        )
+        self._factor_card.withdraw("" if trial.factors is not None else NO_FACTORS if study.spectral else NO_SYSTEM)
         if trial.factors is not None:
             self._factors.update(trial.factors)
         if study.spectral is not None:
@@ -148,16 +144,12 @@ class RegularisePage(Page):
 def _figures(study: Study, trial: Trial) -> list[tuple[str, str, str]]:
     solution = trial.solution
     method = (
-        f"TSVD, K = {solution.parameter:,}"
-        if solution.method == "tsvd"
-        else f"Tikhonov, λ = {solution.parameter:g}"
+        f"TSVD, K = {solution.parameter:,}" if solution.method == "tsvd" else f"Tikhonov, λ = {solution.parameter:g}"
     )
     if solution.status != "solved":
         method += f"; stopped at {solution.iterations} iterations"
     condition = f"{study.condition:,.0f}" if 1e3 <= study.condition < 1e7 else f"{study.condition:.3g}"
-    condition = (
-        "singular" if math.isinf(study.condition) else condition if study.spectral else f"≥ {condition}"
-    )
+    condition = "singular" if math.isinf(study.condition) else condition if study.spectral else f"≥ {condition}"
     gain = trial.psnr - study.psnr_input
     return [
         ("Reconstruction", f"{trial.psnr:.2f} dB", method),

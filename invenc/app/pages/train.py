@@ -68,9 +68,7 @@ class TrainPage(RunPage):
             bar("auto 1fr 230px", self.transport.buttons, self.transport.status, k),
             self._tiles,
             cards(420, Card(self._psnr), Card(self._inverse)),
-            grid(
-                "1fr 1fr 2.04fr", *(Card(plot).view for plot in (self._loss, self._activation, self._forward))
-            ),
+            grid("1fr 1fr 2.04fr", *(Card(plot).view for plot in (self._loss, self._activation, self._forward))),
             column(title, self._diagram, words(diagram.CAPTION), styles=CARD),
         ]
 
@@ -89,9 +87,7 @@ class TrainPage(RunPage):
 
         def draw() -> None:
             self._tiles.rows = _figures(frame.snapshots, reference)
-            self._loss.update(
-                [(steps, losses) for steps, _, losses, *_ in histories], first.config.train.steps
-            )
+            self._loss.update([(steps, losses) for steps, _, losses, *_ in histories], first.config.train.steps)
             self._psnr.update(
                 [(steps, psnr) for steps, _, _, psnr, *_ in histories], first.config.train.steps, reference
             )
@@ -108,24 +104,16 @@ def _as_learned(model: Encoder) -> ModelConfig:
     """The config with the first activation's present k and β."""
     for layer in model.modules():
         if isinstance(layer, nn.BiCELU | nn.BiELU | nn.BiReLU):
-            return model.config.model_copy(
-                update={"k": layer.k, "beta": getattr(layer, "beta", model.config.beta)}
-            )
+            return model.config.model_copy(update={"k": layer.k, "beta": getattr(layer, "beta", model.config.beta)})
     return model.config
 
 
 def _sheets(snapshots: tuple[Snapshot, ...], pairs: Pairs) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
-    results = dict(
-        zip(("", " (2nd)"), (reconstruct(snapshot.model, pairs) for snapshot in snapshots), strict=False)
-    )
+    results = dict(zip(("", " (2nd)"), (reconstruct(snapshot.model, pairs) for snapshot in snapshots), strict=False))
     decoded = {f"x̂{name}": result.x for name, result in results.items()}
     if snapshots[0].model.y_shape is None:
-        codes = {
-            f"code{name}": square_layout(result.y.flatten(1))[:, None] for name, result in results.items()
-        }
-        scaled = {
-            name: 0.5 + code / (2 * code.nan_to_num(0).abs().max() + 1e-12) for name, code in codes.items()
-        }
+        codes = {f"code{name}": square_layout(result.y.flatten(1))[:, None] for name, result in results.items()}
+        scaled = {name: 0.5 + code / (2 * code.nan_to_num(0).abs().max() + 1e-12) for name, code in codes.items()}
         return decoded | {"x": pairs.x}, {"x": pairs.x} | scaled
     encoded = {f"ŷ{name}": result.y for name, result in results.items()}
     return {"y": pairs.y} | decoded | {"x": pairs.x}, {"x": pairs.x} | encoded | {"y": pairs.y}
@@ -141,12 +129,8 @@ def _round_trip_note(model: Encoder) -> str:
 
 
 def _figures(snapshots: tuple[Snapshot, ...], reference: Baselines | None) -> list[tuple[str, str, str]]:
-    def tile(
-        label: str, value: Callable[[Snapshot], float | None], form: str, note: str
-    ) -> tuple[str, str, str]:
-        texts = [
-            form.format(v) if (v := value(s)) is not None and not math.isnan(v) else "–" for s in snapshots
-        ]
+    def tile(label: str, value: Callable[[Snapshot], float | None], form: str, note: str) -> tuple[str, str, str]:
+        texts = [form.format(v) if (v := value(s)) is not None and not math.isnan(v) else "–" for s in snapshots]
         second = FAMILIES[snapshots[-1].config.model.family].split(":")[0]
         return label, texts[0], f"second model ({second}): {texts[1]}" if len(texts) > 1 else note
 

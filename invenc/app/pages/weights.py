@@ -71,15 +71,10 @@ class WeightsPage(RunPage):
             self.settings.update({"weight": index})
 
     def prepare_frame(self, config: DashboardConfig, frame: Frame) -> Draw:
-        if (
-            self._start[0] is not frame.snapshots[0].start
-        ):  # The start's singular values are found once a run.
+        if self._start[0] is not frame.snapshots[0].start:  # The start's singular values are found once a run.
             self._start = frame.snapshots[0].start, _views([snapshot.start for snapshot in frame.snapshots])
         views = _views([snapshot.model for snapshot in frame.snapshots])
-        rows = [
-            Orthogonality(name, view.reid(), view.reid(True), *view.random_start_reid())
-            for name, view in views
-        ]
+        rows = [Orthogonality(name, view.reid(), view.reid(True), *view.random_start_reid()) for name, view in views]
         index = min(config.weight, len(views) - 1)
         view, start = views[index][1], self._start[1][index][1]
         pictures, now, before = _pictures(view), view.singular_values, start.singular_values

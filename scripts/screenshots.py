@@ -1,0 +1,17 @@
+"""Retake the manual's pictures from the running dashboard."""
+
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+sys.path.insert(0, str(ROOT))
+from tests.browser import Tab, chromium, serving  # noqa: E402
+
+PICTURES = {"train": "page=train", "regularise": "dark=true&problem.operator.kind=motion&regularise.lam=0.005"}
+
+with serving() as server, chromium() as browser:
+    for name, query in PICTURES.items():
+        tab = Tab(browser, f"{server.url}?{query}", (1440, 885))
+        tab.page.locator(".tile").first.wait_for()
+        tab.page.wait_for_timeout(3000)
+        tab.page.screenshot(path=ROOT / "docs" / f"{name}.png")
