@@ -78,7 +78,8 @@ class Tiles(JSComponent):
     """
     _stylesheets = [  # noqa: RUF012
         f"""
-        section {{ display: grid; grid-auto-flow: column; grid-auto-columns: 1fr; gap: 10px; height: 70px; contain: strict }}
+        section {{ display: grid; grid-auto-flow: column; grid-auto-columns: 1fr; gap: 10px; height: 70px;
+                   contain: strict }}
         .tile {{ {CARD_CSS}; padding: 6px 11px }}
         .tile * {{ display: block; white-space: nowrap; overflow: hidden; text-overflow: ellipsis; line-height: 1.3 }}
         span, small {{ font-size: 11.5px; color: {MUTED} }}

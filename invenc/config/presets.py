@@ -19,12 +19,13 @@ def starting_point(family: str, layer: str) -> dict[str, float]:
     paths = ("model.depth", "model.k", "model.kernel_size", "train.batch")
     settings = {path: defaults[path.split(".")[0]][path.split(".")[1]] for path in paths}
     if layer == "dense":
-        return settings | {"model.depth": 3 if family == "hybrid" else 2, "model.k": 1.1, "train.batch": 32}
-    if layer == "patch":
-        return settings | {"model.k": 1.2, "train.batch": 16}
-    if family == "resolvent":
-        return settings | {"model.depth": 4, "model.k": 1.1, "model.kernel_size": 7}
-    return settings
+        settings |= {"model.depth": 3 if family == "hybrid" else 2, "model.k": 1.1, "train.batch": 32}
+    elif layer == "patch":
+        settings |= {"model.k": 1.2, "train.batch": 16}
+    elif family == "resolvent":
+        settings |= {"model.depth": 4, "model.kernel_size": 7}
+    # Resolvents cannot widen, and without spare units a bend only adds local minima.
+    return settings | ({"model.k": 1.0} if family == "resolvent" else {})
 
 
 def principal_run(problem: ProblemConfig, count: int, family: str, ordering: str, seed: int = 0) -> RunConfig:

@@ -2,6 +2,7 @@
 
 from invenc.nn.activations import BiCELU, BiELU, BiReLU
 from invenc.nn.base import Reversible, Sequential, Untied
+from invenc.nn.dirichlet import DirichletSoftmax
 from invenc.nn.elementwise import Bias, Diagonal, SeparableDiagonal
 from invenc.nn.linear import Conv2d, Dense, Linear, Orthogonal, Patch, Resolvent, ResolventConv2d
 from invenc.nn.orthogonal import OrthogonalWeight, rebase
@@ -17,6 +18,7 @@ __all__ = [
     "Conv2d",
     "Dense",
     "Diagonal",
+    "DirichletSoftmax",
     "Linear",
     "Orthogonal",
     "OrthogonalWeight",

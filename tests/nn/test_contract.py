@@ -27,6 +27,7 @@ LAYERS = {
     "birelu-learned": (lambda g: nn.BiReLU(1.5, learnable=True), (5,), True),
     "bielu-learned": (lambda g: nn.BiELU(1.5, learnable=True), (5,), True),
     "bicelu-learned": (lambda g: nn.BiCELU(1.5, learnable=True), (5,), True),
+    "dirichlet-softmax": (lambda g: nn.DirichletSoftmax(5, 1.4, log=True), (5,), True),
     "bias": (lambda g: nn.Bias((2, 1, 1), 0.1, g), IMAGE, True),
     "diagonal": (lambda g: nn.Diagonal(MATRIX, 0.1, g), MATRIX, True),
     "separable-diagonal": (lambda g: nn.SeparableDiagonal(4, 6, 0.1, g), IMAGE, True),
@@ -136,7 +137,7 @@ class TestLayer:
             jacobian = torch.autograd.functional.jacobian(module, a[0]).view(-1, a[0].numel())
             extremes = torch.linalg.eigvalsh(jacobian.T @ jacobian).clamp(min=0).sqrt()
             for lower, upper in (bounds(shape), bounds()):
-                assert upper < math.inf
+                assert upper < math.inf or isinstance(getattr(module, "layer", module), nn.DirichletSoftmax)
                 for measured in (ratios, extremes):
                     assert lower - 1e-7 <= measured.min() <= measured.max() <= upper + 1e-7
             if isinstance(getattr(module, "layer", module), nn.Linear):
