@@ -50,58 +50,38 @@ def _unconstrained(weight: Tensor, action: Action) -> Bounds:
     return 0.0, float((action.norm_direction(values) * values).sum())
 
 
-class TiedWeight(Weight):
+class _FreeWeight(Weight):
+    def __init__(
+        self,
+        in_size: int,
+        out_size: int,
+        kernel_size: int | None = None,
+        init: Init | Tensor = "orthogonal",
+        generator: torch.Generator | None = None,
+    ) -> None:
+        super().__init__(in_size, out_size, kernel_size)
+        self.weight = nn.Parameter(initial(self.shape, init, generator))
+        if not self.transposable:
+            self.decoder_weight = nn.Parameter(initial(self.shape, init, generator))
+
+    def encode(self, x: Tensor, action: Action) -> Tensor:
+        return action.apply(self.weight, x)
+
+    def decode(self, y: Tensor, action: Action) -> Tensor:
+        return action.adjoint(self.free_arrays()[-1], y)
+
+    def bounds(self, action: Action) -> tuple[Bounds, Bounds]:
+        return _unconstrained(self.weight, action), _unconstrained(self.free_arrays()[-1], action)
+
+    def free_arrays(self) -> list[Tensor]:
+        return [self.weight] if self.transposable else [self.weight, self.decoder_weight]
+
+
+class TiedWeight(_FreeWeight):
     """The PIE's weight: encode with W and decode with Wᵀ."""
 
     transposable = True
 
-    def __init__(
-        self,
-        in_size: int,
-        out_size: int,
-        kernel_size: int | None = None,
-        init: Init | Tensor = "orthogonal",
-        generator: torch.Generator | None = None,
-    ) -> None:
-        super().__init__(in_size, out_size, kernel_size)
-        self.weight = nn.Parameter(initial(self.shape, init, generator))
 
-    def encode(self, x: Tensor, action: Action) -> Tensor:
-        return action.apply(self.weight, x)
-
-    def decode(self, y: Tensor, action: Action) -> Tensor:
-        return action.adjoint(self.weight, y)
-
-    def bounds(self, action: Action) -> tuple[Bounds, Bounds]:
-        return (_unconstrained(self.weight, action),) * 2
-
-    def free_arrays(self) -> list[Tensor]:
-        return [self.weight]
-
-
-class UntiedWeight(Weight):
+class UntiedWeight(_FreeWeight):
     """The AE's weight: encode with W and decode with Vᵀ, for an independent V of the same shape."""
-
-    def __init__(
-        self,
-        in_size: int,
-        out_size: int,
-        kernel_size: int | None = None,
-        init: Init | Tensor = "orthogonal",
-        generator: torch.Generator | None = None,
-    ) -> None:
-        super().__init__(in_size, out_size, kernel_size)
-        self.weight = nn.Parameter(initial(self.shape, init, generator))
-        self.decoder_weight = nn.Parameter(initial(self.shape, init, generator))
-
-    def encode(self, x: Tensor, action: Action) -> Tensor:
-        return action.apply(self.weight, x)
-
-    def decode(self, y: Tensor, action: Action) -> Tensor:
-        return action.adjoint(self.decoder_weight, y)
-
-    def bounds(self, action: Action) -> tuple[Bounds, Bounds]:
-        return _unconstrained(self.weight, action), _unconstrained(self.decoder_weight, action)
-
-    def free_arrays(self) -> list[Tensor]:
-        return [self.weight, self.decoder_weight]
