@@ -42,10 +42,12 @@ class Mask(Operator):
 
     @classmethod
     def random(cls, shape: Sequence[int], keep: float, generator: torch.Generator | int | None = 0) -> "Mask":
-        """Keep each pixel with probability `keep`."""
+        """Keep the share `keep` of the pixels."""
         if not 0 <= keep <= 1:
             raise ValueError(f"keep is a share of the pixels, from 0 to 1, not {keep}.")
-        return cls(torch.rand(tuple(shape), generator=as_generator(generator)) < keep)
+        # Thresholding uniform draws would tie the mask to any noise that is drawn from the same seed.
+        order = torch.randperm(torch.Size(shape).numel(), generator=as_generator(generator))
+        return cls(order.view(*shape) < round(keep * len(order)))
 
     def _forward(self, x: Tensor) -> Tensor:
         return x * self._weights.like(x)

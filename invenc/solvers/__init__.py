@@ -4,8 +4,11 @@ from invenc.solvers.choice import Curve
 from invenc.solvers.filters import Spectral, spectral
 from invenc.solvers.fitted import FittedInverse, fit_inverse
 from invenc.solvers.iterative import cgls, landweber, liouville_neumann
+from invenc.solvers.noise import estimate_noise
+from invenc.solvers.photons import richardson_lucy
 from invenc.solvers.regularised import pseudo_inverse, tikhonov, tsvd
 from invenc.solvers.solution import Solution
+from invenc.solvers.variation import total_variation
 
 __all__ = [
     "Curve",
@@ -13,11 +16,14 @@ __all__ = [
     "Solution",
     "Spectral",
     "cgls",
+    "estimate_noise",
     "fit_inverse",
     "landweber",
     "liouville_neumann",
     "pseudo_inverse",
+    "richardson_lucy",
     "spectral",
     "tikhonov",
+    "total_variation",
     "tsvd",
 ]
