@@ -9,7 +9,9 @@ from torch.nn import functional
 from invenc._tensors import TensorLike, as_tensor
 
 
-def _pair(estimate: TensorLike, truth: TensorLike) -> tuple[Tensor, Tensor]:
+def _pair(estimate: TensorLike, truth: TensorLike, peak: float | None = None) -> tuple[Tensor, Tensor]:
+    if peak == 1 and any("uint" in str(getattr(image, "dtype", "")) for image in (estimate, truth)):
+        raise ValueError("Integer images are not on the 0-1 scale: give their peak, such as peak=255.")
     first, second = as_tensor(estimate).detach(), as_tensor(truth).detach()
     if first.shape != second.shape:
         raise ValueError(f"Cannot compare shapes {tuple(first.shape)} and {tuple(second.shape)}.")
@@ -22,7 +24,7 @@ def psnr(estimate: TensorLike, truth: TensorLike, peak: float = 1.0, per_image: 
     >>> round(psnr([0.1, 0.6], [0.0, 0.5]), 6)
     20.0
     """
-    first, second = _pair(estimate, truth)
+    first, second = _pair(estimate, truth, peak)
     squares = (first - second).square()
     error = squares.flatten(max(-3, -squares.ndim)).mean(-1) if per_image else squares.mean()
     return float((10 * torch.log10(peak**2 / error)).mean())
@@ -42,7 +44,7 @@ def ssim(estimate: TensorLike, truth: TensorLike, peak: float = 1.0, zero_padded
     with sample covariances. `zero_padded` gives the thesis's form: an 11×11 Gaussian window of σ = 1.5 at
     every pixel.
     """
-    first, second = (image.reshape(-1, 1, *image.shape[-2:]) for image in _pair(estimate, truth))
+    first, second = (image.reshape(-1, 1, *image.shape[-2:]) for image in _pair(estimate, truth, peak))
     if zero_padded:
         taps = torch.exp(-((torch.arange(11).to(first) - 5) ** 2) / (2 * 1.5**2))
         padding, correction = 5, 1.0

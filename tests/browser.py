@@ -44,8 +44,9 @@ class Server:
         self.url = f"http://localhost:{port}{path}"
 
     def errors(self):
-        text = self._log.read_text()
-        return text if re.search(r"Traceback|Error|ERROR|Warning|WARNING|failed", text) else ""
+        # Bokeh notes a write to a tab that has just closed; that is the visitor's doing, not a fault.
+        text = self._log.read_text().replace("Failed sending message as connection was closed", "")
+        return text if re.search(r"Traceback|Error|ERROR|Warning|WARNING|[Ff]ailed", text) else ""
 
 
 @contextmanager

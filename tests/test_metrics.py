@@ -38,3 +38,11 @@ def test_pooled_and_per_image_psnr():
     assert metrics.psnr(errors, 0 * errors) == pytest.approx(23.01, abs=0.01)
     with pytest.raises(ValueError, match="shapes"):
         metrics.psnr(errors, errors[0])
+
+
+def test_integer_images_need_their_peak():
+    dark, light = (np.full((8, 8), level, np.uint8) for level in (0, 51))
+    assert metrics.psnr(dark, light, peak=255) == pytest.approx(20 * np.log10(5))
+    for score in (metrics.psnr, metrics.ssim):
+        with pytest.raises(ValueError, match="peak=255"):
+            score(dark, light)

@@ -66,7 +66,7 @@ def _number_label(path: str, value: float) -> str:
 class Control:
     """One setting's widget: a switch, a list or a slider, by the field's type.
 
-    `shown` gives the value to display when the setting is unset, `highest` a slider's present upper end,
+    `shown` gives the value to display when the setting is unset or unused, `highest` a slider's present upper end,
     `why_unused` a reason to disable the widget, and `why_impossible` one to disable a single option.
     """
 
@@ -111,7 +111,7 @@ class Control:
 
     def sync(self) -> None:
         value, reason = self._settings[self._path], self._reason()
-        if value is None and self._shown is not None:
+        if (value is None or reason) and self._shown is not None:
             value = self._shown()
         state: dict[str, Any] = {"visible": not reason} if self._hide_unused else {"reason": reason}
         if self.widget.kind == "switch":

@@ -91,6 +91,10 @@ class Tiles(JSComponent):
         super().__init__(margin=(0, 0, 10, 0), sizing_mode="stretch_width")
 
 
+def decibels(psnr: float) -> str:
+    return f"{psnr:.2f} dB" if psnr < 200 else "exact"
+
+
 def words(text: str, size: str = "12px", **styles: str) -> pn.pane.HTML:
     look = {"font-size": size, "color": MUTED, "line-height": "1.35"} | styles
     return pn.pane.HTML(escape(text), styles=look, margin=(2, 6), sizing_mode="stretch_width")

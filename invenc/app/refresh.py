@@ -59,8 +59,9 @@ class Refresher:
                 pn.state.onload(lambda: document.add_next_tick_callback(partial(self._finish, document, draw)))
                 return
         try:
-            with set_curdoc(document), pn.io.hold(document):
-                draw()
+            if document.session_context.session.connection_count:  # A closed tab's session lingers for a while.
+                with set_curdoc(document), pn.io.hold(document):
+                    draw()
         finally:
             with self._lock:
                 again, self._busy, self._wanted = self._wanted, False, False

@@ -1,5 +1,6 @@
 """Starting the server, by `invenc serve` or by `panel serve dashboards/`."""
 
+import logging
 import threading
 from typing import Any
 
@@ -7,6 +8,7 @@ import bokeh.server.server
 import panel as pn
 import torch
 from bokeh.server.util import bind_sockets
+from tornado.websocket import WebSocketClosedError
 
 from invenc.app.runs import problem_for
 from invenc.app.settings import DEFAULTS
@@ -24,7 +26,13 @@ def listen_on_loopback_by_default() -> None:
     bokeh.server.server.bind_sockets = bind
 
 
+def _is_news(record: logging.LogRecord) -> bool:
+    """A tab may close while a frame is on its way to it, and Panel then leaves the failed write unread."""
+    return not (record.exc_info and isinstance(record.exc_info[1], WebSocketClosedError))
+
+
 def prepare() -> None:
+    logging.getLogger("asyncio").addFilter(_is_news)
     # Small models gain little from a second thread, and two threads crawl once a browser wants a core too.
     torch.set_num_threads(1)
     threading.Thread(target=problem_for, args=(DEFAULTS.problem,)).start()

@@ -69,7 +69,7 @@ class Shell:
 
     def _show(self) -> None:
         name = self._settings["page"]
-        page_type = PAGE_TYPES[name]
+        self._address.page, page_type = name, PAGE_TYPES[name]
         if name not in self._pages:
             self._pages[name] = page_type(self.session)
             self._bodies[name].objects = [self._pages[name].view]

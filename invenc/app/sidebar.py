@@ -46,7 +46,7 @@ def regularise_controls(settings: Settings) -> pn.Column:
     return column(
         heading("Image"),
         Control(settings, "regularise.photo", why_unused=fixed_sheet).widget,
-        Control(settings, "regularise.size", why_unused=fixed_sheet).widget,
+        Control(settings, "regularise.size", shown=lambda: 64, why_unused=fixed_sheet).widget,
         Control(settings, "regularise.fourier").widget,
         heading("Solver"),
         Control(settings, "regularise.penalty", also={"regularise.method": "tikhonov"}).widget,
@@ -57,7 +57,7 @@ def patch_control(settings: Settings) -> Any:
     def whole() -> str:
         return "Digits are 8×8." if settings["problem.data"] == "digits" else ""
 
-    return Control(settings, "problem.patch", why_unused=whole).widget
+    return Control(settings, "problem.patch", shown=lambda: 8, why_unused=whole).widget
 
 
 def model_controls(settings: Settings) -> pn.Column:

@@ -26,7 +26,11 @@ def describe(frame: Frame, untouched: bool) -> str:
         )
     if frame.state == "paused":
         return f"Paused at {place}." if last.step else "Untrained. Press Train."
-    return f"Training: {place}, {last.seconds:.0f} s." if frame.state == "training" else f"Stopped at {place}."
+    return (
+        f"Training: {place}, {last.seconds:.0f} s."
+        if frame.state == "training"
+        else f"Diverged. Showing the weights of {place}."
+    )
 
 
 class Transport:
@@ -35,7 +39,7 @@ class Transport:
     def __init__(self, slot: Callable[[], RunSlot]) -> None:
         self._slot = slot
         self._play = pmui.Button(label="Train", icon="play_arrow", width=104, margin=4)
-        step = pmui.Button(label="Step", icon="skip_next", variant="outlined", width=90, margin=4)
+        self._step = step = pmui.Button(label="Step", icon="skip_next", variant="outlined", width=90, margin=4)
         reset = pmui.Button(label="Reset", icon="replay", variant="outlined", width=96, margin=4)
         for button, action in ((self._play, RunSlot.toggle), (step, RunSlot.step), (reset, RunSlot.reset)):
             button.on_click(partial(self._pressed, action))
@@ -51,5 +55,5 @@ class Transport:
         self._play.param.update(
             label="Pause" if slot.playing else "Train", icon="pause" if slot.playing else "play_arrow"
         )
-        self._play.disabled = frame.state == "failed"
+        self._play.disabled = self._step.disabled = frame.state == "failed"
         self.status.text = describe(frame, slot.untouched)

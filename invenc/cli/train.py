@@ -48,6 +48,8 @@ def train(
     if source is None and (changes or not resume):
         raise ValueError(f"Name a preset ({', '.join(PRESETS)}) or a .toml file, or give only --resume and --out.")
     config = None if source is None else read_config(source).with_values(changes)
+    if config is not None and config.train.objective == "reconstruct" and (operator or noise is not None):
+        raise ValueError("This run only reconstructs its images, so --operator and --noise would play no part.")
     _train(config, out, device, resume)
 
 

@@ -65,7 +65,8 @@ class ModelConfig(Config):
     init: Literal["identity", "orthogonal", "uniform"] | None = choice(
         None,
         "Initialisation",
-        "The weights at step 0. The thesis starts from uniform ones.",
+        "The weights at step 0. The thesis starts from uniform ones. For a convolution, orthogonal describes only "
+        "the flattened kernels, not the operator.",
         {"identity": "Near the identity", "orthogonal": "Random orthogonal", "uniform": "Random uniform"},
     )
     bias: bool = choice(True, "Biases", "Add a learned offset after each weight.")

@@ -43,6 +43,8 @@ def photograph(name: str = "camera", size: int | None = None) -> Tensor:
     image = _grey(name)
     if size is None:
         return image.clone()
+    if size < 1:
+        raise ValueError(f"size must be at least 1, not {size}.")
     side = min(image.shape[1:])
     top, left = ((extent - side) // 2 for extent in image.shape[1:])
     square = image[None, :, top : top + side, left : left + side]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from invenc._tensors import as_tensor
 from invenc.config import limits
 from invenc.operators.dense import Matrix
 
@@ -22,7 +23,7 @@ class Fredholm(Matrix):
         limits.require_dense(size, size)
         step = (interval[1] - interval[0]) / size
         self.points = interval[0] + step * (torch.arange(size, dtype=torch.float64) + 0.5)
-        super().__init__(step * kernel(self.points[:, None], self.points[None]).expand(size, size))
+        super().__init__(step * as_tensor(kernel(self.points[:, None], self.points[None])).expand(size, size))
 
 
 class FredholmProblem(NamedTuple):

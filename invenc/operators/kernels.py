@@ -18,6 +18,9 @@ def _offsets(reach: float, name: str, value: float) -> Tensor:
 
 def box(size: int) -> Tensor:
     """The mean over a `size`×`size` square."""
+    if size != int(size):
+        raise ValueError(f"A box's size must be a whole number, not {size}.")
+    size = int(size)
     _offsets(size // 2, "size", size)
     return torch.full((size, size), 1 / size**2, dtype=torch.float64)
 

@@ -10,7 +10,7 @@ from invenc._tensors import Constant, TensorLike, as_generator, as_tensor, requi
 from invenc.config import limits
 from invenc.operators.base import Operator, image_shape
 from invenc.operators.singular import SingularSystem
-from invenc.operators.structured import CosineSystem, DiagonalSystem, KroneckerSystem
+from invenc.operators.structured import CosineSystem, DiagonalSystem, KroneckerSystem, PoolingSystem
 
 
 class Identity(Operator):
@@ -81,6 +81,8 @@ class Downsample(Operator):
         return spread[..., : self.domain_shape[0], : self.domain_shape[1]]
 
     def _factor(self) -> SingularSystem | None:
+        if not any(side % self.factor for side in self.domain_shape):
+            return PoolingSystem(self.factor, self.range_shape)
         if max(self.domain_shape) > limits.DENSE_SIDE:
             return None
         members = (functional.one_hot(cells).T.double() for cells in self._cells)

@@ -24,6 +24,8 @@ class SingularSystem(ABC):
 
     roughness: Constant | None = None
     """‖∇v‖² for each right vector v, if the same vectors diagonalise the gradient penalty."""
+    fineness: Tensor | None = None
+    """Orders equal singular values, smoothest vector first, so that truncating among them means something."""
 
     def __init__(self, gains: Tensor, domain_shape: Shape, range_shape: Shape) -> None:
         # What rounding leaves of a zero is a zero, so that every solver agrees on the rank.
@@ -53,8 +55,8 @@ class SingularSystem(ABC):
         sources, scales = self._redundancy()
         flat = sources.flatten()
         places = ((flat == torch.arange(len(flat))) & (scales.flatten() != 0)).nonzero()[:, 0]
-        if self.roughness is not None:  # Among equal singular values, smoother vectors come first.
-            places = places[self.roughness.value.flatten()[places].argsort(stable=True)]
+        if self.fineness is not None:
+            places = places[self.fineness.flatten()[places].argsort(stable=True)]
         places = places[self.gains.value.flatten()[places].argsort(descending=True, stable=True)]
         ranks = torch.zeros_like(flat)
         ranks[places] = torch.arange(len(places))

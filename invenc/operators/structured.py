@@ -27,7 +27,8 @@ class FourierSystem(SingularSystem):
         super().__init__(torch.stack([modulus, modulus], -1), shape, shape)
         self._phase = Constant(torch.where(self.gains.value[..., 0] > 0, response.sgn(), 1.0))
         roughness = laplacian_spectrum(shape, periodic=True)[:, : response.shape[1]]
-        self.roughness = Constant(torch.stack([roughness, roughness], -1))
+        self.fineness = torch.stack([roughness, roughness], -1)
+        self.roughness = Constant(self.fineness)
 
     def _redundancy(self) -> tuple[Tensor, Tensor]:
         sources, scales = super()._redundancy()
@@ -62,7 +63,8 @@ class CosineSystem(SingularSystem):
         shape = tuple(eigenvalues.shape)
         super().__init__(eigenvalues.abs(), shape, shape)
         self._sign = Constant(torch.where(eigenvalues < 0, -1.0, 1.0))
-        self.roughness = Constant(laplacian_spectrum(shape, periodic=False))
+        self.fineness = laplacian_spectrum(shape, periodic=False)
+        self.roughness = Constant(self.fineness)
 
     def native_analyse(self, y: Tensor) -> Tensor:
         return dct2(y) * self._sign.like(y)
@@ -99,6 +101,30 @@ class KroneckerSystem(SingularSystem):
 
     def native_emit(self, coefficients: Tensor) -> Tensor:
         return self._left[0].like(coefficients) @ coefficients @ self._left[1].like(coefficients).T
+
+
+class PoolingSystem(SingularSystem):
+    """For the mean over whole cells. All values are 1/factor; the vectors are cosines of the coarse grid."""
+
+    def __init__(self, factor: int, range_shape: Shape) -> None:
+        gains = torch.full(range_shape, 1 / factor, dtype=torch.float64)
+        super().__init__(gains, tuple(factor * side for side in range_shape), range_shape)
+        self._factor, self.fineness = factor, laplacian_spectrum(range_shape, periodic=False)
+
+    def native_analyse(self, y: Tensor) -> Tensor:
+        return dct2(y)
+
+    def native_project(self, x: Tensor) -> Tensor:
+        cells = x.unflatten(-1, (-1, self._factor)).unflatten(-3, (-1, self._factor))
+        return dct2(cells.sum((-3, -1))) / self._factor
+
+    def native_synthesise(self, coefficients: Tensor) -> Tensor:
+        return (
+            (idct2(coefficients) / self._factor).repeat_interleave(self._factor, -2).repeat_interleave(self._factor, -1)
+        )
+
+    def native_emit(self, coefficients: Tensor) -> Tensor:
+        return idct2(coefficients)
 
 
 class DiagonalSystem(SingularSystem):

@@ -22,6 +22,7 @@ from numpy.typing import ArrayLike
 
 # Each has enough contrast on both the light and the dark theme.
 BLUE, ORANGE, GREEN, PURPLE, RED, GREY = "#3b82f6", "#f28e1c", "#14a877", "#a96be8", "#e5484d", "#8b93a1"
+TOOLBAR_STYLE = ":host { background: Canvas !important }"
 POWERS = """
 const power = Math.log10(tick)
 if (Math.abs(power - Math.round(power)) > 1e-9 || Math.abs(power) < 2.5) return String(+tick.toPrecision(3))
@@ -60,7 +61,7 @@ class Plot:
             styles={"font-size": "11.5px"},
             **(ranges or {"x_range": Range1d(1, 10), "y_range": Range1d(1, 10)}),
         )
-        self.figure.toolbar.update(autohide=True, logo=None)
+        self.figure.toolbar.update(autohide=True, logo=None, stylesheets=[TOOLBAR_STYLE])
         self._logs = x_log, y_log
         for axis, log in ((self.figure.xaxis, x_log), (self.figure.yaxis, y_log)):
             axis.ticker.desired_num_ticks = 5

@@ -104,6 +104,6 @@ def architecture_svg(model: Encoder) -> str:
     width = x + GAP + 34
     return (
         f'<svg viewBox="0 0 {width} 132" role="img" aria-label="Encoder and decoder" fill="currentColor" '
-        f'style="display:block;margin:auto;width:100%;max-width:{width}px;min-width:{0.6 * width}px">'
+        f'style="display:block;margin:auto;width:100%;max-width:{width}px;min-width:{0.85 * width}px">'
         f"{''.join(parts)}</svg>"
     )

@@ -53,6 +53,7 @@ class ImagePlot(Plot):
         """Draw a matrix over `box` = (left, top, width, height). NaN is transparent."""
         levels = (((image - low) / (high - low)).clamp(0, 1) * 254 + 1.5).nan_to_num(0)
         left, top, width, height = box or (0, 0, image.shape[1], image.shape[0])
+        self.figure.xaxis.bounds, self.figure.yaxis.bounds = (left, left + width), (top, top + height)
         self._mapper.palette = PALETTES[palette]
         pixels = np.ascontiguousarray(levels.to("cpu", torch.uint8).numpy())
         send(self.source, {"image": [pixels], "x": [left], "y": [top], "dw": [width], "dh": [height]})

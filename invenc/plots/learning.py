@@ -54,7 +54,7 @@ class PsnrPlot(_RunPlot):
     def __init__(self) -> None:
         caption = (
             "The decoder on images that it never trained on. "
-            "Above the grey line it helps; above the green one it beats the best Tikhonov filter."
+            "Under an operator, grey marks the measurement itself and green the best Tikhonov filter."
         )
         super().__init__("Held-out PSNR", "step", "PSNR of x̂ (dB)", caption)
         self._add_runs()

@@ -1,5 +1,7 @@
 """Figures about an operator's singular values and the choice of λ or K."""
 
+import math
+
 import numpy as np
 from bokeh.models import Span
 from torch import Tensor
@@ -9,10 +11,10 @@ from invenc.solvers.choice import Rule
 from invenc.workflows.study import Sweep
 
 RULE_NAMES: dict[Rule, str] = {"gcv": "GCV", "lcurve": "L-curve", "discrepancy": "Discrepancy"}
-RULE_STYLES: dict[Rule, tuple[str, str]] = {
-    "gcv": ("triangle", GREEN),
-    "lcurve": ("square", PURPLE),
-    "discrepancy": ("diamond", RED),
+RULE_STYLES: dict[Rule, tuple[str, str, int]] = {
+    "gcv": ("triangle", GREEN, 17),
+    "lcurve": ("square", PURPLE, 8),
+    "discrepancy": ("diamond", RED, 11),
 }
 
 
@@ -76,8 +78,8 @@ class _SweepPlot(Plot):
     def _add_series(self) -> None:
         self._curve = self.series("line", color=BLUE)
         self._rules = {
-            rule: self.series("scatter", RULE_NAMES[rule], marker=marker, color=colour, size=10)
-            for rule, (marker, colour) in RULE_STYLES.items()
+            rule: self.series("scatter", RULE_NAMES[rule], marker=marker, color=colour, size=size)
+            for rule, (marker, colour, size) in RULE_STYLES.items()
         }
         self._now = self.series("scatter", size=14, fill_color=None, line_color=ORANGE, line_width=3)
 
@@ -95,8 +97,8 @@ class _SweepPlot(Plot):
 class LCurvePlot(_SweepPlot):
     def __init__(self) -> None:
         caption = (
-            "Left of the corner the solution grows with noise; right of it, it no longer fits the data. "
-            "The ring is the present setting."
+            "Left of the corner the solution grows with noise; right of it, the fit suffers. "
+            "Only the gradient penalty puts a photograph's corner in the right place."
         )
         super().__init__("L-curve", "residual ‖Ax − y‖", "solution size ‖Lx‖", caption, x_log=True, y_log=True)
         self._add_series()
@@ -110,7 +112,7 @@ class LCurvePlot(_SweepPlot):
 class QualityPlot(_SweepPlot):
     def __init__(self) -> None:
         caption = (
-            "Only a simulation knows this curve; the rules choose without it. "
+            "The ring is the present setting; the rules choose without seeing this curve. "
             "Above the dashed line, the result beats the measurement."
         )
         super().__init__("PSNR along the parameter", "Tikhonov weight λ", "PSNR (dB)", caption, x_log=True)
@@ -121,4 +123,7 @@ class QualityPlot(_SweepPlot):
     def update(self, sweep: Sweep, name: str, parameter: float, psnr: float, psnr_input: float) -> None:
         self.figure.xaxis.axis_label, self._input.location = name, min(psnr_input, 999)
         x, y = self._draw(sweep, sweep.curve.parameters, sweep.psnr, (parameter, psnr))
-        self.fit(x, [*np.maximum(y, y.max(initial=0) - 20), y.max(initial=0) + 1, psnr_input])
+        # The view is the top 20 dB, and grows in steps of that size to keep the present setting in sight.
+        top = y.max(initial=0)
+        depth = 20 * max(1, math.ceil((top - min(psnr, top)) / 20))
+        self.fit(x, [*np.maximum(y, top - depth), top + 1, min(psnr_input, top + 20)])

@@ -54,7 +54,7 @@ class WeightSpectrumPlot(Plot):
     def __init__(self) -> None:
         caption = (
             "All are 1 for an orthogonal weight; their spread is its condition number. "
-            "For a convolution they are the whole operator's, over every frequency."
+            "A convolution's are the whole operator's, which orthogonal kernels do not make orthogonal."
         )
         super().__init__("Singular values of the weight", "index i", "ςᵢ", caption, y_log=True)
         self._one = self.series("line", "orthogonal", color=GREY, line_dash="dotted")

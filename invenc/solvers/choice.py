@@ -24,6 +24,9 @@ class Curve:
     measurements: int
     errors: Tensor | None = None
     """‖x − truth‖, if the truth was given."""
+    flat: bool = False
+    """Whether all singular values are equal. GCV and the L-curve then cannot tell signal from noise, and
+    nothing amplifies the noise either, so they choose no regularisation."""
 
     def gcv(self) -> Tensor:
         """‖Ax − y‖² / (m − trace)²: generalised cross-validation's estimate of the prediction error."""
@@ -57,6 +60,8 @@ class Curve:
 
     def choose(self, rule: str, noise: float | None = None) -> int:
         """The index that `rule` picks. The discrepancy principle needs the noise's standard deviation."""
+        if self.flat and rule in ("gcv", "lcurve"):
+            return len(self.parameters) - 1
         if rule == "gcv":
             return int(self.gcv().argmin())
         if rule == "lcurve":

@@ -44,6 +44,10 @@ class Spectral:
         """How many singular values are above rounding."""
         return int(self.system.in_order(self._reciprocals).count_nonzero())
 
+    @cached_property
+    def _flat(self) -> bool:
+        return bool(self.system.values[max(self.rank - 1, 0)] >= 0.999 * self.system.values[0])
+
     def supports(self, penalty: Penalty) -> bool:
         """Whether the singular vectors diagonalise this penalty."""
         check_penalty(penalty)
@@ -140,7 +144,8 @@ class Spectral:
         kept, matched = (torch.cat([zero, part[: self.rank].cumsum(0)]) for part in (naive, overlap))
         ranks = torch.arange(self.rank + 1).to(energy)
         errors = None if truth is None else (total + kept - 2 * matched).clamp(min=0).sqrt()
-        return Curve(ranks, residuals.sqrt(), kept.sqrt(), ranks * self._copies, self.y.numel(), errors)
+        flat = self._flat and self.system.fineness is None  # Ties that are ordered by smoothness can be cut.
+        return Curve(ranks, residuals.sqrt(), kept.sqrt(), ranks * self._copies, self.y.numel(), errors, flat)
 
     def tikhonov_curve(self, lams: TensorLike, penalty: Penalty = "identity", truth: TensorLike | None = None) -> Curve:
         """The results for each λ, without forming a solution."""
@@ -158,7 +163,8 @@ class Spectral:
             )
         residuals, norms, freedom, errors = torch.stack(rows).clamp(min=0).T
         distances = None if truth is None else errors.sqrt()
-        return Curve(weights, residuals.sqrt(), norms.sqrt(), freedom * self._copies, self.y.numel(), distances)
+        flat = self._flat and penalty == "identity"
+        return Curve(weights, residuals.sqrt(), norms.sqrt(), freedom * self._copies, self.y.numel(), distances, flat)
 
 
 def spectral(op: Operator, y: TensorLike) -> Spectral:

@@ -11,7 +11,9 @@ CHECKPOINT_SECONDS = 10.0
 
 
 def start(config: RunConfig, folder: Path) -> Trainer:
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    if folder.is_file():
+        raise ValueError(f"{folder} is a file. Give --out a folder.")
+    if folder.exists() and any(folder.iterdir()):
         raise ValueError(f"{folder} is not an empty folder. Add --resume to continue its run, or choose another --out.")
     trainer = Trainer(config)
     folders.save_run(trainer, folder)

@@ -14,7 +14,11 @@ pytestmark = [
     pytest.mark.browser,
     pytest.mark.skipif(not find_chromium() and not os.environ.get("CI"), reason="needs Chromium on PATH"),
 ]
-ESTIMATE, DECODED = "Reconstruction x̂/image", "Inverse direction: decode y/image"
+ESTIMATE, DECODED = "Reconstruction x̂/image", "Inverse direction: decoding/image"
+# Every figure on show has room for its title above its frame and for its axis on the left.
+LAID_OUT = """() => [...Bokeh.documents[0].all_models].filter((model) => model.type == "Figure")
+  .map((model) => Bokeh.index.find_one(model)).filter((view) => view.el.offsetHeight)
+  .every(({frame}) => frame.bbox.top > 15 && frame.bbox.left > 30)"""
 expect.set_options(timeout=60_000)
 
 
@@ -88,6 +92,7 @@ def test_every_operator_draws(visit):
     for name in [*names.all_inner_texts()[1:], "Motion blur"]:
         with tab.changing(ESTIMATE):
             tab.choose("problem.operator.kind", name)
+        tab.page.wait_for_function(LAID_OUT)
     with tab.changing(ESTIMATE):
         tab.choose("problem.operator.boundary", "Reflect")
     tab.wait_for_text("No fast transform")
@@ -106,7 +111,7 @@ def test_train_and_weights(visit):
     untrained = decibels(tab, "PSNR of x̂")
     tab.press("Step")
     tab.wait_for_text("Paused at step 1 of")
-    with tab.changing("Training loss/model", "Held-out PSNR/model", DECODED, "Forward direction: encode x/image"):
+    with tab.changing("Training loss/model", "Held-out PSNR/model", DECODED, "Forward direction: encoding/image"):
         tab.press("Train")
     tab.wait_for_text(re.compile(r"Training: step [2-4]\d\d|Finished"))
     assert decibels(tab, "PSNR of x̂") > untrained + 8
@@ -172,6 +177,19 @@ def test_trouble_gives_a_message_and_a_working_page(visit):
     tab.open("Regularise")
     with tab.changing(ESTIMATE):
         tab.slide("regularise.lam")
+
+
+def test_a_new_page_opens_at_its_top_and_leaving_mid_run_is_quiet(visit):
+    tab = visit("?train.steps=50000")
+    tab.data(ESTIMATE)
+    tab.figure("L-curve")
+    tab.open("Train")
+    tab.wait_for_text("Untrained")
+    expect(tab.page.get_by_role("button", name="Reset")).to_be_in_viewport()
+    tab.press("Train")
+    tab.wait_for_text("Training: step")
+    tab.page.goto("about:blank")
+    tab.page.wait_for_timeout(3000)
 
 
 def test_five_tabs_train_at_once(visit):

@@ -66,6 +66,7 @@ def test_train_then_evaluate(run, tmp_path):
         ("train deblur --steps 5 --seconds 5 --out r", "not both"),
         ("train deblur --steps many --out r", "--steps"),
         ("train deblur", "--out"),
+        ("train autoencode --noise 0.3 --out r", "play no part"),
         ("train deblur --device cuda:99 --out r", "no device"),
         ("train --resume --out r", "no checkpoint"),
         ("evaluate r", "no model"),

@@ -79,3 +79,12 @@ def test_picard_coefficients(phillips):
     sizes, ratios = solvers.spectral(op, y).picard()
     assert_close(sizes, (left.T @ y).abs())
     assert_close(ratios, sizes / values)
+
+
+@pytest.mark.parametrize("rule", ["gcv", "lcurve"])
+@pytest.mark.parametrize("solve", [solvers.tikhonov, solvers.tsvd])
+@pytest.mark.parametrize("spec", ["downsample:2", "mask"])
+def test_rules_keep_the_image_under_a_flat_spectrum(spec, solve, rule):
+    op = ops.from_config(spec, (64, 64))
+    y = ops.gaussian_noise(op(data.camera()[::8, ::8] / 255), 0.01, 0)
+    assert metrics.relative_error(solve(op, y, rule).x, solvers.pseudo_inverse(op, y).x) < 0.12

@@ -12,7 +12,7 @@ from invenc import data
 from invenc.app import sidebar
 from invenc.app.controls import Control
 from invenc.app.pages.base import Page
-from invenc.app.parts import Card, Tiles, bar, cards, column, words
+from invenc.app.parts import Card, Tiles, bar, cards, column, decibels, words
 from invenc.app.refresh import Draw
 from invenc.app.settings import FIELDS
 from invenc.config import ProblemConfig
@@ -71,7 +71,7 @@ class RegularisePage(Page):
         def full_rank() -> float:
             return self._study.spectral.rank if self._study and self._study.spectral else math.inf
 
-        method = Control(self.settings, "regularise.method", why_unused=no_rank)
+        method = Control(self.settings, "regularise.method", shown=lambda: "tikhonov", why_unused=no_rank)
         lam = Control(self.settings, "regularise.lam", also={"regularise.method": "tikhonov"})
         rank = Control(
             self.settings,
@@ -150,10 +150,11 @@ def _figures(study: Study, trial: Trial) -> list[tuple[str, str, str]]:
         method += f"; stopped at {solution.iterations} iterations"
     condition = f"{study.condition:,.0f}" if 1e3 <= study.condition < 1e7 else f"{study.condition:.3g}"
     condition = "singular" if math.isinf(study.condition) else condition if study.spectral else f"≥ {condition}"
+    lost = " of the kept part" if study.y.numel() < study.truth.numel() else ""
     gain = trial.psnr - study.psnr_input
     return [
-        ("Reconstruction", f"{trial.psnr:.2f} dB", method),
-        ("Measurement", f"{study.psnr_input:.2f} dB", "PSNR with nothing done"),
+        ("Reconstruction", decibels(trial.psnr), method),
+        ("Measurement", decibels(study.psnr_input), "PSNR with nothing done"),
         ("Gain", f"{gain:+.2f} dB" if math.isfinite(gain) else "–", "over the measurement"),
         (
             "Noise in the solution",
@@ -161,7 +162,7 @@ def _figures(study: Study, trial: Trial) -> list[tuple[str, str, str]]:
             f"s.d.; the data has {study.noise:.3g}",
         ),
         (
-            "Condition number",
+            f"Condition number{lost}",
             condition,
             f"sensitivity imbalance {study.operator.sensitivity_imbalance():+.3f}",
         ),

@@ -21,6 +21,7 @@ from invenc.config.dashboard import DashboardConfig
 from invenc.config.model import FAMILIES
 from invenc.models import Encoder
 from invenc.plots import diagram
+from invenc.plots.base import round_up
 from invenc.plots.images import SheetPlot, most_detailed, square_layout
 from invenc.plots.learning import ActivationPlot, LossPlot, PsnrPlot
 from invenc.problems import Baselines, Pairs, baselines
@@ -29,6 +30,7 @@ from invenc.training.background import Frame
 from invenc.training.trainer import WATCHED_IMAGES
 
 SHOWN_IMAGES = 6
+SHEET_SHAPE = 1.8
 
 
 @lru_cache(maxsize=64)
@@ -48,13 +50,13 @@ class TrainPage(RunPage):
             ActivationPlot(),
         )
         self._inverse = SheetPlot(
-            "Inverse direction: decode y",
-            "The job that matters. The decoded rows should look like x, not like y.",
+            "Inverse direction: decoding",
+            "The job that matters. x̂ should look like x. It is decoded from y, or by an autoencoder from its code.",
             "held-out image",
             "signal",
         )
         self._forward = SheetPlot(
-            "Forward direction: encode x",
+            "Forward direction: encoding",
             "The encoder imitates the operator: ŷ should look like y without its noise. An autoencoder shows its code.",
             "held-out image",
             "signal",
@@ -67,8 +69,12 @@ class TrainPage(RunPage):
         return [
             bar("auto 1fr 230px", self.transport.buttons, self.transport.status, k),
             self._tiles,
-            cards(420, Card(self._psnr), Card(self._inverse)),
-            grid("1fr 1fr 2.04fr", *(Card(plot).view for plot in (self._loss, self._activation, self._forward))),
+            cards(420, Card(self._psnr, SHEET_SHAPE), Card(self._inverse, SHEET_SHAPE)),
+            grid(
+                "1fr 1fr 2.04fr",
+                *(Card(plot, SHEET_SHAPE / 2.1).view for plot in (self._loss, self._activation)),
+                Card(self._forward, SHEET_SHAPE).view,
+            ),
             column(title, self._diagram, words(diagram.CAPTION), styles=CARD),
         ]
 
@@ -84,13 +90,12 @@ class TrainPage(RunPage):
         picked = most_detailed(frame.watched.x, SHOWN_IMAGES)
         inverse, forward = _sheets(frame.snapshots, Pairs(*(part[picked] for part in frame.watched)))
         histories = [list(zip(*snapshot.history, strict=True)) for snapshot in frame.snapshots]
+        horizon = min(first.config.train.steps, int(round_up(max(500, first.latest.step))))
 
         def draw() -> None:
             self._tiles.rows = _figures(frame.snapshots, reference)
-            self._loss.update([(steps, losses) for steps, _, losses, *_ in histories], first.config.train.steps)
-            self._psnr.update(
-                [(steps, psnr) for steps, _, _, psnr, *_ in histories], first.config.train.steps, reference
-            )
+            self._loss.update([(steps, losses) for steps, _, losses, *_ in histories], horizon)
+            self._psnr.update([(steps, psnr) for steps, _, _, psnr, *_ in histories], horizon, reference)
             self._inverse.update(inverse)
             self._forward.update(forward)
             self._diagram.object = diagram.architecture_svg(first.model)
@@ -121,27 +126,28 @@ def _sheets(snapshots: tuple[Snapshot, ...], pairs: Pairs) -> tuple[dict[str, Te
 
 def _round_trip_note(model: Encoder) -> str:
     if model.exact:
-        return "exact, up to rounding"
+        return "exact to rounding"
     if model.config.family == "resolvent":
         bound = max(layer.error_bound for layer in model.modules() if isinstance(layer, nn.Linear))
         return f"series bound {bound:.1e} a layer"
-    return "not exact by construction"
+    return "approximate"
 
 
 def _figures(snapshots: tuple[Snapshot, ...], reference: Baselines | None) -> list[tuple[str, str, str]]:
     def tile(label: str, value: Callable[[Snapshot], float | None], form: str, note: str) -> tuple[str, str, str]:
-        texts = [form.format(v) if (v := value(s)) is not None and not math.isnan(v) else "–" for s in snapshots]
-        second = FAMILIES[snapshots[-1].config.model.family].split(":")[0]
-        return label, texts[0], f"second model ({second}): {texts[1]}" if len(texts) > 1 else note
+        texts = ("–" if v is None else "exact" if math.isinf(v) else form.format(v) for v in map(value, snapshots))
+        return label, " | ".join(texts), note
 
-    against = "of the round trip"
+    against = "of the round trip; no operator"
     if reference is not None:
-        against = f"input {reference.psnr_input:.1f}, Tikhonov {reference.psnr_tikhonov:.1f}"
-    model = snapshots[0].model
+        as_is = "exact" if math.isinf(reference.psnr_input) else f"{reference.psnr_input:.1f}"
+        against = f"input {as_is}, Tikhonov {reference.psnr_tikhonov:.1f}"
+    families = " | ".join(FAMILIES[snapshot.config.model.family] for snapshot in snapshots)
+    exactness = " | ".join(_round_trip_note(snapshot.model) for snapshot in snapshots)
     return [
-        tile("Held-out PSNR of x̂", lambda s: s.latest.psnr_x, "{:.2f} dB", against),
-        tile("Held-out PSNR of ŷ", lambda s: s.latest.psnr_y, "{:.2f} dB", "against noise-free y"),
-        tile("Training loss", lambda s: s.latest.loss, "{:.3g}", "mean of recent batches"),
-        tile("Round-trip error", lambda s: s.latest.round_trip_error, "{:.1e}", _round_trip_note(model)),
-        tile("Parameters", lambda s: s.model.parameter_count, "{:,}", FAMILIES[model.config.family]),
+        tile("Held-out PSNR of x̂ (dB)", lambda s: s.latest.psnr_x, "{:.2f}", against),
+        tile("Held-out PSNR of ŷ (dB)", lambda s: s.latest.psnr_y, "{:.2f}", "against noise-free y"),
+        tile("Training loss", lambda s: s.latest.loss, "{:.1e}", "mean of recent batches"),
+        tile("Round-trip error", lambda s: s.latest.round_trip_error, "{:.1e}", exactness),
+        tile("Parameters", lambda s: s.model.parameter_count, "{:,}", families),
     ]
