@@ -21,7 +21,7 @@ lint: .venv/.developing
 benchmark: .venv/.developing
 	$(BIN)/python benchmarks/deblur.py
 	$(BIN)/python benchmarks/slider.py
-	$(if $(EMNIST),$(BIN)/python benchmarks/principal.py $(EMNIST),@echo "Set EMNIST=FILE.npz for the principal vectors.")
+	$(BIN)/python benchmarks/scaling.py
 
 .venv/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from invenc.cli import evaluate, serve, train
+from invenc.cli import evaluate, restore, serve, train
 from invenc.cli.arguments import ManyValuesCommand
 from invenc.config import explain
 
@@ -17,6 +17,7 @@ app = typer.Typer(
 app.command()(serve.serve)
 app.command(cls=ManyValuesCommand)(train.train)
 app.command(cls=ManyValuesCommand)(evaluate.evaluate)
+app.command()(restore.restore)
 
 
 def main() -> None:

@@ -12,6 +12,11 @@ Data = Annotated[
         metavar="PATH...", help='photos, digits, or .npz files. Files with "test" in their name are held out.'
     ),
 ]
+Psf = Annotated[
+    str | None,
+    typer.Option(metavar="FILE|SPEC", help="The blur: an image, .npy or text table, or a spec such as airy:2."),
+]
+Bead = Annotated[bool, typer.Option("--bead", help="The PSF file shows a bead: remove its background and centre it.")]
 SCORE_LINES = {
     "psnr_x": "PSNR of the inverse, x̂      {:.2f} dB",
     "psnr_input": "  of its input              {:.2f} dB",

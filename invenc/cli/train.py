@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from invenc.cli.arguments import Data, print_scores
+from invenc.cli.arguments import Bead, Data, Psf, print_scores
 from invenc.config import PRESETS, RunConfig, read_config
 from invenc.config.problem import absolute_sources
 
@@ -24,6 +24,8 @@ def train(
     operator: Annotated[
         str | None, typer.Option(metavar="SPEC", help="Such as box:3, gaussian:1.5:reflect or downsample:2.")
     ] = None,
+    psf: Psf = None,
+    bead: Bead = False,
     noise: Annotated[float | None, typer.Option(metavar="SIGMA", help="On the 0-1 scale.")] = None,
     steps: int | None = None,
     seconds: Annotated[float | None, typer.Option(help="Turned into steps by a short trial.")] = None,
@@ -34,9 +36,11 @@ def train(
     """Train an encoder and write a run folder."""
     if steps is not None and seconds is not None:
         raise ValueError("Give --steps or --seconds, not both.")
+    if operator is not None and psf is not None:
+        raise ValueError("Give --operator or --psf, not both.")
     options: dict[str, Any] = {
         "problem.data": absolute_sources(data, Path.cwd()) if data else None,
-        "problem.operator": operator,
+        "problem.operator": operator if psf is None else _measured_blur(psf, bead),
         "problem.noise": noise,
         "train.steps": steps,
         "train.seconds": seconds,
@@ -48,9 +52,15 @@ def train(
     if source is None and (changes or not resume):
         raise ValueError(f"Name a preset ({', '.join(PRESETS)}) or a .toml file, or give only --resume and --out.")
     config = None if source is None else read_config(source).with_values(changes)
-    if config is not None and config.train.objective == "reconstruct" and (operator or noise is not None):
-        raise ValueError("This run only reconstructs its images, so --operator and --noise would play no part.")
+    if config is not None and config.train.objective == "reconstruct" and (operator or psf or noise is not None):
+        raise ValueError("This run only reconstructs its images, so an operator and noise would play no part.")
     _train(config, out, device, resume)
+
+
+def _measured_blur(psf: str, bead: bool) -> dict[str, Any]:
+    from invenc.workflows.restore import load_psf
+
+    return {"kind": "kernel", "kernel": load_psf(psf, bead).tolist()}
 
 
 def _train(config: RunConfig | None, out: Path, device: str | None, resume: bool) -> None:

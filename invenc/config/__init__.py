@@ -4,6 +4,7 @@ from invenc.config.base import Config, explain
 from invenc.config.model import ModelConfig
 from invenc.config.presets import PRESETS, read_config
 from invenc.config.problem import OperatorConfig, ProblemConfig
+from invenc.config.restore import RestoreConfig
 from invenc.config.run import RunConfig, TrainConfig
 
 __all__ = [
@@ -12,6 +13,7 @@ __all__ = [
     "ModelConfig",
     "OperatorConfig",
     "ProblemConfig",
+    "RestoreConfig",
     "RunConfig",
     "TrainConfig",
     "explain",

@@ -4,6 +4,8 @@ AUTOMATIC_SVD_SIDE = 48 * 48
 """An operator with no structure gets a dense SVD up to this many unknowns (a few seconds)."""
 DENSE_SIDE = 8192
 KERNEL_SIDE = 1025
+PIXELS = 100_000_000
+"""In one file, over all its planes."""
 MODEL_WEIGHTS = 100_000_000
 LIVE_MODEL_WEIGHTS = 10_000_000
 """The dashboard's limit, lower because visitors share one server."""
@@ -23,3 +25,10 @@ def require_dense(rows: int, columns: int) -> None:
 def require_kernel(side: int) -> None:
     if side > KERNEL_SIDE:
         raise ValueError(f"A kernel {side} pixels wide is past the limit of {KERNEL_SIDE}.")
+
+
+def require_pixels(count: int) -> None:
+    if count > PIXELS:
+        raise ValueError(
+            f"{count / 1e6:.0f} megapixels is past the limit of {PIXELS // 10**6}. Crop or split the image."
+        )

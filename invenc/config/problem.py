@@ -11,12 +11,13 @@ from invenc.config.base import Config, choice, number
 
 BUILT_IN_DATA = {"photos": "Photographs", "digits": "Handwritten digits"}
 HELD_OUT_PHOTOS = ("camera", "astronaut", "coins")
-BLURS = ("box", "gaussian", "motion", "disc", "kernel")
+BLURS = ("box", "gaussian", "motion", "disc", "airy", "kernel")
 SPEC_FIELDS = {
     "box": ("size",),
     "gaussian": ("sigma",),
     "motion": ("length", "angle"),
     "disc": ("radius",),
+    "airy": ("radius",),
     "downsample": ("factor",),
     "mask": ("keep",),
 }
@@ -24,7 +25,7 @@ SPEC_FIELDS = {
 
 class OperatorConfig(Config):
     kind: Literal[
-        "box", "gaussian", "motion", "disc", "kernel", "downsample", "mask", "identity",
+        "box", "gaussian", "motion", "disc", "airy", "kernel", "downsample", "mask", "identity",
         "shaw", "phillips", "deriv2",
     ] = choice(
         "box",
@@ -35,6 +36,7 @@ class OperatorConfig(Config):
             "gaussian": "Gaussian blur",
             "motion": "Motion blur",
             "disc": "Disc blur (defocus)",
+            "airy": "Airy blur (diffraction)",
             "kernel": "Blur by your kernel",
             "downsample": "Down-sampling",
             "mask": "Missing pixels",
@@ -48,7 +50,9 @@ class OperatorConfig(Config):
     sigma: float = number(1.5, "Blur width σ (px)", 0.1, 16, "Standard deviation of the blur.", step=0.1)
     length: float = number(9, "Streak length (px)", 1, 63, "How far the camera moved.", step=1)
     angle: float = number(30, "Streak angle (°)", -180, 180, "Anticlockwise from the horizontal.", step=5)
-    radius: float = number(2, "Disc radius (px)", 0.5, 24, "Radius of the circle of confusion.", step=0.5)
+    radius: float = number(
+        2, "Radius (px)", 0.5, 24, "Of the disc, or of the Airy pattern's first dark ring.", step=0.5
+    )
     factor: int = number(2, "Down-sampling factor", 2, 8, "Side of the cell that becomes one pixel.", step=1)
     keep: float = number(0.5, "Share of pixels kept", 0.05, 1, "The rest read as zero.", step=0.05)
     boundary: Literal["circular", "reflect"] = choice(

@@ -1,6 +1,8 @@
 """Built-in images, data sets and file readers."""
 
 from invenc.data.builtin import HELD_OUT_PHOTOS, TRAINING_PHOTOS, digit_sheet, digits, photograph, photos
+from invenc.data.psf import read_kernel
+from invenc.data.reading import read_image
 from invenc.data.sets import ImageSet
 from invenc.data.sources import load_set
 
@@ -13,4 +15,6 @@ __all__ = [
     "load_set",
     "photograph",
     "photos",
+    "read_image",
+    "read_kernel",
 ]

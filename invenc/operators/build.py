@@ -23,6 +23,8 @@ def kernel_of(config: OperatorConfig) -> Tensor:
             return kernels.motion(config.length, config.angle)
         case "disc":
             return kernels.disc(config.radius)
+        case "airy":
+            return kernels.airy(config.radius)
         case "kernel":
             return torch.tensor(config.kernel, dtype=torch.float64)
     raise ValueError(f"The operator {config.kind!r} is not a blur, so it has no kernel.")

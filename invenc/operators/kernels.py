@@ -38,6 +38,14 @@ def disc(radius: float) -> Tensor:
     return cover / cover.sum()
 
 
+def airy(radius: float) -> Tensor:
+    """Diffraction at a round aperture, with its first dark ring at `radius` pixels. It ends at the fourth."""
+    offsets = _offsets(3.47 * radius, "radius", radius)
+    phase = (torch.hypot(offsets[:, None], offsets) * (3.8317 / radius)).clamp(min=1e-9)
+    intensity = (torch.special.bessel_j1(phase) / phase).square() * (phase < 13.3237)
+    return intensity / intensity.sum()
+
+
 def motion(length: float, angle: float = 0.0) -> Tensor:
     """A straight streak, `length` pixels long, at `angle` degrees anticlockwise from the horizontal."""
     half = max(length - 1, 0) / 2

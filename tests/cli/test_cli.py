@@ -11,22 +11,8 @@ from torch.testing import assert_close
 
 import invenc
 from invenc import metrics
-from invenc.cli import main
 from invenc.problems import Problem
 from invenc.training import Trainer
-
-
-@pytest.fixture
-def run(monkeypatch, capsys, tmp_path):
-    monkeypatch.chdir(tmp_path)
-
-    def call(line):
-        monkeypatch.setattr(sys, "argv", ["invenc", *line.split()])
-        with pytest.raises(SystemExit) as stopped:
-            main()
-        return stopped.value.code, *capsys.readouterr()
-
-    return call
 
 
 def test_train_then_evaluate(run, tmp_path):

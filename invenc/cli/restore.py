@@ -1,0 +1,59 @@
+"""`invenc restore`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from invenc.cli.arguments import Bead, Psf
+from invenc.config import RestoreConfig, explain
+
+
+def restore(
+    image: Annotated[Path, typer.Argument(help="A blurred image, or a folder of them.")],
+    out: Annotated[Path, typer.Option("--out", "-o", help="The file or folder to write.")],
+    psf: Psf = None,
+    bead: Bead = False,
+    method: Annotated[str | None, typer.Option(help="tv (the default), tikhonov, tsvd or richardson-lucy.")] = None,
+    lam: Annotated[float | None, typer.Option(help="The weight, for tv and tikhonov. Automatic if left out.")] = None,
+    rank: Annotated[int | None, typer.Option(help="For tsvd. Automatic if left out.")] = None,
+    noise: Annotated[float | None, typer.Option(help="Sets tv's automatic weight. Estimated if left out.")] = None,
+    steps: Annotated[int | None, typer.Option(help="For richardson-lucy; 30 if left out.")] = None,
+    positive: Annotated[bool, typer.Option("--positive", help="Constrain tv to non-negative values.")] = False,
+    model: Annotated[Path | None, typer.Option(help="A trained model to use in place of a method.")] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace existing results.")] = False,
+) -> None:
+    """Deblur your own images."""
+    options = {"method": method, "lam": lam, "rank": rank, "noise": noise, "steps": steps, "positive": positive or None}
+    given = {name: value for name, value in options.items() if value is not None}
+    config = RestoreConfig.model_validate(given)
+    if idle := [name for name in given if model or name in config.unused()]:
+        raise ValueError(f"--{idle[0]} plays no part with {'--model' if model else 'these options'}. Leave it out.")
+
+    from rich.console import Console
+    from rich.progress import track
+
+    from invenc.models import load
+    from invenc.workflows import restore as workflow
+
+    kernel = None if psf is None else workflow.load_psf(psf, bead)
+    if model is not None:
+        encoder = load(model)
+        restorer = workflow.learned(encoder)
+        if kernel is not None and (warning := workflow.psf_mismatch(encoder, kernel)):
+            print(f"invenc: warning: {warning}", file=sys.stderr)
+    elif kernel is not None:
+        restorer = workflow.classical(kernel, config)
+    else:
+        raise ValueError("Give --psf FILE or SPEC (such as gaussian:1.5), or --model DIR.")
+    console, failed = Console(stderr=True), False
+    pairs = workflow.jobs(image, out, overwrite)
+    for source, target in track(pairs, "Restoring", console=console, disable=not console.is_terminal):
+        try:
+            print(f"{target}: {workflow.restore_file(source, target, restorer)}")
+        except (ValueError, OSError) as error:  # One bad file does not cost the rest of a folder.
+            cause, failed = explain(error), True
+            print(f"invenc: {cause if str(source) in cause else f'{source}: {cause}'}", file=sys.stderr)
+    if failed:
+        raise typer.Exit(1)

@@ -1,0 +1,65 @@
+"""An image in memory, with what is needed to save a changed copy the way the original was saved."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from invenc._tensors import as_tensor, require_finite
+
+DIM_RANGE = 0.25
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """`pixels` is the file's own array. `axes` names its axes: Y, X, S for colour samples, others for planes."""
+
+    pixels: np.ndarray
+    axes: str
+    tags: dict[str, Any] = field(default_factory=dict)
+    """Pixel size, colour profile and the like, by the writer that understands them."""
+
+    @property
+    def full_scale(self) -> float:
+        return float(np.iinfo(self.pixels.dtype).max) if self.pixels.dtype.kind in "iu" else 1.0
+
+    def samples(self, pixels: np.ndarray | None = None) -> np.ndarray:
+        """A view with the axes (..., S, Y, X)."""
+        array = self.pixels if pixels is None else pixels
+        if "S" not in self.axes:
+            return array[..., None, :, :]
+        return np.moveaxis(array, self.axes.index("S"), -3)
+
+    @property
+    def plane_count(self) -> int:
+        return math.prod(self.samples().shape[:-3])
+
+    def _colours(self, pixels: np.ndarray | None = None) -> np.ndarray:
+        samples = self.samples(pixels)
+        return samples[..., : 3 if samples.shape[-3] >= 3 else 1, :, :]
+
+    def planes(self) -> Tensor:
+        """(planes, C, H, W) in float32 with C 1 or 3, and without alpha. Integers are scaled to 0-1."""
+        colours = self._colours()
+        values = as_tensor(colours.astype(np.float32)).reshape(-1, *colours.shape[-3:])
+        return require_finite(values, "The image").div_(self.full_scale)
+
+    def with_planes(self, planes: Tensor) -> "Picture":
+        """The same picture with new values. Integers are rounded and clipped; alpha is kept."""
+        values = planes.detach().cpu().numpy()
+        if self.pixels.dtype.kind in "iu":
+            limits = np.iinfo(self.pixels.dtype)
+            values = np.rint(values.astype(np.float64) * self.full_scale).clip(limits.min, limits.max)
+        pixels = self.pixels.copy()
+        colours = self._colours(pixels)
+        colours[...] = values.reshape(colours.shape)
+        return Picture(pixels, self.axes, self.tags)
+
+
+def window(planes: Tensor) -> tuple[float, float]:
+    """The values to treat as 0 and 1: those themselves, unless the data is dim or on another scale."""
+    low, high = float(planes.min()), float(planes.max())
+    ordinary = high - low >= DIM_RANGE and low >= -0.5 and high <= 1.5
+    return (0.0, 1.0) if ordinary or high == low else (low, high)

@@ -1,0 +1,93 @@
+"""Reading image files."""
+
+import math
+import warnings
+from pathlib import Path
+from typing import Any
+
+import imagecodecs
+import numpy as np
+import tifffile
+from PIL import Image, ImageOps
+from torch import Tensor
+
+from invenc.config import explain, limits
+from invenc.data.picture import Picture
+
+SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".npy")
+IMAGEJ_KEYS = ("unit", "spacing", "finterval")
+
+
+def _from_pillow(path: Path) -> Picture:
+    with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning), Image.open(path) as file:
+        limits.require_pixels(file.width * file.height)
+        if getattr(file, "n_frames", 1) > 1 and file.format != "MPO":  # MPO is a camera's JPEG with a preview.
+            raise ValueError("it has several frames. Save them as a grey or RGB multi-page TIFF.")
+        profile = None if file.mode == "CMYK" else file.info.get("icc_profile")
+        tags = {"pillow": {"dpi": file.info.get("dpi"), "icc_profile": profile}}
+        if file.format == "PNG" and ";16" in str(file.tile[0].args):  # Pillow keeps 8 bits of 16-bit colour.
+            pixels = imagecodecs.png_decode(path.read_bytes())
+        else:
+            image = ImageOps.exif_transpose(file)
+            if image.mode not in ("L", "LA", "RGB", "RGBA", "F", "I;16", "I;16B"):
+                image = image.convert("L" if image.mode == "1" else "RGBA" if image.has_transparency_data else "RGB")
+            pixels = np.asarray(image)
+    return Picture(pixels, "YXS"[: pixels.ndim], tags)
+
+
+def _from_tiff(path: Path) -> Picture:
+    kinds = tifffile.PHOTOMETRIC
+    with tifffile.TiffFile(path) as file:
+        page, series = file.pages.first, [each for each in file.series if not each.keyframe.is_reduced]
+        if page.photometric not in (kinds.MINISBLACK, kinds.MINISWHITE, kinds.RGB) or page.tags.valueof(274, 1) != 1:
+            return _from_pillow(path)  # It knows palettes, CMYK and orientation (tag 274).
+        if len({(each.shape, each.dtype) for each in series}) != 1:
+            raise ValueError("its pages differ in size or type. Save them as separate files.")
+        limits.require_pixels(len(series) * series[0].size // page.samplesperpixel)
+        pixels, axes = series[0].asarray(), series[0].axes
+        if len(series) > 1:
+            pixels, axes = np.stack([each.asarray() for each in series]), "I" + axes
+        options: dict[str, Any] = {"resolution": page.resolution, "resolutionunit": page.resolutionunit}
+        if file.is_imagej:
+            kept = {key: value for key, value in (file.imagej_metadata or {}).items() if key in IMAGEJ_KEYS}
+            options |= {"imagej": True, "metadata": kept | {"axes": axes}}
+        if page.photometric == kinds.MINISWHITE and pixels.dtype.kind in "bu":
+            pixels = ~pixels if pixels.dtype == bool else 2**page.bitspersample - 1 - pixels
+    return Picture(pixels, axes, {"tiff": options})
+
+
+def _from_npy(path: Path) -> Picture:
+    pixels = np.load(path, mmap_mode="r", allow_pickle=False)
+    if pixels.ndim not in (2, 3):
+        raise ValueError(f"its shape is {pixels.shape}, not (H, W), (H, W, C), (C, H, W) or (planes, H, W).")
+    axes = "YX" if pixels.ndim == 2 else "YXS" if pixels.shape[2] in (1, 3, 4) else "SYX" if len(pixels) == 3 else "IYX"
+    limits.require_pixels(math.prod(side for side, axis in zip(pixels.shape, axes, strict=True) if axis != "S"))
+    return Picture(np.array(pixels), axes)
+
+
+def read_picture(path: str | Path) -> Picture:
+    path = Path(path)
+    reader = {".npy": _from_npy, ".tif": _from_tiff, ".tiff": _from_tiff}.get(path.suffix.lower(), _from_pillow)
+    if not path.stat().st_size:
+        raise ValueError(f"{path} is empty.")
+    try:
+        picture = reader(path)
+    except Exception as error:  # Each decoder has its own exceptions for a damaged file.
+        raise ValueError(f"Cannot read {path}: {explain(error)}") from error
+    pixels = picture.pixels
+    if pixels.dtype.kind not in "biuf" or not pixels.size or picture.samples().shape[-3] > 4:
+        raise ValueError(f"{path} must hold real numbers, with at most four samples a pixel.")
+    if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
+        raise ValueError(f"{path} holds NaN or infinite values: replace them first.")
+    pixels = (
+        pixels * np.uint8(255) if pixels.dtype == bool else pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
+    )
+    return Picture(pixels, picture.axes, picture.tags)
+
+
+def read_image(path: str | Path) -> Tensor:
+    """An upright float32 image, (C, H, W) with C 1 or 3; (planes, C, H, W) if the file has several planes.
+
+    Integers are divided by their type's maximum, floats are left as they are, and alpha is dropped.
+    """
+    return read_picture(path).planes().squeeze(0)

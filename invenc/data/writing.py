@@ -1,0 +1,54 @@
+"""Writing image files."""
+
+from pathlib import Path
+from typing import Any
+
+import imagecodecs
+import numpy as np
+import tifffile
+from PIL import Image
+
+from invenc._files import replacing
+from invenc.data.picture import Picture
+from invenc.data.reading import SUFFIXES
+
+QUALITY: dict[str, dict[str, Any]] = {".jpg": {"quality": 95, "subsampling": 0}, ".webp": {"lossless": True, "exact": True}}
+
+
+def require_writable(picture: Picture, path: Path) -> None:
+    """Refuse a format that would lose the picture's planes, depth or alpha."""
+    suffix, dtype = path.suffix.lower(), picture.pixels.dtype
+    if suffix not in SUFFIXES:
+        raise ValueError(f"Cannot write {path}: end its name with one of {', '.join(SUFFIXES)}.")
+    losses = {
+        "several planes": picture.plane_count > 1,
+        f"{dtype} values": dtype != np.uint8 and (dtype != np.uint16 or suffix != ".png"),
+        "an alpha channel": picture.samples().shape[-3] in (2, 4) and suffix not in (".png", ".webp"),
+    }
+    for what, lost in losses.items():
+        if lost and suffix not in (".tif", ".tiff", ".npy"):
+            raise ValueError(f"A {suffix} file cannot hold {what}. Write a .tif file instead.")
+
+
+def write_picture(picture: Picture, path: Path) -> None:
+    require_writable(picture, path)
+    suffix = path.suffix.lower().replace("jpeg", "jpg")
+    samples = picture.samples().shape[-3]
+    pixels = np.moveaxis(picture.samples(), -3, -1)
+    pixels = np.ascontiguousarray(pixels[..., 0] if samples == 1 else pixels)
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        if suffix == ".npy":
+            np.save(file, picture.pixels)
+        elif suffix in (".tif", ".tiff"):
+            layout = {"photometric": "rgb" if samples > 2 else "minisblack"}
+            alpha = {"planarconfig": "contig", "extrasamples": ["unassalpha"]} if samples in (2, 4) else {}
+            tifffile.imwrite(file, pixels, **layout, **alpha, **picture.tags.get("tiff", {}))
+        else:
+            pixels = pixels.reshape(pixels.shape[-2 - (samples > 1) :])
+            if pixels.dtype == np.uint16:
+                file.write(imagecodecs.png_encode(pixels))
+            else:
+                tags = {name: value for name, value in picture.tags.get("pillow", {}).items() if value}
+                Image.fromarray(pixels).save(
+                    file, Image.registered_extensions()[suffix], **QUALITY.get(suffix, {}), **tags
+                )
