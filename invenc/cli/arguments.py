@@ -9,7 +9,8 @@ from typer.core import TyperCommand
 Data = Annotated[
     list[str] | None,
     typer.Option(
-        metavar="PATH...", help='photos, digits, or .npz files. Files with "test" in their name are held out.'
+        metavar="PATH...",
+        help='photos, digits, folders of images or .npz files. Files with "test" in their name are held out.',
     ),
 ]
 Psf = Annotated[

@@ -30,7 +30,8 @@ def _read_table(path: Path) -> Tensor:
     if path.stat().st_size > TABLE_BYTES:
         raise ValueError(f"{path} is past the limit of {TABLE_BYTES // 2**20} MB for a table.")
     try:
-        lines = [line.partition("#")[0] for line in path.read_text(encoding="utf-8-sig").splitlines()]
+        # A comment's mark is followed by a space, unlike a spreadsheet's #DIV/0!.
+        lines = [re.sub(r"#+(\s.*|$)", "", line) for line in path.read_text(encoding="utf-8-sig").splitlines()]
     except UnicodeDecodeError as error:
         raise ValueError(f"{path} is neither an image ({', '.join(SUFFIXES)}) nor UTF-8 text.") from error
     rows = {number: row for number, row in enumerate(_cells(lines), 1) if any(map(str.strip, row))}

@@ -85,6 +85,14 @@ def read_picture(path: str | Path) -> Picture:
     return Picture(pixels, picture.axes, picture.tags)
 
 
+def image_files(folder: Path) -> list[Path]:
+    """The images directly in a folder, by name, without hidden files such as macOS's "._" copies."""
+    files = sorted(path for path in folder.iterdir() if path.suffix.lower() in SUFFIXES and path.name[0] != ".")
+    if not files:
+        raise ValueError(f"{folder} holds no images ({', '.join(SUFFIXES)}). Subfolders are not searched.")
+    return files
+
+
 def read_image(path: str | Path) -> Tensor:
     """An upright float32 image, (C, H, W) with C 1 or 3; (planes, C, H, W) if the file has several planes.
 

@@ -40,10 +40,10 @@ def fitting_size(stacks: Sequence[Tensor], patch: int) -> tuple[int, int]:
     return min(patch, *(stack.shape[-2] for stack in stacks)), min(patch, *(stack.shape[-1] for stack in stacks))
 
 
-def crops(stacks: Sequence[Tensor], size: tuple[int, int]) -> Tensor:
+def crops(stacks: Sequence[Tensor], size: tuple[int, int], pixels: int = CROP_PIXELS) -> Tensor:
     """The same number of seeded crops from every image, or the image itself if it is that size."""
     generator = torch.Generator().manual_seed(0)
-    each = max(1, CROP_PIXELS // (size[0] * size[1] * sum(map(len, stacks))))
+    each = max(1, pixels // (size[0] * size[1] * sum(map(len, stacks))))
     pieces = []
     for stack in stacks:
         windows = stack.unfold(2, size[0], 1).unfold(3, size[1], 1)
@@ -58,6 +58,13 @@ def tiles(stacks: Sequence[Tensor], size: tuple[int, int]) -> Tensor:
     """Every whole tile of every image."""
     grids = (stack.unfold(2, size[0], size[0]).unfold(3, size[1], size[1]) for stack in stacks)
     return torch.cat([grid.permute(0, 2, 3, 1, 4, 5).flatten(0, 2) for grid in grids])
+
+
+def spread(images: Tensor, count: int | None) -> Tensor:
+    """A seeded sample of `count` images, or all of them."""
+    if count is None or count >= len(images):
+        return images
+    return images[torch.randperm(len(images), generator=torch.Generator().manual_seed(0))[:count]]
 
 
 def hold_out(count: int, share: float = 0.1) -> tuple[Tensor, Tensor]:

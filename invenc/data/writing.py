@@ -12,7 +12,10 @@ from invenc._files import replacing
 from invenc.data.picture import Picture
 from invenc.data.reading import SUFFIXES
 
-QUALITY: dict[str, dict[str, Any]] = {".jpg": {"quality": 95, "subsampling": 0}, ".webp": {"lossless": True, "exact": True}}
+QUALITY: dict[str, dict[str, Any]] = {
+    ".jpg": {"quality": 95, "subsampling": 0},
+    ".webp": {"lossless": True, "exact": True},
+}
 
 
 def require_writable(picture: Picture, path: Path) -> None:

@@ -9,6 +9,7 @@ from invenc import operators
 from invenc._tensors import Constant, Shape
 from invenc.config import ProblemConfig
 from invenc.data import ImageSet, load_set
+from invenc.data.sets import spread
 from invenc.operators import Operator
 
 HELD_OUT_NOISE_SEED = 2021
@@ -27,12 +28,6 @@ def measure(config: ProblemConfig, op: Operator, x: Tensor, generator: torch.Gen
     if config.noise_kind == "poisson" and config.noise > 1e-7:
         return Pairs(x, operators.poisson_noise(clean, config.noise**-2, generator), clean)
     return Pairs(x, operators.gaussian_noise(clean, config.noise, generator), clean)
-
-
-def _spread(images: Tensor, count: int | None) -> Tensor:
-    if count is None or count >= len(images):
-        return images
-    return images[torch.randperm(len(images), generator=torch.Generator().manual_seed(0))[:count]]
 
 
 class Problem:
@@ -62,4 +57,4 @@ class Problem:
 
     def held_out(self, count: int | None = None) -> Pairs:
         """The held-out images, or a fixed sample of `count`, with the same noise every time."""
-        return measure(self.config, self.operator, _spread(self.images.test, count), HELD_OUT_NOISE_SEED)
+        return measure(self.config, self.operator, spread(self.images.test, count), HELD_OUT_NOISE_SEED)

@@ -12,7 +12,7 @@ from invenc.config import OperatorConfig, RestoreConfig, limits
 from invenc.config.problem import BLURS
 from invenc.data import read_kernel
 from invenc.data.picture import Picture, window
-from invenc.data.reading import SUFFIXES, read_picture
+from invenc.data.reading import image_files, read_picture
 from invenc.data.writing import require_writable, write_picture
 from invenc.models import Encoder
 from invenc.operators import Blur
@@ -102,10 +102,9 @@ def _enlarged(picture: Picture, factor: int) -> Picture:
 def jobs(source: Path, target: Path, overwrite: bool) -> list[tuple[Path, Path]]:
     """Each input file with its output. A folder's images keep their names."""
     if source.is_dir():
-        names = sorted(path for path in source.iterdir() if path.suffix.lower() in SUFFIXES and path.name[0] != ".")
-        if not names or target.is_file():
-            raise ValueError(f"Give a folder of images ({', '.join(SUFFIXES)}), and a folder for their results.")
-        pairs = [(path, target / path.name) for path in names]
+        if target.is_file():
+            raise ValueError(f"{target} is a file, but a folder's results need a folder.")
+        pairs = [(path, target / path.name) for path in image_files(source)]
     else:
         pairs = [(source, target / source.name if target.is_dir() else target)]
     for original, result in pairs:

@@ -95,7 +95,14 @@ def test_kernel_tables_as_people_save_them(tmp_path, text):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("a,b\n1,2", "line 1"), ("1,2\n3", "line 2"), ("0,1,2\n5,6,7", "header"), ("", "no numbers"), ("1,-1", "sum")],
+    [
+        ("a,b\n1,2", "line 1"),
+        ("1,2\n3", "line 2"),
+        ("#DIV/0!,2\n3,4", "line 1"),
+        ("0,1,2\n5,6,7", "header"),
+        ("", "no numbers"),
+        ("1,-1", "sum"),
+    ],
 )
 def test_bad_kernel_tables_name_the_cause(tmp_path, text, message):
     (tmp_path / "psf.csv").write_text(text)

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from torch.testing import assert_close
 
 from invenc import data
@@ -68,3 +69,16 @@ def test_bad_archives_name_the_cause(tmp_path, arrays, message):
 def test_reference_sets(shared):
     emnist = data.load_set([str(shared / "data" / f"emnist47_{part}.npz") for part in ("train", "test")])
     assert (emnist.train.shape, len(emnist.test)) == ((35250, 1, 28, 28), 7050)
+
+
+def test_a_folder_of_mixed_images_holds_out_whole_files(tmp_path):
+    for level in range(1, 7):
+        Image.new("RGB" if level % 2 else "L", (9 + level, 20), (level,) * (3 if level % 2 else 1)).save(
+            tmp_path / f"{level}.PNG"
+        )
+    (tmp_path / "._1.PNG").write_text("metadata")
+    images = data.load_set(str(tmp_path), patch=8)
+    train, test = (set((255 * part).round().unique().tolist()) for part in (images.train, images.test))
+    assert (len(test), train ^ test, images.shape) == (1, {1, 2, 3, 4, 5, 6}, (1, 8, 8))
+    with pytest.raises(ValueError, match=r"1\.PNG is smaller"):
+        data.load_set(str(tmp_path), patch=12)
