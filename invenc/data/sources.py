@@ -32,7 +32,7 @@ def _read(sources: Sequence[str], patch: int, scoring: bool = False) -> tuple[li
     for path in map(Path, sources):
         if not path.exists():
             raise ValueError(
-                f"There is no file {path}. Data is folders of images, .npz files, or one of: {', '.join(BUILT_IN_DATA)}."
+                f"There is no file {path}. Data is folders, .npz files, or one of: {', '.join(BUILT_IN_DATA)}."
             )
         named_test = "test" in re.split(r"[^a-z]+", path.stem.lower())
         if path.is_dir():
