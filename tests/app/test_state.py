@@ -29,7 +29,8 @@ def wait(predicate):
 def test_any_settings_survive_the_url(data):
     settings = Settings()
     for path in data.draw(st.lists(st.sampled_from(WITH_WIDGETS), max_size=6)):
-        field = controls.Control(settings, path, shown=lambda p=path: "uniform" if p == "model.init" else 1).widget
+        shown = {"model.init": lambda: "uniform", "model.width": lambda: 8, "train.rate": lambda: 0.1}.get(path)
+        field = controls.Control(settings, path, shown=shown).widget
         field.index = data.draw(st.integers(0, len(field.options) - 1))
     assert from_query(dict(parse_qsl(to_query(settings.config)))) == (settings.config, "")
 
