@@ -64,8 +64,9 @@ class Shell:
         self._settings.listen(self._changed)
 
     def _changed(self) -> None:
-        self._notice.text, self._address.query = "", to_query(self._settings.config)
-        self._show()
+        with pn.io.hold():  # In one message, so that the browser lays a new page out once.
+            self._notice.text, self._address.query = "", to_query(self._settings.config)
+            self._show()
 
     def _show(self) -> None:
         name = self._settings["page"]

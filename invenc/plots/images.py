@@ -107,7 +107,7 @@ class MatrixPlot(ImagePlot):
     def update(self, values: Tensor, x_label: str, y_label: str) -> None:
         """A matrix, or kernels (rows, columns, k, k) drawn as tiles."""
         # The floor keeps rounding error blank, where a fitted scale would paint it at full strength.
-        limit = round_up(max(float(values.nan_to_num(0, 0, 0).abs().max()), 0.01))
+        limit = round_up(max(0.98 * float(values.nan_to_num(0, 0, 0).abs().max()), 0.01))
         self._scale.update(low=-limit, high=limit)
         self.label_axes(x_label, y_label)
         rows, columns = values.shape[:2]

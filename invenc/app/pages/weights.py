@@ -94,6 +94,8 @@ class WeightsPage(RunPage):
 def _verdict(row: Orthogonality) -> tuple[str, str]:
     if row.raw < 1e-4:
         return "Orthogonal", "to within rounding"
+    if row.raw < 0.01:
+        return "Yes", "REID is under 0.01"
     if row.raw < 0.1:
         return "Nearly", "REID is under 0.1"
     if row.scale_free < 0.1:
