@@ -19,7 +19,7 @@ from invenc.problems import Problem
 from invenc.training import Trainer
 
 torch.set_num_threads(1)
-images = read_npz(Path(sys.argv[1]))
+images = read_npz(Path(sys.argv[1])).x
 centred = (images - images.mean(0)).flatten(1).double().numpy()
 _, values, vectors = np.linalg.svd(centred, full_matrices=False)
 components = analysis.PrincipalComponents(images.mean(0), torch.tensor(vectors), torch.tensor(values**2))

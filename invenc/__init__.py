@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from invenc import analysis, config, data, metrics, models, nn, operators, problems, solvers, training
+    from invenc import analysis, config, data, metrics, models, nn, operators, problems, solvers, training, workflows
     from invenc.models import load
 
 __version__ = "0.1.0"
@@ -20,6 +20,7 @@ __all__ = [
     "problems",
     "solvers",
     "training",
+    "workflows",
 ]
 
 

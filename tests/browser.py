@@ -50,13 +50,19 @@ class Server:
 
 
 @contextmanager
-def serving(command=("panel", "serve", "dashboards/"), cwd=ROOT, path="/dashboards"):
+def serving(command=("panel", "serve", "dashboards/"), cwd=ROOT, path="/dashboards", variables=None):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
     with tempfile.TemporaryDirectory() as folder, (log := Path(folder) / "log").open("w") as output:
         arguments = [BIN / command[0], *command[1:], "--port", str(port)]
-        process = subprocess.Popen(arguments, cwd=cwd, stdout=output, stderr=subprocess.STDOUT)
+        process = subprocess.Popen(
+            arguments,
+            cwd=cwd,
+            env=os.environ | {"TMPDIR": folder} | (variables or {}),
+            stdout=output,
+            stderr=subprocess.STDOUT,
+        )
         try:
             for _ in range(600):
                 with socket.socket() as client:
@@ -119,6 +125,23 @@ class Tab:
 
     def press(self, name):
         self.page.get_by_role("button", name=re.compile(rf"\b{name}$", re.I)).click()
+
+    def upload(self, label, *paths):
+        with self.page.expect_file_chooser() as chooser:
+            self.press(label)
+        chooser.value.set_files(paths)
+
+    def download(self, click, folder):
+        """The file that the browser saves after `click`, which is a button's name or a function."""
+        with self.page.expect_download(timeout=600_000) as saving:
+            self.press(click) if isinstance(click, str) else click()
+        saving.value.save_as(path := folder / saving.value.suggested_filename)
+        return path
+
+    def use_tool(self, name, title):
+        box = self.figure(name)
+        self.page.mouse.move(box["x"] + 20, box["y"] + 20)
+        self.page.locator(f"[title^='{title}']:visible").first.click()
 
     def open(self, name):
         self.page.get_by_role("tab", name=name).click()

@@ -8,6 +8,7 @@ from invenc.analysis.principal import (
     code_vectors,
     jacobian_vectors,
     principal_components,
+    project,
 )
 from invenc.analysis.scores import Scores, reconstruct, score
 
@@ -21,6 +22,7 @@ __all__ = [
     "gramian",
     "jacobian_vectors",
     "principal_components",
+    "project",
     "random_start_reid",
     "reconstruct",
     "reid",

@@ -18,8 +18,12 @@ STOPS = {
     "model.terms": (0, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128, 256),
     "train.batch": tuple(2**power for power in range(11)),
     "train.seed": tuple(range(21)),
+    "restore.lam": tuple(float(f"{multiple}e{power}") for power in range(-6, 1) for multiple in COARSE),
+    "restore.rank": tuple(round(multiple * 10**power) for power in range(2, 8) for multiple in COARSE),
 }
 STOPS["model.bottleneck"] = (0, *STOPS["model.width"])
+AUTOMATIC = ("restore.lam", "restore.rank", "restore.noise")
+"""These sliders have a first stop that leaves the setting to the solver."""
 ZERO_NAMES = {
     "model.terms": "exact",
     "model.bottleneck": "none",
@@ -42,7 +46,7 @@ def _stops(path: str) -> list[float]:
     if step := _extra(path)["step"]:
         return [round(low + step * index, 6) for index in range(round((high - low) / step) + 1)]
     multiples = FINE if path in ("regularise.rank", "regularise.vector") else COARSE
-    powers = range(math.floor(math.log10(low or (1e-4 if path == "problem.noise" else 1e-7))), 8)
+    powers = range(math.floor(math.log10(low or (1e-4 if path.endswith(".noise") else 1e-7))), 8)
     stops = [float(f"{multiple}e{power}") for power in powers for multiple in multiples]
     stops = [low, *(stop for stop in stops if low < stop < high), high]
     return sorted(set(map(round, stops))) if field.annotation is int else stops
@@ -53,7 +57,7 @@ def _choices(path: str) -> dict[Any, str]:
     annotation, names = FIELDS[path].annotation, _extra(path).get("names", {})
     literals = [part for part in (annotation, *get_args(annotation)) if get_origin(part) is Literal]
     values = get_args(literals[0]) if literals else names
-    return {value: names.get(value, value.capitalize()) for value in values if value != "kernel"}
+    return {value: names.get(value, value.capitalize()) for value in values if value not in ("kernel", "unknown")}
 
 
 @lru_cache(maxsize=4096)
@@ -68,6 +72,7 @@ class Control:
 
     `shown` gives the value to display when the setting is unset or unused, `highest` a slider's present upper end,
     `why_unused` a reason to disable the widget, and `why_impossible` one to disable a single option.
+    `more` gives a list's options beyond the field's own.
     """
 
     def __init__(
@@ -80,10 +85,12 @@ class Control:
         why_impossible: Callable[[DashboardConfig, str], str] | None = None,
         also: dict[str, Any] | None = None,
         hide_unused: bool = False,
+        more: Callable[[], dict[str, str]] = dict,
     ) -> None:
         self._settings, self._path, self._field = settings, path, FIELDS[path]
         self._shown, self._highest, self._also, self._hide_unused = shown, highest, also or {}, hide_unused
         self._why_unused, self._why_impossible = why_unused, why_impossible
+        self._more = more
         self._odd_stops: set[float] = set()
         kind = "switch" if self._field.annotation is bool else "slider" if "step" in _extra(path) else "list"
         self.widget = Field(
@@ -117,14 +124,16 @@ class Control:
         if self.widget.kind == "switch":
             options: dict[Any, str] = {False: "off", True: "on"}
         elif self.widget.kind == "list":
-            options = _choices(self._path)
+            options = _choices(self._path) | self._more()
             state["refusals"] = [self._refusal(option) for option in options]
         else:
             highest = math.inf if self._highest is None else self._highest()
-            value = min(value, highest)
-            # A value from a rule or a URL joins the stops, and stays until the next, so that a drag is steady.
-            if value not in (*_stops(self._path), highest):
-                self._odd_stops = {value}
+            if value is not None:
+                value = min(value, highest)
+                # A value from a rule or a URL joins the stops, and stays until the next, so that a drag is steady.
+                if value not in (*_stops(self._path), highest):
+                    self._odd_stops = {value}
             stops = sorted({*_stops(self._path), *self._odd_stops, highest} - {math.inf})
-            options = {stop: _number_label(self._path, stop) for stop in stops if stop <= highest}
+            options = {None: "automatic"} if self._path in AUTOMATIC else {}
+            options |= {stop: _number_label(self._path, stop) for stop in stops if stop <= highest}
         self.widget.display(options, value, **state)

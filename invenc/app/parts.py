@@ -1,10 +1,13 @@
 """Small pieces of page. Text reaches the browser as text, never as markup, and changing it moves no layout."""
 
+from collections.abc import Callable
 from html import escape
 from typing import Any
 
 import panel as pn
+import panel_material_ui as pmui
 import param
+from bokeh.models import CustomAction, CustomJS
 from panel.custom import JSComponent
 
 from invenc.plots.base import Plot
@@ -126,6 +129,27 @@ def bar(columns: str, *parts: Any) -> pn.Row:
     return grid(columns, *parts, **CARD | {"gap": "4px", "padding": "4px 8px"})
 
 
+def action(label: str, pressed: Callable[[Any], None], **options: Any) -> pmui.Button:
+    look = {"variant": "outlined", "size": "small", "margin": (4, 8), "sizing_mode": "stretch_width"}
+    return pmui.Button(label=label, on_click=pressed, sx={"textTransform": "none"}, **look | options)
+
+
+class PlotPane(pn.pane.Bokeh):
+    """A figure with one more tool, which asks `export` to save its data."""
+
+    export: Callable[[str, Callable[[], bytes]], None]
+
+    def __init__(self, plot: Plot) -> None:
+        super().__init__(plot.figure, sizing_mode="stretch_both", margin=0)
+        ask = CustomJS(args={"figure": plot.figure}, code="figure.tags = [Date.now()]")
+        plot.figure.add_tools(CustomAction(icon="list", description="Save the data as CSV", callback=ask))
+        self._plot = plot
+        plot.figure.on_change("tags", self._asked)
+
+    def _asked(self, attr: str, old: Any, new: Any) -> None:
+        self.export(f"{self._plot.file_name}.csv", self._plot.table().csv)
+
+
 class Card:
     """A figure above its caption. `shape` is the figure's width over its height, or else its CSS height."""
 
@@ -133,7 +157,7 @@ class Card:
         size = {"height": shape} if isinstance(shape, str) else {"aspect-ratio": str(shape)}
         # Bokeh never clears its outermost pixels, so traces of an earlier layout would stay there.
         plot.figure.styles = plot.figure.styles | {"clip-path": "inset(1px)"}
-        self._figure = pn.pane.Bokeh(plot.figure, sizing_mode="stretch_both", margin=0)
+        self._figure = PlotPane(plot)
         self._title, self._absence = plot.figure.title.text, Text()
         frame = column(
             self._absence,

@@ -1,12 +1,14 @@
 """A tab's training runs, which follow its settings."""
 
 import os
+import weakref
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 
-from invenc.app.settings import DEFAULTS, FIELDS, Settings, value_at
+from invenc.app.datasets import problem_for
+from invenc.app.settings import DEFAULTS, FIELDS, KERNEL, Settings, value_at
 from invenc.config import ProblemConfig, RunConfig, limits
 from invenc.config.dashboard import DashboardConfig
 from invenc.config.presets import principal_run
@@ -21,11 +23,7 @@ from invenc.training.trainer import plan_for
 TRAINERS = ThreadPoolExecutor(max(1, min(4, (os.cpu_count() or 2) - 1)), "invenc-train")
 STARTER = Path(__file__).parent / "assets" / "starter.safetensors"
 Configs = Callable[[DashboardConfig], Sequence[RunConfig]]
-
-
-@lru_cache(maxsize=8)
-def problem_for(config: ProblemConfig) -> Problem:
-    return Problem(config)
+_RUNS: "weakref.WeakSet[BackgroundRun]" = weakref.WeakSet()
 
 
 def encoder_configs(config: DashboardConfig) -> list[RunConfig]:
@@ -48,12 +46,12 @@ def principal_configs(config: DashboardConfig) -> list[RunConfig]:
     return [principal_run(problem, principal.count, principal.family, principal.ordering)]
 
 
-def _require_small(run: RunConfig, problem: Problem) -> None:
+def require_small(run: RunConfig, problem: Problem) -> None:
     plan_for(run, problem).require_within(run.train.batch, limits.LIVE_MODEL_WEIGHTS, limits.LIVE_BATCH_VALUES)
 
 
 def _set_terms(terms: int, trainer: Trainer) -> None:
-    _require_small(trainer.config.with_values({"model.terms": terms}), trainer.problem)
+    require_small(trainer.config.with_values({"model.terms": terms}), trainer.problem)
     trainer.set_terms(terms)
 
 
@@ -61,7 +59,7 @@ def _build(configs: Configs, config: DashboardConfig, trained: bool) -> list[Tra
     runs = configs(config)
     problem = problem_for(runs[0].problem)
     for run in runs:
-        _require_small(run, problem)
+        require_small(run, problem)
     if trained and runs == encoder_configs(DEFAULTS):
         return [load_checkpoint(STARTER, problem)]
     return [Trainer(run, problem) for run in runs]
@@ -81,14 +79,15 @@ class RunSlot:
         self._config = settings.config
         self.untouched = True
         """Whether the tab has yet to train or reset, so that the default settings may open trained."""
+        self.opened = ""
+        """The name of the file that the weights came from, if they did."""
         settings.listen(self._follow)
 
     def _follow(self) -> None:
         old, new = self._config, self._settings.config
         self._config = new
-        changed = {
-            path for path in FIELDS if path.startswith(self._paths) and value_at(old, path) != value_at(new, path)
-        }
+        followed = (path for path in (*FIELDS, KERNEL) if path.startswith(self._paths))
+        changed = {path for path in followed if value_at(old, path) != value_at(new, path)}
         if self._run is None or not changed:
             return
         if changed == {"model.terms"} and self._run.frame.state != "failed":
@@ -105,7 +104,29 @@ class RunSlot:
     def _start(self, playing: bool = False) -> BackgroundRun:
         build = partial(_build, self._configs, self._settings.config, self.untouched)
         self._run = BackgroundRun(build, TRAINERS, self._notify, playing)
+        _RUNS.add(self._run)
         return self._run
+
+    def show(self, trainer: Trainer, opened: str) -> None:
+        """Hold a finished trainer, which must be that of the present settings."""
+        self.close()
+        self._run = BackgroundRun(lambda: [trainer], TRAINERS, self._notify)
+        self.untouched, self.opened = False, opened
+
+    def take_over(self, other: "RunSlot") -> None:
+        """Move another tab's run here, if it is still the one that these settings describe."""
+        if other._run is not None and not other.untouched:
+            self.close()
+            self._run, self._config, self.untouched, self.opened = other._run, other._config, False, other.opened
+            other._run, self._run.on_frame = None, self._notify
+            self._follow()
+
+    def pause(self) -> None:
+        if self._run is not None:
+            self._run.pause()
+
+    def memory(self) -> dict[int, int]:
+        return {} if self._run is None or self.untouched else self._run.memory()
 
     def wake(self) -> None:
         if self._run is None:
@@ -131,6 +152,10 @@ class RunSlot:
         """Train or pause. A run that is over starts again."""
         if self._run is not None and self._run.playing:
             self._run.pause()
+        elif sum(run.playing for run in _RUNS) >= limits.LIVE_RUNS:
+            raise ValueError(
+                f"{limits.LIVE_RUNS} runs are training on this server, which is its limit. Try again soon."
+            )
         else:
             self._unfinished().play()
 
@@ -145,4 +170,4 @@ class RunSlot:
     def close(self) -> None:
         if self._run is not None:
             self._run.close()
-        self._run = None
+        self._run, self.opened = None, ""

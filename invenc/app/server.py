@@ -1,7 +1,9 @@
 """Starting the server, by `invenc serve` or by `panel serve dashboards/`."""
 
 import logging
+import os
 import threading
+from pathlib import Path
 from typing import Any
 
 import bokeh.server.server
@@ -10,7 +12,7 @@ import torch
 from bokeh.server.util import bind_sockets
 from tornado.websocket import WebSocketClosedError
 
-from invenc.app.runs import problem_for
+from invenc.app import datasets
 from invenc.app.settings import DEFAULTS
 from invenc.app.shell import create_page
 
@@ -35,10 +37,13 @@ def prepare() -> None:
     logging.getLogger("asyncio").addFilter(_is_news)
     # Small models gain little from a second thread, and two threads crawl once a browser wants a core too.
     torch.set_num_threads(1)
-    threading.Thread(target=problem_for, args=(DEFAULTS.problem,)).start()
+    datasets.offered()  # A folder that is wrong stops the server now, not at the first visit.
+    threading.Thread(target=datasets.problem_for, args=(DEFAULTS.problem,)).start()
 
 
-def serve(port: int, address: str, origins: list[str], show: bool) -> None:
+def serve(port: int, address: str, origins: list[str], show: bool, data_dir: Path | None = None) -> None:
+    if data_dir is not None:
+        os.environ[datasets.FOLDER_VARIABLE] = str(data_dir)
     prepare()
     local = [f"{host}:{port}" for host in ("localhost", LOOPBACK, address)]
     try:

@@ -1,32 +1,97 @@
 """All the state of one browser tab."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
+from invenc.app import datasets
+from invenc.app.refresh import Draw, Refresher
+from invenc.app.restoring import Job
 from invenc.app.runs import RunSlot, encoder_configs, principal_configs
-from invenc.app.settings import Settings
+from invenc.app.settings import Settings, from_query
+from invenc.app.stored import Files
 from invenc.config.dashboard import DashboardConfig
+from invenc.models import Encoder
+
+
+class NamedModel(NamedTuple):
+    name: str
+    model: Encoder
+
+
+def _nothing(*_: object) -> None:
+    pass
 
 
 class Session:
+    on_frame: Callable[[], None]
+    """Called from another thread whenever a run or a job has something new."""
+    say: Callable[[str], None]
+    """Shows a warning above the page."""
+    send: Callable[[str, bytes], None]
+    """Has the browser save a file."""
+
     def __init__(self, config: DashboardConfig) -> None:
         self.settings = Settings(config)
-        self.on_frame: Callable[[], None] = lambda: None
-        """Called from a training thread whenever a run has something new."""
-        self.encoder = RunSlot(self.settings, encoder_configs, ("problem.", "model.", "train.", "twin."), self._notify)
-        principal = (
-            "problem.data",
-            "problem.patch",
-            "principal.ordering",
-            "principal.family",
-            "principal.count",
-        )
-        self.principal = RunSlot(self.settings, principal_configs, principal, self._notify)
+        self.on_frame = self.say = self.send = _nothing
+        self.encoder = RunSlot(self.settings, encoder_configs, ("problem.", "model.", "train.", "twin."), self.notify)
+        principal = ("problem.data", "problem.patch", "principal.ordering", "principal.family", "principal.count")
+        self.principal = RunSlot(self.settings, principal_configs, principal, self.notify)
+        key = self.settings["problem.data"]
+        self.dataset = datasets.find(key) if key.startswith("upload:") else None
+        self.images: Files | None = None
+        self.model: NamedModel | None = None
+        self.job: Job | None = None
 
-    def _notify(self) -> None:
+    def notify(self) -> None:
         self.on_frame()
 
-    def close(self) -> None:
-        self.on_frame = lambda: None
+    def perform(self, work: Callable[[], Draw]) -> None:
+        """Do `work` off the event loop and what it returns on it. A failure is shown, and changes nothing."""
+        self.say("")
+        Refresher(work, self.say).request()
+
+    def download(self, name: str, make: Callable[[], bytes]) -> None:
+        def work() -> Draw:
+            content = make()
+            return lambda: self.send(name, content)
+
+        self.perform(work)
+
+    def take_over(self, old: "Session", query: Mapping[str, str]) -> str:
+        """Carry on from the session that this tab had before a reload. Returns what is still wrong with `query`."""
+        self.dataset, self.images, self.model = self.dataset or old.dataset, old.images, old.model
+        self.job, old.job = old.job, None
+        if self.job is not None:
+            self.job.notify = self.notify
+        config, refused = from_query(query, old.settings.config.problem.operator.kernel)
+        self.settings.replace(config)
+        self.encoder.take_over(old.encoder)
+        self.principal.take_over(old.principal)
+        old.close()
+        self.settings.announce()
+        return refused
+
+    def memory(self) -> dict[int, int]:
+        """The bytes worth keeping for a reload, by block. It is empty if the address alone would do."""
+        blocks = self.encoder.memory() | self.principal.memory()
+        kernel = self.settings.config.problem.operator.kernel
+        if self.model is not None:
+            blocks[id(self.model)] = 4 * self.model.model.parameter_count
+        if kernel or self.dataset or self.images:
+            blocks[id(self)] = 32 * sum(map(len, kernel or ()))
+        return blocks
+
+    def suspend(self) -> None:
+        """The page has gone. Stop all work, but keep its results."""
+        self.on_frame = self.say = self.send = _nothing
         self.settings.close()
+        self.encoder.pause()
+        self.principal.pause()
+        if self.job is not None:
+            self.job.cancel()
+
+    def close(self) -> None:
+        self.suspend()
         self.encoder.close()
         self.principal.close()
+        self.dataset = self.images = self.model = self.job = None

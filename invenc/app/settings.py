@@ -7,15 +7,16 @@ from urllib.parse import urlencode
 
 from pydantic.fields import FieldInfo
 
-from invenc.config import Config, explain
+from invenc.app import datasets
+from invenc.config import Config, explain, limits
 from invenc.config.dashboard import DashboardConfig
 from invenc.config.presets import starting_point
-from invenc.config.problem import BUILT_IN_DATA
 
 DEFAULTS = DashboardConfig()
 # A visitor shares the server with others: they name no file or device, and their runs are of bounded size.
-SERVER_SIDE = {"problem.operator.kernel", "train.device", "train.seconds", "train.ordering"}
-CAPS = {"problem.patch": 64, "train.steps": 50_000}
+KERNEL = "problem.operator.kernel"
+SERVER_SIDE = {KERNEL, "problem.measured", "problem.grey", "train.device", "train.seconds", "train.ordering"}
+CAPS = {"problem.patch": 64, "train.steps": 50_000, "restore.steps": 500}
 FOLLOW_ARCHITECTURE = {"model.width": None, "model.bottleneck": 0, "model.init": None, "train.rate": None}
 
 
@@ -31,15 +32,20 @@ FIELDS = dict(_fields(DashboardConfig))
 
 
 def value_at(config: Config, path: str) -> Any:
-    value = reduce(getattr, path.split("."), config)
-    return value[0] if isinstance(value, tuple) else value
+    value: Any = reduce(getattr, path.split("."), config)
+    return value[0] if path == "problem.data" else value
 
 
 def _changed(config: DashboardConfig, changes: Mapping[str, Any]) -> DashboardConfig:
-    for path in changes.keys() - FIELDS.keys():
-        raise ValueError(f"{path[:40]!r} is not a setting")
-    if changes.get("problem.data", "photos") not in BUILT_IN_DATA:
-        raise ValueError(f"problem.data: choose from {', '.join(BUILT_IN_DATA)}")
+    datasets.find(changes.get("problem.data", "photos"))
+    kind, kernel = changes.get("problem.operator.kind"), changes.get(KERNEL, config.problem.operator.kernel)
+    if kind == "unknown" or (kind == "kernel" and not kernel):
+        raise ValueError("problem.operator.kind: an address cannot hold a PSF; upload it again")
+    if kernel and max(len(kernel), len(kernel[0])) > limits.LIVE_KERNEL_SIDE:
+        raise ValueError(
+            f"A PSF of {len(kernel)}×{len(kernel[0])} is past the dashboard's limit of {limits.LIVE_KERNEL_SIDE} "
+            "pixels a side. Crop it, or upload it as a bead"
+        )
     result = config.with_values(changes)
     for path, cap in CAPS.items():
         if value_at(result, path) > cap:
@@ -47,11 +53,13 @@ def _changed(config: DashboardConfig, changes: Mapping[str, Any]) -> DashboardCo
     return result
 
 
-def from_query(query: Mapping[str, str]) -> tuple[DashboardConfig, str]:
+def from_query(query: Mapping[str, str], kernel: Any = None) -> tuple[DashboardConfig, str]:
     """The config that a URL describes, and a note on any values that had to be left out."""
-    config, refused = DEFAULTS, []
+    config, refused = DEFAULTS.with_values({KERNEL: kernel}), []
     for path, text in query.items():
         try:
+            if path not in FIELDS:
+                raise ValueError(f"{path[:40]!r} is not a setting")
             config = _changed(config, {path: text})
         except ValueError as error:
             refused.append(explain(error).rstrip("."))
@@ -61,7 +69,9 @@ def from_query(query: Mapping[str, str]) -> tuple[DashboardConfig, str]:
 def to_query(config: DashboardConfig) -> str:
     values = {path: value_at(config, path) for path in FIELDS}
     changed = {path: value for path, value in values.items() if value != value_at(DEFAULTS, path)}
-    return urlencode({path: str(value).lower() for path, value in changed.items()})
+    return urlencode(
+        {path: str(value).lower() if isinstance(value, bool) else value for path, value in changed.items()}
+    )
 
 
 class Settings:
@@ -95,8 +105,14 @@ class Settings:
         return _changed(self.config, following | dict(changes))
 
     def update(self, changes: Mapping[str, Any]) -> None:
-        config = self.preview(changes)
+        self.replace(self.preview(changes))
+
+    def replace(self, config: DashboardConfig) -> None:
         if config != self.config:
             self.config = config
-            for listener in self._listeners:
-                listener()
+            self.announce()
+
+    def announce(self) -> None:
+        """Have everything look at the settings, and at the tab's uploads, again."""
+        for listener in self._listeners:
+            listener()

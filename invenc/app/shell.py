@@ -1,16 +1,19 @@
 """The frame round the pages: header, sidebar, address and theme."""
 
+import asyncio
 from typing import Any
 
 import panel as pn
 import panel_material_ui as pmui
 
 from invenc.app import sidebar
-from invenc.app.browser import Address, QuickerBokeh
+from invenc.app.browser import Address, QuickerBokeh, TabMemory
 from invenc.app.pages import PAGE_TYPES, Page
 from invenc.app.parts import Text, column
 from invenc.app.session import Session
 from invenc.app.settings import from_query, to_query
+from invenc.app.shelf import Shelf
+from invenc.app.transfer import Downloads
 from invenc.config.dashboard import PAGES
 
 THEME = {
@@ -27,6 +30,8 @@ TABS_STYLE = {
     "& .MuiTab-root.Mui-selected": {"color": "#fff"},
     "& .MuiTabs-indicator": {"backgroundColor": "#fff", "height": "3px"},
 }
+SCRIPT_STYLE = {"color": "#fff", "borderColor": "#ffffff80", "textTransform": "none"}
+SHELF = Shelf()
 
 
 class Shell:
@@ -35,7 +40,8 @@ class Shell:
     def __init__(self, query: dict[str, str]) -> None:
         config, refused = from_query(query)
         self.session = Session(config)
-        self._settings = self.session.settings
+        self._settings, self._query, self._token = self.session.settings, query, SHELF.add(self.session)
+        self._loop = asyncio.get_running_loop()
         self._pages: dict[str, Page] = {}
         self._bodies = {name: column(visible=False) for name in PAGES}
         self._groups = {page.controls: column(visible=False) for page in PAGE_TYPES.values()}
@@ -44,10 +50,17 @@ class Shell:
         self._tabs = pmui.TabMenu(
             items=list(PAGES.values()), active=list(PAGES).index(config.page), sx=TABS_STYLE, margin=(0, 24)
         )
+        downloads = Downloads(margin=0)
+        self.session.say, self.session.send = self._say, downloads.send
+        script = pmui.Button(
+            label="Export script", icon="code", variant="outlined", size="small", sx=SCRIPT_STYLE, align="center"
+        )
+        script.on_click(self._export)
+        unseen = QuickerBokeh(margin=0), self._address, downloads, TabMemory(self._token, self._reloaded)
         self.page = pmui.Page(
             title="invenc",
-            header=[QuickerBokeh(margin=0), self._tabs, self._address],
-            sidebar=[column(sidebar.problem_controls(self._settings), *self._groups.values(), margin=(0, 6, 24, 6))],
+            header=[*unseen, self._tabs, pn.HSpacer(), script],
+            sidebar=[column(sidebar.problem_controls(self.session), *self._groups.values(), margin=(0, 6, 24, 6))],
             main=[column(self._notice, *self._bodies.values(), margin=(10, 12))],
             sidebar_width=320,
             sidebar_resizable=False,
@@ -63,6 +76,19 @@ class Shell:
         self._show()
         self._settings.listen(self._changed)
 
+    def _say(self, message: str) -> None:
+        self._notice.text = message
+        if message:
+            self._address.scroll_to_top()
+
+    def _export(self, _: Any) -> None:
+        name = self._settings["page"]
+        self.session.download(f"invenc_{name}.py", lambda: self._pages[name].script(self._settings.config).encode())
+
+    def _reloaded(self, token: str) -> None:
+        if token != self._token and (old := SHELF.take(token)):
+            self._notice.text = self.session.take_over(old, self._query)
+
     def _changed(self) -> None:
         with pn.io.hold():  # In one message, so that the browser lays a new page out once.
             self._notice.text, self._address.query = "", to_query(self._settings.config)
@@ -70,12 +96,13 @@ class Shell:
 
     def _show(self) -> None:
         name = self._settings["page"]
-        self._address.page, page_type = name, PAGE_TYPES[name]
+        page_type, self._tabs.active = PAGE_TYPES[name], list(PAGES).index(name)
+        self._address.page = name
         if name not in self._pages:
             self._pages[name] = page_type(self.session)
             self._bodies[name].objects = [self._pages[name].view]
         if not self._groups[page_type.controls].objects:
-            self._groups[page_type.controls].objects = [page_type.controls(self._settings)]
+            self._groups[page_type.controls].objects = [page_type.controls(self.session)]
         for key, body in self._bodies.items():
             body.visible = key == name
         for controls, group in self._groups.items():
@@ -84,7 +111,8 @@ class Shell:
         self._pages[name].activate()
 
     def close(self, _: Any) -> None:
-        self.session.close()
+        SHELF.leave(self._token)
+        self._loop.call_soon_threadsafe(self._loop.call_later, SHELF.seconds + 1, SHELF.tidy)
         for page in self._pages.values():
             page.close()
         self._pages.clear()

@@ -1,20 +1,22 @@
 """The sidebar's groups of controls."""
 
+from functools import partial
 from typing import Any
 
 import panel as pn
 
+from invenc.app import datasets, intake
 from invenc.app.controls import Control
-from invenc.app.parts import column, heading, pair
-from invenc.app.runs import problem_for
+from invenc.app.parts import action, column, heading, pair
+from invenc.app.session import Session
 from invenc.app.settings import Settings
-from invenc.config import ProblemConfig
 from invenc.config.dashboard import DashboardConfig
 from invenc.config.model import MAX_CHANNELS
 from invenc.config.run import conflicts
+from invenc.models.files import MODEL_FILE
 from invenc.models.plan import suggested_rate, suggested_width
 
-OPERATOR_FIELDS = ("size", "sigma", "length", "angle", "radius", "factor", "keep", "boundary")
+OPERATOR_FIELDS = ("size", "sigma", "length", "angle", "radius", "factor", "keep")
 
 
 def model_conflict(config: DashboardConfig, path: str) -> str:
@@ -25,31 +27,74 @@ def model_conflict(config: DashboardConfig, path: str) -> str:
     return next((c.reason for c in conflicts(config.problem, model, config.train) if path in c.paths), "")
 
 
-def problem_controls(settings: Settings) -> pn.Column:
+def problem_controls(session: Session) -> pn.Column:
+    settings = session.settings
+
     def widget(name: str, **options: Any) -> Any:
         return Control(settings, f"problem.{name}", **options).widget
 
+    def own_kernel() -> dict[str, str]:
+        kernel = settings.config.problem.operator.kernel
+        return {"kernel": f"Your PSF, {len(kernel)}×{len(kernel[0])}"} if kernel else {}
+
+    def upload(label: str, about: str, take: Any, **options: Any) -> Any:
+        return intake.button(session, take, label, about, **options)
+
+    data = column(
+        widget("data", more=lambda: datasets.choices(session.dataset)),
+        pair(
+            upload("Upload data", "Clean images, or .npz, IDX or CIFAR-100 files.", intake.dataset, multiple=True),
+            upload(
+                "Add measurements",
+                "The measured y for each uploaded image, under the same name, to train with no known operator.",
+                partial(intake.dataset, measured=True),
+                multiple=True,
+            ),
+        ),
+    )
+
+    def show_data() -> None:
+        data.visible = settings["page"] != "restore" or settings["viewer.using"] == "trained"
+
+    show_data()
+    settings.listen(show_data)
     return column(
         heading("Problem"),
-        widget("data"),
-        widget("operator.kind"),
-        *(widget(f"operator.{name}", hide_unused=True) for name in OPERATOR_FIELDS[:-1]),
-        pair(widget("noise_kind"), widget("operator.boundary", hide_unused=True)),
-        widget("noise"),
+        data,
+        widget("operator.kind", more=own_kernel),
+        *(widget(f"operator.{name}", hide_unused=True) for name in OPERATOR_FIELDS),
+        pair(
+            upload("Upload a PSF", "An image, a .npy file or a table of numbers.", intake.psf),
+            upload("Upload a bead", "Its background is removed and it is centred.", partial(intake.psf, bead=True)),
+        ),
+        pair(
+            widget("operator.boundary", hide_unused=True),
+            widget("edges", hide_unused=True),
+        ),
+        pair(widget("noise_kind"), widget("noise")),
     )
 
 
-def regularise_controls(settings: Settings) -> pn.Column:
+def regularise_controls(session: Session) -> pn.Column:
+    settings = session.settings
+
+    def own_image() -> str:
+        return "" if settings["problem.data"] == "photos" else "The image comes from the chosen data."
+
     def fixed_sheet() -> str:
         return "The digits come as one sheet." if settings["problem.data"] == "digits" else ""
 
+    def no_border() -> str:
+        return "" if settings.config.problem.real_edges else "It needs a blur with real edges."
+
     return column(
         heading("Image"),
-        Control(settings, "regularise.photo", why_unused=fixed_sheet).widget,
+        Control(settings, "regularise.photo", why_unused=own_image).widget,
         Control(settings, "regularise.size", shown=lambda: 64, why_unused=fixed_sheet).widget,
         Control(settings, "regularise.fourier").widget,
         heading("Solver"),
         Control(settings, "regularise.penalty", also={"regularise.method": "tikhonov"}).widget,
+        Control(settings, "regularise.unobserved", why_unused=no_border).widget,
     )
 
 
@@ -60,7 +105,9 @@ def patch_control(settings: Settings) -> Any:
     return Control(settings, "problem.patch", shown=lambda: 8, why_unused=whole).widget
 
 
-def model_controls(settings: Settings) -> pn.Column:
+def model_controls(session: Session) -> pn.Column:
+    settings = session.settings
+
     def widget(path: str, **options: Any) -> Any:
         return Control(settings, path, **options).widget
 
@@ -68,13 +115,17 @@ def model_controls(settings: Settings) -> pn.Column:
         return widget(path, why_impossible=model_conflict)
 
     def x_shape() -> tuple[int, ...]:
-        return problem_for(ProblemConfig(data=settings["problem.data"], patch=settings["problem.patch"])).x_shape
+        return datasets.expected_shape(settings.config.problem)
 
     def widest() -> float:
         return MAX_CHANNELS if settings["model.layer"] == "conv" else 4096
 
     return column(
         heading("Architecture"),
+        pair(
+            action("Download the model", lambda _: session.download(MODEL_FILE, partial(intake.model_file, session))),
+            intake.button(session, intake.trained_model, "Open a model", "A model.safetensors file."),
+        ),
         choice("model.family"),
         pair(choice("model.layer"), choice("model.diagonal")),
         pair(

@@ -12,12 +12,14 @@ from invenc.app.runs import RunSlot
 from invenc.training.background import Frame
 
 
-def describe(frame: Frame, untouched: bool) -> str:
+def describe(frame: Frame, untouched: bool, opened: str) -> str:
     if not frame.snapshots:
         return "Cannot train these settings." if frame.state == "failed" else "Preparing the model…"
     snapshot = frame.snapshots[0]
     last = snapshot.latest
     place = f"step {last.step:,} of {snapshot.config.train.steps:,}"
+    if opened:
+        return f"Opened {opened}. Train starts its settings afresh."
     if frame.state == "finished":
         return (
             f"Trained beforehand, {place}. Press Train to watch it learn."
@@ -36,8 +38,8 @@ def describe(frame: Frame, untouched: bool) -> str:
 class Transport:
     """Buttons for whichever run `slot` gives."""
 
-    def __init__(self, slot: Callable[[], RunSlot]) -> None:
-        self._slot = slot
+    def __init__(self, slot: Callable[[], RunSlot], refused: Callable[[str], None]) -> None:
+        self._slot, self._refused = slot, refused
         self._play = pmui.Button(label="Train", icon="play_arrow", width=104, margin=4)
         self._step = step = pmui.Button(label="Step", icon="skip_next", variant="outlined", width=90, margin=4)
         reset = pmui.Button(label="Reset", icon="replay", variant="outlined", width=96, margin=4)
@@ -47,7 +49,10 @@ class Transport:
         self.status = Text(margin=(0, 8), css_classes=["run-status"])
 
     def _pressed(self, action: Callable[[RunSlot], None], _: Any) -> None:
-        action(self._slot())
+        try:
+            action(self._slot())
+        except ValueError as error:
+            self._refused(str(error))
         self.show(self._slot().frame)
 
     def show(self, frame: Frame) -> None:
@@ -56,4 +61,4 @@ class Transport:
             label="Pause" if slot.playing else "Train", icon="pause" if slot.playing else "play_arrow"
         )
         self._play.disabled = self._step.disabled = frame.state == "failed"
-        self.status.text = describe(frame, slot.untouched)
+        self.status.text = describe(frame, slot.untouched, slot.opened)

@@ -10,8 +10,13 @@ Data = Annotated[
     list[str] | None,
     typer.Option(
         metavar="PATH...",
-        help='photos, digits, folders of images or .npz files. Files with "test" in their name are held out.',
+        help="photos, digits, a downloaded set, folders of images, or .npz, IDX or CIFAR-100 files. "
+        'Files with "test" in their name are held out.',
     ),
+]
+Measured = Annotated[
+    list[str] | None,
+    typer.Option(metavar="PATH...", help="The measurements of the images in --data, under the same file names."),
 ]
 Psf = Annotated[
     str | None,
@@ -31,16 +36,16 @@ SCORE_LINES = {
 
 
 class ManyValuesCommand(TyperCommand):
-    """Lets `--data` take every value up to the next option, as a shell's `*.npz` gives them."""
+    """Lets `--data` and `--measured` take every value up to the next option, as a shell's `*.npz` gives them."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         spread: list[str] = []
-        listing = False
+        listing = ""
         for argument in args:
             if argument.startswith("-"):
-                listing = argument == "--data"
-            elif listing and spread[-1] != "--data":
-                spread.append("--data")
+                listing = argument if argument in ("--data", "--measured") else ""
+            elif listing and spread[-1] != listing:
+                spread.append(listing)
             spread.append(argument)
         return super().parse_args(ctx, spread)
 

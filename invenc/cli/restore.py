@@ -32,7 +32,7 @@ def restore(
         raise ValueError(f"--{idle[0]} plays no part with {'--model' if model else 'these options'}. Leave it out.")
 
     from rich.console import Console
-    from rich.progress import track
+    from rich.progress import Progress
 
     from invenc.models import load
     from invenc.workflows import restore as workflow
@@ -49,11 +49,15 @@ def restore(
         raise ValueError("Give --psf FILE or SPEC (such as gaussian:1.5), or --model DIR.")
     console, failed = Console(stderr=True), False
     pairs = workflow.jobs(image, out, overwrite)
-    for source, target in track(pairs, "Restoring", console=console, disable=not console.is_terminal):
-        try:
-            print(f"{target}: {workflow.restore_file(source, target, restorer)}")
-        except (ValueError, OSError) as error:  # One bad file does not cost the rest of a folder.
-            cause, failed = explain(error), True
-            print(f"invenc: {cause if str(source) in cause else f'{source}: {cause}'}", file=sys.stderr)
+    with Progress(console=console, disable=not console.is_terminal) as bar:
+        task = bar.add_task("Restoring", total=1)
+        for index, (source, target) in enumerate(pairs):
+            progress = workflow.part_of(lambda share: bar.update(task, completed=share), index, len(pairs))
+            try:
+                print(f"{target}: {workflow.restore_file(source, target, restorer, overwrite, progress)}")
+            except (ValueError, OSError) as error:  # One bad file does not cost the rest of a folder.
+                cause, failed = explain(error), True
+                print(f"invenc: {cause if str(source) in cause else f'{source}: {cause}'}", file=sys.stderr)
+            progress(1)
     if failed:
         raise typer.Exit(1)

@@ -1,5 +1,6 @@
 """`invenc serve`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -13,8 +14,9 @@ def serve(
         typer.Option(metavar="HOST:PORT", help="The name that other machines' browsers use."),
     ] = None,
     show: Annotated[bool, typer.Option("--show", help="Open a browser.")] = False,
+    data_dir: Annotated[Path | None, typer.Option(help="A folder of data sets to offer to visitors.")] = None,
 ) -> None:
     """Start the dashboard."""
     from invenc.app import server
 
-    server.serve(port, address, origin or [], show)
+    server.serve(port, address, origin or [], show, data_dir)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from invenc.cli.arguments import Bead, Data, Psf, print_scores
+from invenc.cli.arguments import Bead, Data, Measured, Psf, print_scores
 from invenc.config import PRESETS, RunConfig, read_config
 from invenc.config.problem import absolute_sources
 
@@ -21,6 +21,9 @@ def train(
     out: Annotated[Path, typer.Option(help="The run folder to write.")],
     source: Annotated[str | None, typer.Argument(metavar="PRESET|FILE.toml", help=", ".join(PRESETS))] = None,
     data: Data = None,
+    measured: Measured = None,
+    grey: Annotated[bool, typer.Option("--grey", help="Turn colour .npz and CIFAR-100 images grey.")] = False,
+    patch: Annotated[int | None, typer.Option(help="The side that larger images are cut to.")] = None,
     operator: Annotated[
         str | None, typer.Option(metavar="SPEC", help="Such as box:3, gaussian:1.5:reflect or downsample:2.")
     ] = None,
@@ -40,6 +43,9 @@ def train(
         raise ValueError("Give --operator or --psf, not both.")
     options: dict[str, Any] = {
         "problem.data": absolute_sources(data, Path.cwd()) if data else None,
+        "problem.measured": absolute_sources(measured, Path.cwd()) if measured else None,
+        "problem.grey": grey or None,
+        "problem.patch": patch,
         "problem.operator": operator if psf is None else _measured_blur(psf, bead),
         "problem.noise": noise,
         "train.steps": steps,
@@ -52,9 +58,10 @@ def train(
     if source is None and (changes or not resume):
         raise ValueError(f"Name a preset ({', '.join(PRESETS)}) or a .toml file, or give only --resume and --out.")
     config = None if source is None else read_config(source).with_values(changes)
-    if config is not None and config.train.objective == "reconstruct" and (operator or psf or noise is not None):
+    simulated = bool(operator or psf or noise is not None)
+    if config is not None and config.train.objective == "reconstruct" and simulated:
         raise ValueError("This run only reconstructs its images, so an operator and noise would play no part.")
-    _train(config, out, device, resume)
+    _train(config, out, device, resume, simulated)
 
 
 def _measured_blur(psf: str, bead: bool) -> dict[str, Any]:
@@ -63,7 +70,7 @@ def _measured_blur(psf: str, bead: bool) -> dict[str, Any]:
     return {"kind": "kernel", "kernel": load_psf(psf, bead).tolist()}
 
 
-def _train(config: RunConfig | None, out: Path, device: str | None, resume: bool) -> None:
+def _train(config: RunConfig | None, out: Path, device: str | None, resume: bool, simulated: bool) -> None:
     from invenc.training.folders import save_run
     from invenc.workflows import train as workflow
     from invenc.workflows.evaluate import report
@@ -71,7 +78,7 @@ def _train(config: RunConfig | None, out: Path, device: str | None, resume: bool
     if resume or config is None:
         trainer = workflow.resume(out, config, device)
     else:
-        trainer = workflow.start(config.with_values({"train.device": device or config.train.device}), out)
+        trainer = workflow.start(config.with_values({"train.device": device or config.train.device}), out, simulated)
     _follow(trainer, out)
     if trainer.status == "diverged":
         raise ValueError(trainer.divergence)

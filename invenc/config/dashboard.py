@@ -5,9 +5,16 @@ from typing import Literal
 from invenc.config.base import Config, choice, number
 from invenc.config.model import FAMILIES, ModelConfig
 from invenc.config.problem import ProblemConfig
+from invenc.config.restore import RestoreConfig
 from invenc.config.run import TrainConfig
 
-PAGES = {"regularise": "Regularise", "train": "Train", "weights": "Weights", "principal": "Principal vectors"}
+PAGES = {
+    "regularise": "Regularise",
+    "train": "Train",
+    "weights": "Weights",
+    "principal": "Principal vectors",
+    "restore": "Restore",
+}
 
 
 class RegulariseConfig(Config):
@@ -15,8 +22,15 @@ class RegulariseConfig(Config):
         "camera", "Photograph", "The image that this page restores.", {"chelsea": "Cat"}
     )
     size: int = number(256, "Image side (px)", 64, 512, "The photograph is resampled to this.", step=64)
-    method: Literal["tikhonov", "tsvd"] = choice(
-        "tikhonov", "Method", "Damp the small singular values, or drop them.", {"tsvd": "TSVD"}
+    method: Literal["tikhonov", "tsvd", "tv"] = choice(
+        "tikhonov",
+        "Method",
+        "Damp the small singular values, drop them, or prefer images that are flat between sharp edges.",
+        {"tsvd": "TSVD", "tv": "Total variation"},
+    )
+    tv_lam: float = number(0.003, "Total variation weight λ", 1e-5, 1, "Minimises ‖Ax − y‖² + λ Σ‖∇x‖.")
+    unobserved: bool = choice(
+        False, "Solve for the border too", "Assume nothing past the edges: treat those pixels as unknowns."
     )
     lam: float = number(0.02, "Tikhonov weight λ", 1e-10, 100, "Minimises ‖Ax − y‖² + λ‖Lx‖².")
     rank: int = number(20_000, "TSVD rank K", 1, 512 * 512, "How many singular values are inverted.")
@@ -64,8 +78,23 @@ class PrincipalConfig(Config):
         return dict.fromkeys(fields, "The Train page sets up this encoder.")
 
 
+class ViewerConfig(Config):
+    """What the Restore page shows."""
+
+    using: Literal["classical", "trained", "uploaded"] = choice(
+        "classical",
+        "Restore with",
+        "A method that is given the PSF, or a model that has learned its own.",
+        {"classical": "A classical method", "trained": "The Train page's model", "uploaded": "An uploaded model"},
+    )
+    file: int = number(0, "Image", 0, 10**4, "Which of the uploaded images to preview.", step=1)
+    plane: int = number(1, "Plane", 1, 10**4, "Which plane of a stack to preview. All are restored.", step=1)
+    across: float = number(0.5, "Across", 0, 1, "Where the preview of a large image lies.", step=0.01)
+    down: float = number(0.5, "Down", 0, 1, "Where the preview of a large image lies.", step=0.01)
+
+
 class DashboardConfig(Config):
-    page: Literal["regularise", "train", "weights", "principal"] = choice("regularise", "Page", "", PAGES)
+    page: Literal["regularise", "train", "weights", "principal", "restore"] = choice("regularise", "Page", "", PAGES)
     dark: bool = False
     problem: ProblemConfig = ProblemConfig()
     regularise: RegulariseConfig = RegulariseConfig()
@@ -74,3 +103,5 @@ class DashboardConfig(Config):
     twin: TwinConfig = TwinConfig()
     weight: int = number(1, "Weight", 0, 255, "Which weight the Weights page shows.", step=1)
     principal: PrincipalConfig = PrincipalConfig()
+    restore: RestoreConfig = RestoreConfig()
+    viewer: ViewerConfig = ViewerConfig()

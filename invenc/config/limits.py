@@ -12,6 +12,30 @@ LIVE_MODEL_WEIGHTS = 10_000_000
 BATCH_VALUES = 200_000_000
 """Values held by all layers for one batch; training keeps several copies of each."""
 LIVE_BATCH_VALUES = 10_000_000
+DATA_VALUES = 1_000_000_000
+"""In a data set, which is held in float32."""
+LIVE_DATA_VALUES = 200_000_000
+LIVE_KERNEL_SIDE = 257
+LIVE_RUNS = 64
+"""Training at once, over all tabs. They take turns."""
+LIVE_RESTORES = 4
+"""Full-size restorations, running or waiting."""
+UPLOAD_BYTES = 256 * 2**20
+UPLOAD_FILES = 5000
+STORED_BYTES = 4 * 2**30
+"""All visitors' uploads, on the server's disk."""
+KEPT_SECONDS = 30 * 60
+"""How long a closed tab's model and uploads wait for a reload."""
+KEPT_BYTES = 512 * 2**20
+
+
+class LimitError(ValueError):
+    pass
+
+
+def require_data(count: int, limit: int) -> None:
+    if count > limit:
+        raise LimitError(f"The data holds over {limit:,} values, which is the limit. Use fewer images.")
 
 
 def require_dense(rows: int, columns: int) -> None:

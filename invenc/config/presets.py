@@ -97,4 +97,5 @@ def read_config(source: str | Path) -> RunConfig:
         config = (RunConfig() if preset is None else PRESETS[preset]).with_values(changes)
     except ValueError as error:
         raise ValueError(f"{path}: {explain(error)}") from error
-    return config.with_values({"problem.data": absolute_sources(config.problem.data, path.parent)})
+    sources = {"problem.data": config.problem.data, "problem.measured": config.problem.measured}
+    return config.with_values({name: absolute_sources(paths, path.parent) for name, paths in sources.items()})

@@ -4,12 +4,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import field_validator, model_validator
+from pydantic import ValidationInfo, field_validator, model_validator
 
 from invenc.config import limits
 from invenc.config.base import Config, choice, number
 
 BUILT_IN_DATA = {"photos": "Photographs", "digits": "Handwritten digits"}
+PUBLIC_DATA = {"mnist": "MNIST", "emnist": "EMNIST Balanced", "cifar100": "CIFAR-100"}
 HELD_OUT_PHOTOS = ("camera", "astronaut", "coins")
 BLURS = ("box", "gaussian", "motion", "disc", "airy", "kernel")
 SPEC_FIELDS = {
@@ -26,7 +27,7 @@ SPEC_FIELDS = {
 class OperatorConfig(Config):
     kind: Literal[
         "box", "gaussian", "motion", "disc", "airy", "kernel", "downsample", "mask", "identity",
-        "shaw", "phillips", "deriv2",
+        "shaw", "phillips", "deriv2", "unknown",
     ] = choice(
         "box",
         "Operator",
@@ -44,6 +45,7 @@ class OperatorConfig(Config):
             "shaw": "Fredholm: shaw, along rows",
             "phillips": "Fredholm: phillips, along rows",
             "deriv2": "Fredholm: deriv2, along rows",
+            "unknown": "Unknown: the data are pairs",
         },
     )  # fmt: skip
     size: int = number(3, "Box side (px)", 1, 31, "Side of the square that is averaged.", step=1)
@@ -99,8 +101,18 @@ class OperatorConfig(Config):
 
 class ProblemConfig(Config):
     data: tuple[str, ...] = choice(("photos",), "Data", "The images x.", BUILT_IN_DATA)
+    measured: tuple[str, ...] = ()
+    """For each source of `data`, the one that holds its measurements y."""
+    grey: bool = False
     patch: int = number(32, "Training patch (px)", 8, 512, "Larger images are cut to this side.", step=8)
     operator: OperatorConfig = OperatorConfig()
+    edges: Literal["assumed", "real"] = choice(
+        "assumed",
+        "Scene's edges",
+        "Simulating with the solver's own boundary is the inverse crime: it flatters the solver. A camera's blur "
+        "takes in light from past the edges of the picture.",
+        {"assumed": "Inverse crime", "real": "Real"},
+    )
     noise: float = number(
         0.01, "Noise level σ", 0, 1, "Standard deviation on the 0-1 scale; for Poisson noise, at intensity 1."
     )
@@ -108,10 +120,17 @@ class ProblemConfig(Config):
         "gaussian", "Noise", "Gaussian noise is the same everywhere; Poisson noise grows with brightness."
     )
 
-    @field_validator("data", mode="before")
+    @property
+    def real_edges(self) -> bool:
+        return self.edges == "real" and self.operator.kind in BLURS
+
+    def unused(self) -> dict[str, str]:
+        return {} if self.operator.kind in BLURS else {"edges": "Only a blur reaches past the edges."}
+
+    @field_validator("data", "measured", mode="before")
     @classmethod
-    def _one_or_many(cls, value: Any) -> Any:
-        if not value:
+    def _one_or_many(cls, value: Any, info: ValidationInfo) -> Any:
+        if not value and info.field_name == "data":
             raise ValueError("Name at least one data set.")
         return (value,) if isinstance(value, str) else value
 
@@ -123,6 +142,8 @@ class ProblemConfig(Config):
 
 def absolute_sources(sources: Iterable[str], folder: Path) -> tuple[str, ...]:
     """Resolve data paths against `folder`, so that a saved run finds them from anywhere."""
+    paths = [(source, folder / Path(source).expanduser()) for source in sources]
     return tuple(
-        source if source in BUILT_IN_DATA else str((folder / Path(source).expanduser()).resolve()) for source in sources
+        source if source in BUILT_IN_DATA or (source in PUBLIC_DATA and not path.exists()) else str(path.resolve())
+        for source, path in paths
     )

@@ -1,17 +1,21 @@
 """Built-in images, data sets and file readers."""
 
 from invenc.data.builtin import HELD_OUT_PHOTOS, TRAINING_PHOTOS, digit_sheet, digits, photograph, photos
+from invenc.data.downloads import download
 from invenc.data.psf import read_kernel
 from invenc.data.reading import read_image
-from invenc.data.sets import ImageSet
-from invenc.data.sources import load_set
+from invenc.data.sets import ImageSet, Labels
+from invenc.data.sources import example, load_set
 
 __all__ = [
     "HELD_OUT_PHOTOS",
     "TRAINING_PHOTOS",
     "ImageSet",
+    "Labels",
     "digit_sheet",
     "digits",
+    "download",
+    "example",
     "load_set",
     "photograph",
     "photos",

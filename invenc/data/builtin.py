@@ -9,7 +9,8 @@ from torch import Tensor
 
 from invenc._tensors import as_tensor
 from invenc.config.problem import HELD_OUT_PHOTOS
-from invenc.data.sets import ImageSet, hold_out
+from invenc.data.sets import ImageSet
+from invenc.data.stacks import LUMA, Stack, hold_out
 
 TRAINING_PHOTOS = (
     "chelsea",
@@ -22,7 +23,6 @@ TRAINING_PHOTOS = (
     "gravel",
     "grass",
 )
-LUMA = torch.tensor([0.299, 0.587, 0.114])
 
 
 @lru_cache
@@ -45,6 +45,11 @@ def photograph(name: str = "camera", size: int | None = None) -> Tensor:
         return image.clone()
     if size < 1:
         raise ValueError(f"size must be at least 1, not {size}.")
+    return resampled(image, size)
+
+
+def resampled(image: Tensor, size: int) -> Tensor:
+    """The central square of (C, H, W), at `size` pixels a side."""
     side = min(image.shape[1:])
     top, left = ((extent - side) // 2 for extent in image.shape[1:])
     square = image[None, :, top : top + side, left : left + side]
@@ -64,9 +69,10 @@ def digits() -> ImageSet:
     """1,797 handwritten digits of 8×8 pixels, a fifth of them held out."""
     from sklearn.datasets import load_digits  # scikit-learn takes a second to import.
 
-    images = as_tensor(load_digits().images).float()[:, None] / 16
-    train, test = hold_out(len(images), 0.2)
-    return ImageSet(images[train], images[test])
+    found = load_digits()
+    stack = Stack(as_tensor(found.images).float()[:, None] / 16, labels=torch.tensor(found.target))
+    train, test = hold_out(len(stack), 0.2)
+    return ImageSet.of(stack[train], stack[test])
 
 
 def digit_sheet() -> Tensor:

@@ -1,13 +1,14 @@
 """An image in memory, with what is needed to save a changed copy the way the original was saved."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
-from invenc._tensors import as_tensor, require_finite
+from invenc._tensors import require_finite
 
 DIM_RANGE = 0.25
 
@@ -20,6 +21,7 @@ class Picture:
     axes: str
     tags: dict[str, Any] = field(default_factory=dict)
     """Pixel size, colour profile and the like, by the writer that understands them."""
+    inherited_window: tuple[float, float] | None = None
 
     @property
     def full_scale(self) -> float:
@@ -43,7 +45,7 @@ class Picture:
     def planes(self) -> Tensor:
         """(planes, C, H, W) in float32 with C 1 or 3, and without alpha. Integers are scaled to 0-1."""
         colours = self._colours()
-        values = as_tensor(colours.astype(np.float32)).reshape(-1, *colours.shape[-3:])
+        values = torch.from_numpy(np.array(colours, np.float32, order="C")).reshape(-1, *colours.shape[-3:])
         return require_finite(values, "The image").div_(self.full_scale)
 
     def with_planes(self, planes: Tensor) -> "Picture":
@@ -51,15 +53,23 @@ class Picture:
         values = planes.detach().cpu().numpy()
         if self.pixels.dtype.kind in "iu":
             limits = np.iinfo(self.pixels.dtype)
-            values = np.rint(values.astype(np.float64) * self.full_scale).clip(limits.min, limits.max)
+            values = values * np.array(self.full_scale, np.float32 if self.pixels.itemsize <= 2 else np.float64)
+            values = np.rint(values, out=values).clip(limits.min, limits.max, out=values)
         pixels = self.pixels.copy()
         colours = self._colours(pixels)
         colours[...] = values.reshape(colours.shape)
-        return Picture(pixels, self.axes, self.tags)
+        return replace(self, pixels=pixels)
 
+    def window(self) -> tuple[float, float]:
+        """The values of `planes` to treat as 0 and 1: those themselves, unless the data is dim or on another scale."""
+        if self.inherited_window is not None:
+            return self.inherited_window
+        low, high = (float(extreme(self._colours())) / self.full_scale for extreme in (np.min, np.max))
+        ordinary = high - low >= DIM_RANGE and low >= -0.5 and high <= 1.5
+        return (0.0, 1.0) if ordinary or high == low else (low, high)
 
-def window(planes: Tensor) -> tuple[float, float]:
-    """The values to treat as 0 and 1: those themselves, unless the data is dim or on another scale."""
-    low, high = float(planes.min()), float(planes.max())
-    ordinary = high - low >= DIM_RANGE and low >= -0.5 and high <= 1.5
-    return (0.0, 1.0) if ordinary or high == low else (low, high)
+    def region(self, plane: int, rows: slice, columns: slice) -> "Picture":
+        """Part of one plane, with the window of the whole."""
+        samples = self.samples()
+        place = np.unravel_index(plane, samples.shape[:-3]) if samples.ndim > 3 else ()
+        return Picture(samples[place][:, rows, columns], "SYX", inherited_window=self.window())

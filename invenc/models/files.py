@@ -10,8 +10,9 @@ import torch
 from torch import Tensor
 
 from invenc._files import replacing
-from invenc.config import Config, ModelConfig, RunConfig, explain
+from invenc.config import Config, ModelConfig, RunConfig, explain, limits
 from invenc.models.encoder import Encoder
+from invenc.models.plan import make_plan
 
 MODEL_FILE = "model.safetensors"
 FORMAT_VERSION = 1
@@ -69,10 +70,17 @@ def save(model: Encoder, path: str | Path) -> None:
     write_tensors(Path(path), "model", header, model.state_dict())
 
 
-def load(path: str | Path) -> Encoder:
+def load(path: str | Path, limit: int = limits.MODEL_WEIGHTS) -> Encoder:
     """Read a run folder or a `.safetensors` file. Call `requires_grad_()` on the result to train it further."""
     file = Path(path) / MODEL_FILE if Path(path).is_dir() else Path(path)
     header, tensors = read_tensors(file, "model", ModelHeader)
+    try:
+        plan = make_plan(header.model, header.x_shape, header.y_shape)
+        plan.require_within(weights=limit)
+        if plan.weight_count > 2 * sum(tensor.numel() for tensor in tensors.values()):
+            raise ValueError("it is damaged: its weights are not those of the model that its header describes.")
+    except ValueError as error:
+        raise ValueError(f"{file}: {error}") from error
     model = Encoder(header.model, header.x_shape, header.y_shape, torch.Generator())
     model.run = header.run
     if any(tensor.dtype == torch.float64 for tensor in tensors.values()):

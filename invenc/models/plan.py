@@ -42,11 +42,13 @@ class Plan:
 
     @property
     def weight_count(self) -> int:
-        """Entries in all weight matrices and kernels."""
+        """Entries in all weight matrices, kernels and diagonals."""
         taps = self.config.kernel_size**2 if self.config.layer == "conv" else 1
         count = sum(taps * self.features(a) * self.features(b) for a, b in pairwise(self.shapes))
         if self.config.layer == "patch":
             count += self.config.depth * self.shapes[0][0] ** 2
+        scaled = self.shapes[-2]
+        count += {"none": 0, "full": math.prod(scaled), "separable": sum(scaled[-2:])}[self.config.diagonal]
         return count * (2 if self.config.family == "untied" else 1)
 
     def require_within(

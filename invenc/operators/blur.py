@@ -57,8 +57,15 @@ class Blur(Operator):
         for axis, mirror in zip((-2, -1), self._mirrors, strict=False):
             x = x.index_select(axis, mirror.like(x))
         full = torch.fft.irfft2(torch.fft.rfft2(x, self._grid) * self._response.like(x), self._grid)
+        return self._measured_part(full)
+
+    def _measured_part(self, image: Tensor) -> Tensor:
         (top, left), (height, width) = self._corner, self.range_shape
-        return full[..., top : top + height, left : left + width]
+        return image[..., top : top + height, left : left + width]
+
+    def observed(self, x: Tensor) -> Tensor:
+        """The part of x that lies under the measurement: all of it, unless the boundary is "valid"."""
+        return self._measured_part(x) if self.boundary == "valid" else x
 
     def _adjoint(self, y: Tensor) -> Tensor:
         if not self.periodic:

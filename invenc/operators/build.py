@@ -41,6 +41,8 @@ def from_config(config: OperatorConfig | str, shape: Sequence[int]) -> Operator:
     match config.kind:
         case "identity":
             return Identity(shape)
+        case "unknown":
+            raise ValueError("The operator is unknown, so the data must be pairs: name their measurements too.")
         case "downsample":
             return Downsample(config.factor, shape)
         case "mask":

@@ -1,6 +1,7 @@
 """What all figures share: the look, and cheap ways to change their data."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -19,6 +20,8 @@ from bokeh.models import (
 )
 from bokeh.plotting import figure
 from numpy.typing import ArrayLike
+
+from invenc.plots.tables import Table
 
 # Each has enough contrast on both the light and the dark theme.
 BLUE, ORANGE, GREEN, PURPLE, RED, GREY = "#3b82f6", "#f28e1c", "#14a877", "#a96be8", "#e5484d", "#8b93a1"
@@ -43,7 +46,8 @@ class Plot:
         y_log: bool = False,
         **ranges: Any,
     ) -> None:
-        self.caption = caption
+        self.caption, self.file_name = caption, re.sub(r"[^a-z0-9]+", "-", title.lower()).strip("-")
+        self._exported: list[tuple[str, ColumnDataSource]] = []
         zoom = BoxZoomTool(match_aspect=bool(ranges))
         self.figure: Any = figure(
             title=title,
@@ -52,7 +56,7 @@ class Plot:
             y_axis_label=y_label,
             x_axis_type="log" if x_log else "linear",
             y_axis_type="log" if y_log else "linear",
-            tools=[zoom, PanTool(), WheelZoomTool(), ResetTool(), SaveTool()],
+            tools=[zoom, PanTool(), WheelZoomTool(), ResetTool(), SaveTool(filename=self.file_name)],
             active_drag=zoom,
             toolbar_location="above",
             toolbar_inner=True,
@@ -77,11 +81,25 @@ class Plot:
             styles={"font-size": "12px"},
         )
 
-    def series(self, glyph: str, label: str | None = None, **style: Any) -> "Series":
+    def series(self, glyph: str, label: str | None = None, export: str = "", **style: Any) -> "Series":
+        """`label` puts it in the legend and in the exported table; `export`, in the table alone."""
         source = ColumnDataSource({"x": [], "y": []}, name=f"{self.figure.name}/{label or glyph}")
         width = {"line_width": 2} if glyph == "line" else {}
         renderer = getattr(self.figure, glyph)("x", "y", source=source, **width | style)
+        if name := label or export:
+            self._exported.append((name, source))
         return Series(source, self.add_to_legend(label, renderer))
+
+    def table(self) -> Table:
+        """What is drawn now. The rows are made as they are read, which may be on another thread."""
+        names = dict(self.figure.xaxis[0].major_label_overrides)
+        drawn = [(name, list(source.data.values())) for name, source in self._exported]
+        rows = (
+            (name, names.get(round(x), x) if names else x, y)
+            for name, (xs, ys) in drawn
+            for x, y in zip(xs, ys, strict=True)
+        )
+        return Table(("series", self.figure.xaxis[0].axis_label, self.figure.yaxis[0].axis_label), rows)
 
     def add_to_legend(self, label: str | None, renderer: Any) -> LegendItem | None:
         if label is None:

@@ -11,7 +11,8 @@ from bokeh.palettes import RdBu11, Viridis256, gray, interp_palette
 from torch import Tensor
 from torch.nn import functional
 
-from invenc.plots.base import Plot, label_ticks, round_up, send
+from invenc.plots.base import ORANGE, Plot, label_ticks, round_up, send
+from invenc.plots.tables import Table, pixel_table
 
 PALETTES = {
     "grey": gray(255),
@@ -19,6 +20,8 @@ PALETTES = {
     "magnitude": Viridis256[1:],
 }
 LARGEST_MATRIX = 256
+LARGEST_EXPORT = 2**21
+Box = tuple[float, float, float, float]
 
 
 class ImagePlot(Plot):
@@ -37,10 +40,22 @@ class ImagePlot(Plot):
         super().__init__(title, x_label, y_label, caption, x_range=x_range, y_range=y_range)
         self.figure.match_aspect = True
         self.figure.grid.visible = False
-        self._mapper = LinearColorMapper(PALETTES["grey"], low=0.5, high=255.5, low_color="#00000000")
+        self._images: dict[str, Tensor] = {}
         columns: dict[str, list[Any]] = {name: [] for name in ("image", "x", "y", "dw", "dh")}
         self.source = ColumnDataSource(columns, name=f"{title}/image")
-        self.figure.image(**{name: name for name in columns}, source=self.source, color_mapper=self._mapper)
+        self._add_glyph(**{name: name for name in columns}, source=self.source)
+
+    def _add_glyph(self, **data: Any) -> None:
+        self._mapper = LinearColorMapper(PALETTES["grey"], low=0.5, high=255.5, low_color="#00000000")
+        self.figure.image(**data, color_mapper=self._mapper)
+
+    def table(self) -> Table:
+        return pixel_table(self._images)
+
+    def _place(self, pixels: np.ndarray, box: Box | None) -> None:
+        left, top, width, height = box or (0, 0, pixels.shape[1], pixels.shape[0])
+        self.figure.xaxis.bounds, self.figure.yaxis.bounds = (left, left + width), (top, top + height)
+        send(self.source, {"image": [pixels], "x": [left], "y": [top], "dw": [width], "dh": [height]})
 
     def show(
         self,
@@ -48,18 +63,41 @@ class ImagePlot(Plot):
         low: float = 0.0,
         high: float = 1.0,
         palette: str = "grey",
-        box: tuple[float, float, float, float] | None = None,
+        box: Box | None = None,
     ) -> None:
         """Draw a matrix over `box` = (left, top, width, height). NaN is transparent."""
         levels = (((image - low) / (high - low)).clamp(0, 1) * 254 + 1.5).nan_to_num(0)
-        left, top, width, height = box or (0, 0, image.shape[1], image.shape[0])
-        self.figure.xaxis.bounds, self.figure.yaxis.bounds = (left, left + width), (top, top + height)
-        self._mapper.palette = PALETTES[palette]
-        pixels = np.ascontiguousarray(levels.to("cpu", torch.uint8).numpy())
-        send(self.source, {"image": [pixels], "x": [left], "y": [top], "dw": [width], "dh": [height]})
+        self._mapper.palette, self._images = PALETTES[palette], {self.figure.name: image}
+        self._place(np.ascontiguousarray(levels.to("cpu", torch.uint8).numpy()), box)
 
     def label_axes(self, x_label: str, y_label: str) -> None:
         self.figure.xaxis.axis_label, self.figure.yaxis.axis_label = x_label, y_label
+
+
+class PhotoPlot(ImagePlot):
+    """An image in grey or in colour."""
+
+    def _add_glyph(self, **data: Any) -> None:
+        self.figure.image_rgba(**data)
+
+    def update(self, image: Tensor, low: float = 0.0, high: float = 1.0, box: Box | None = None) -> None:
+        """Draw (C, H, W), with `low` as black and `high` as white."""
+        levels = ((image - low) * (255 / (high - low))).clamp(0, 255).round().to(torch.uint8)
+        opaque = functional.pad(levels.expand(3, -1, -1).permute(1, 2, 0), (0, 1), value=255)
+        self._images = dict(zip(("red", "green", "blue") if len(image) == 3 else ("grey",), image, strict=True))
+        self._place(opaque.contiguous().numpy().view(np.uint32)[..., 0], box)
+
+
+class OverviewPlot(PhotoPlot):
+    def __init__(self) -> None:
+        super().__init__("Whole image", "The frame marks the part that is previewed above. Click to move it.")
+        self._frame = self.series("line", color=ORANGE)
+        self.figure.toolbar.active_drag = None
+
+    def mark(self, box: Box) -> None:
+        left, top, width, height = box
+        right, bottom = left + width, top + height
+        self._frame.set([left, right, right, left, left], [top, top, bottom, bottom, top])
 
 
 def fourier_magnitude(image: Tensor) -> Tensor:
@@ -91,6 +129,7 @@ class SheetPlot(ImagePlot):
         tiles = torch.stack([functional.interpolate(row, (side, side))[:, 0] for row in rows.values()])
         count = tiles.shape[1]
         self.show(mosaic(tiles), low, high, palette, box=(0.5, 0.5, count, len(rows)))
+        self._images = {f"{name} {i}": image[0] for name, row in rows.items() for i, image in enumerate(row, 1)}
         label_ticks(self.figure.xaxis[0], {number + 1: str(number + 1) for number in range(count)})
         label_ticks(self.figure.yaxis[0], {number + 1: name for number, name in enumerate(rows)})
 
@@ -111,8 +150,10 @@ class MatrixPlot(ImagePlot):
         self._scale.update(low=-limit, high=limit)
         self.label_axes(x_label, y_label)
         rows, columns = values.shape[:2]
-        image = _shrunk(mosaic(values) if values.ndim == 4 else values)
+        whole = mosaic(values) if values.ndim == 4 else values
+        image = _shrunk(whole)
         self.show(image, -limit, limit, "diverging", box=(0.5, 0.5, columns, rows))
+        self._images = {self.figure.name: whole} if whole.numel() <= LARGEST_EXPORT else {"largest of a block": image}
         for axis, count in ((self.figure.xaxis[0], columns), (self.figure.yaxis[0], rows)):
             step = int(round_up(max(count / 5, 1)))
             label_ticks(axis, {place: str(place) for place in range(step, count + 1, step)})

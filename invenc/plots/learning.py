@@ -63,9 +63,9 @@ class PsnrPlot(_RunPlot):
 
     def update(self, lines: Sequence[Line], steps: int, reference: Baselines | None) -> None:
         values = self._draw(lines)
-        levels = [] if reference is None else [reference.psnr_input, reference.psnr_tikhonov]
+        levels = [level for level in (reference or ())[:2] if level is not None]
         for place, series in enumerate((self._input, self._tikhonov)):
-            series.set(*(([0, steps], [levels[place]] * 2) if levels else ()))
+            series.set(*(([0, steps], [levels[place]] * 2) if place < len(levels) else ()))
         latest = [float(np.asarray(line[1])[-1]) for line in lines]
         marks = [mark for mark in (*levels, *latest) if math.isfinite(mark)] or [0.0]
         # A random start is far below everything of interest, so the view follows the run up.

@@ -43,7 +43,7 @@ class FilterPlot(Plot):
     def __init__(self) -> None:
         caption = "The share of each component that is kept. TSVD cuts sharply at K; Tikhonov fades out as λ grows."
         super().__init__("Filter factors", "index i", "fᵢ", caption, x_log=True)
-        self._factors = self.series("scatter", color=BLUE, size=4)
+        self._factors = self.series("scatter", export="fᵢ", color=BLUE, size=4)
 
     def update(self, factors: Tensor) -> None:
         shown = thinned(len(factors))
@@ -76,12 +76,12 @@ class PicardPlot(Plot):
 
 class _SweepPlot(Plot):
     def _add_series(self) -> None:
-        self._curve = self.series("line", color=BLUE)
+        self._curve = self.series("line", export="curve", color=BLUE)
         self._rules = {
             rule: self.series("scatter", RULE_NAMES[rule], marker=marker, color=colour, size=size)
             for rule, (marker, colour, size) in RULE_STYLES.items()
         }
-        self._now = self.series("scatter", size=14, fill_color=None, line_color=ORANGE, line_width=3)
+        self._now = self.series("scatter", export="present", size=14, fill_color=None, line_color=ORANGE, line_width=3)
 
     def _draw(self, sweep: Sweep, x: Tensor, y: Tensor, now: tuple[float, float]) -> tuple[np.ndarray, np.ndarray]:
         shown = thinned(len(x), 150)
@@ -100,7 +100,7 @@ class LCurvePlot(_SweepPlot):
             "Left of the corner the solution grows with noise; right of it, the fit suffers. "
             "Only the gradient penalty puts a photograph's corner in the right place."
         )
-        super().__init__("L-curve", "residual ‖Ax − y‖", "solution size ‖Lx‖", caption, x_log=True, y_log=True)
+        super().__init__("L-curve", "residual ‖Ax − y‖", "solution size ‖Lx‖ or TV(x)", caption, x_log=True, y_log=True)
         self._add_series()
 
     def update(self, sweep: Sweep, residual_norm: float, penalty_norm: float) -> None:

@@ -22,6 +22,7 @@ class BarPlot(Plot):
     def bars(self, label: str | None, colour: str, width: float) -> ColumnDataSource:
         source = ColumnDataSource({"x": [], "top": []}, name=f"{self.figure.name}/{label or 'bars'}")
         self.add_to_legend(label, self.figure.vbar(x="x", top="top", width=width, color=colour, source=source))
+        self._exported.append((label or self.figure.name, source))
         self.figure.xgrid.visible = False
         return source
 

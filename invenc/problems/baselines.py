@@ -16,10 +16,12 @@ from invenc.solvers.penalties import Penalty
 
 
 class Baselines(NamedTuple):
+    """Without an operator there is no Tikhonov filter."""
+
     psnr_input: float
-    psnr_tikhonov: float
-    lam: float
-    penalty: Penalty
+    psnr_tikhonov: float | None = None
+    lam: float | None = None
+    penalty: Penalty | None = None
 
 
 def enlarged(y: Tensor, size: Shape) -> Tensor:
@@ -31,7 +33,9 @@ def enlarged(y: Tensor, size: Shape) -> Tensor:
 
 def baselines(problem: Problem, pairs: Pairs) -> Baselines:
     """PSNR on `pairs` of the input, and of Tikhonov with the λ and penalty that do best on training images."""
-    op = problem.operator
+    op, as_is = problem.operator, metrics.psnr(enlarged(pairs.y, problem.x_shape[1:]), pairs.x)
+    if op is None:
+        return Baselines(as_is)
     count = max(2, min(128, 2**16 // problem.images.train[0].numel()))
     x, y, _ = problem.batch(count, torch.Generator().manual_seed(0))
     transformed = solvers.spectral(op, y) if op.has_singular_system else None
@@ -51,5 +55,4 @@ def baselines(problem: Problem, pairs: Pairs) -> Baselines:
         restored = solvers.tikhonov(op, pairs.y, lam, penalty)
     else:
         restored = damped_least_squares(op, pairs.y, lam, penalty, steps=300)
-    as_is = metrics.psnr(enlarged(pairs.y, op.domain_shape), pairs.x)
     return Baselines(as_is, metrics.psnr(restored.x, pairs.x), lam, penalty)

@@ -1,4 +1,4 @@
-"""Simulated measurements."""
+"""Images with their measurements, simulated or given."""
 
 from typing import NamedTuple
 
@@ -9,8 +9,9 @@ from invenc import operators
 from invenc._tensors import Constant, Shape
 from invenc.config import ProblemConfig
 from invenc.data import ImageSet, load_set
-from invenc.data.sets import spread
-from invenc.operators import Operator
+from invenc.data.stacks import spread
+from invenc.operators import Blur, Operator
+from invenc.operators.build import kernel_of
 
 HELD_OUT_NOISE_SEED = 2021
 
@@ -19,7 +20,7 @@ class Pairs(NamedTuple):
     x: Tensor
     y: Tensor
     clean: Tensor
-    """y before the noise."""
+    """y before the noise; y itself if it was measured, not simulated."""
 
 
 def measure(config: ProblemConfig, op: Operator, x: Tensor, generator: torch.Generator | int) -> Pairs:
@@ -30,31 +31,83 @@ def measure(config: ProblemConfig, op: Operator, x: Tensor, generator: torch.Gen
     return Pairs(x, operators.gaussian_noise(clean, config.noise, generator), clean)
 
 
+def scene_side(config: ProblemConfig) -> int:
+    """The side to cut images to. Real edges need a margin round the patch."""
+    return config.patch + (max(kernel_of(config.operator).shape) - 1 if config.real_edges else 0)
+
+
 class Problem:
-    """The pairs that a config describes. Pass `images` to use them in place of the config's data."""
+    """The pairs that a config describes. Pass `images` to use them in place of the config's data.
+
+    If the images come with their measurements, nothing is simulated: `operator` is None, and `config` says so.
+    """
 
     def __init__(self, config: ProblemConfig, images: ImageSet | None = None) -> None:
-        self.config = config
-        images = images or load_set(config.data, config.patch)
-        channels, height, width = images.shape
+        images = images or load_set(config.data, scene_side(config), config.measured, config.grey)
+        self.config, self.images = config, images
+        self.operator: Operator | None = None
+        self._camera: Blur | None = None
+        self._scenes = images
+        if images.measured is not None:
+            self.config = config.replace(operator="unknown", noise=0, edges="assumed")
+            self.y_shape: Shape = images.measured.shape
+            self._measured = Constant(images.measured.train)
+        else:
+            self._frame()
+            self.operator = operators.from_config(config.operator, self.images.shape[1:])
+            self.y_shape = (images.shape[0], *self.operator.range_shape)
+        self.x_shape: Shape = self.images.shape
+        self._train = Constant(self._scenes.train)
+
+    def _frame(self) -> None:
+        config, (_, height, width) = self.config, self.images.shape
+
+        def trimmed(height: int, width: int) -> ImageSet:
+            whole = self.images
+            return ImageSet(whole.train[..., :height, :width], whole.test[..., :height, :width], labels=whole.labels)
+
         if config.operator.kind == "downsample":  # Whole cells only, so that a strided layer fits.
-            height, width = (side - side % config.operator.factor for side in (height, width))
-            images = ImageSet(images.train[..., :height, :width], images.test[..., :height, :width])
-        self.images = images
-        self.operator = operators.from_config(config.operator, (height, width))
-        self.x_shape: Shape = images.shape
-        self.y_shape: Shape = (channels, *self.operator.range_shape)
-        self._train = Constant(images.train)
+            self.images = self._scenes = trimmed(*(side - side % config.operator.factor for side in (height, width)))
+        elif config.real_edges:
+            kernel = kernel_of(config.operator)
+            scenes = self._scenes = trimmed(*(config.patch + taps - 1 for taps in kernel.shape))
+            camera = self._camera = Blur(kernel, scenes.shape[1:], "valid")
+            self.images = ImageSet(camera.observed(scenes.train), camera.observed(scenes.test), labels=scenes.labels)
+
+    def _simulated(self, scenes: Tensor, generator: torch.Generator | int) -> Pairs:
+        assert self.operator is not None
+        pairs = measure(self.config, self._camera or self.operator, scenes, generator)
+        return pairs._replace(x=self._seen(scenes))
+
+    def _seen(self, scenes: Tensor) -> Tensor:
+        return scenes if self._camera is None else self._camera.observed(scenes)
+
+    def _draw(self, size: int, generator: torch.Generator, like: Tensor | None) -> tuple[Tensor, Tensor]:
+        scenes = self._train.value if like is None else self._train.like(like)
+        chosen = torch.randint(len(scenes), (size,), generator=generator).to(scenes.device)
+        return scenes.index_select(0, chosen), chosen
 
     def sample(self, size: int, generator: torch.Generator, like: Tensor | None = None) -> Tensor:
         """Random training images, on the device and in the dtype of `like`."""
-        images = self._train.value if like is None else self._train.like(like)
-        return images.index_select(0, torch.randint(len(images), (size,), generator=generator).to(images.device))
+        return self._seen(self._draw(size, generator, like)[0])
 
     def batch(self, size: int, generator: torch.Generator, like: Tensor | None = None) -> Pairs:
-        """A `sample` and its measurements, with fresh noise."""
-        return measure(self.config, self.operator, self.sample(size, generator, like), generator)
+        """A `sample` and its measurements, with fresh noise if they are simulated."""
+        scenes, chosen = self._draw(size, generator, like)
+        if self.operator is not None:
+            return self._simulated(scenes, generator)
+        y = self._measured.like(scenes).index_select(0, chosen)
+        return Pairs(scenes, y, y)
 
     def held_out(self, count: int | None = None) -> Pairs:
         """The held-out images, or a fixed sample of `count`, with the same noise every time."""
-        return measure(self.config, self.operator, spread(self.images.test, count), HELD_OUT_NOISE_SEED)
+        chosen = spread(len(self.images.test), count)
+        if self.images.measured is None:
+            return self._simulated(self._scenes.test[chosen], HELD_OUT_NOISE_SEED)
+        y = self.images.measured.test[chosen]
+        return Pairs(self.images.test[chosen], y, y)
+
+    def mean_measurement(self) -> Tensor:
+        if self.operator is None:
+            return self._measured.value.mean(0)
+        return self.operator(self.images.train.mean(0))

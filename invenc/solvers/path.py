@@ -1,4 +1,4 @@
-"""Tikhonov solutions along a grid of λ, for problems that no transform diagonalises."""
+"""Solutions along a grid of λ, for problems that no transform diagonalises."""
 
 import torch
 from torch import Tensor
@@ -6,7 +6,8 @@ from torch import Tensor
 from invenc.operators import Operator
 from invenc.solvers.choice import Curve
 from invenc.solvers.iterative import damped_least_squares
-from invenc.solvers.penalties import Penalty, penalty_norm
+from invenc.solvers.penalties import Penalty, penalty_norm, variation_norm
+from invenc.solvers.variation import contrast_of, total_variation
 
 
 def tikhonov_path(
@@ -41,3 +42,17 @@ def tikhonov_path(
         )
     residuals, norms, freedom, errors = torch.tensor(rows, dtype=torch.float64).T
     return Curve(lams, residuals, norms, freedom, y.numel(), None if truth is None else errors), solutions
+
+
+def variation_path(op: Operator, y: Tensor, lams: Tensor, steps: int = 30) -> tuple[Curve, list[Tensor]]:
+    """Total variation for each λ. Its degrees of freedom are the fit's response to a small random change of y."""
+    contrast = contrast_of(y)
+    nudge = 1e-3 * contrast * (torch.randint(2, y.shape, generator=torch.Generator().manual_seed(0)).to(y) * 2 - 1)
+    rows, solutions = [], []
+    for lam in lams.tolist():
+        x, nudged = total_variation(op, torch.stack([y, y + nudge]), lam, steps=steps, contrast=contrast).x
+        freedom = (op(nudged - x) * nudge).sum() / nudge.square().mean()
+        rows.append([float((op(x) - y).norm()), variation_norm(op, x), float(freedom)])
+        solutions.append(x)
+    residuals, norms, freedoms = torch.tensor(rows, dtype=torch.float64).T
+    return Curve(lams, residuals, norms, freedoms, y.numel()), solutions

@@ -40,3 +40,8 @@ def penalty_gram(op: Operator, x: Tensor, penalty: Penalty) -> Tensor:
 def penalty_norm(op: Operator, x: Tensor, penalty: Penalty) -> float:
     """‖Lx‖."""
     return float((x * penalty_gram(op, x, penalty)).sum().clamp(min=0).sqrt())
+
+
+def variation_norm(op: Operator, x: Tensor) -> float:
+    """Σ ‖∇x‖ over the pixels."""
+    return float(torch.hypot(*(difference(x, axis, op.periodic) for axis in (-2, -1))).sum())

@@ -18,6 +18,11 @@ RELAXATION = 1.7
 CHECK_EVERY = 5
 
 
+def contrast_of(images: Tensor) -> float:
+    """The standard deviation within an image, kept above zero."""
+    return max(float(images.var((-2, -1), correction=0).mean().sqrt()), 1e-4 * float(images.abs().max())) or 1.0
+
+
 def automatic_weight(noise: float, contrast: float) -> float:
     """A power law in the noise's share of the contrast, fitted on blurred photographs of BSD68."""
     share = max(noise / contrast, 1e-3)
@@ -32,11 +37,12 @@ def total_variation(
     positive: bool = False,
     steps: int = 500,
     tolerance: float = 2e-3,
+    contrast: float | None = None,
 ) -> Solution:
     """Minimise ‖Ax − y‖² + lam Σ ‖∇x‖ over images, for each channel by itself, and with x ≥ 0 if `positive`.
 
     "auto" sets lam from `noise`, which is estimated if not given. The iteration stops once a step moves x by
-    less than `tolerance` times its standard deviation, in root mean square.
+    less than `tolerance` times `contrast`, in root mean square. That is the image's standard deviation unless given.
     """
     if len(op.domain_shape) != 2:
         raise ValueError(f"Total variation is for operators on (H, W) images, not {op!r}.")
@@ -45,7 +51,7 @@ def total_variation(
     if type(splitting) is Splitting:
         check_adjoint(op, data)
     x = splitting.start()
-    contrast = max(float(x.var((-2, -1), correction=0).mean().sqrt()), 1e-4 * float(x.abs().max())) or 1.0
+    contrast = contrast or contrast_of(x)
     gain = float(op(torch.ones(op.domain_shape).to(data)).abs().max()) or 1.0
     if lam == "auto":
         noise = estimate_noise(data, op.mask if isinstance(op, Mask) else None) if noise is None else noise

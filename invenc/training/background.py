@@ -43,7 +43,7 @@ class BackgroundRun:
     ) -> None:
         self.frame = Frame()
         self.playing = playing
-        self._build, self._executor, self._on_frame = build, executor, on_frame
+        self._build, self._executor, self.on_frame = build, executor, on_frame
         self._trainers: Sequence[Trainer] = ()
         self._requests: list[Callable[[Trainer], None]] = []
         self._lock = threading.Lock()
@@ -67,6 +67,20 @@ class BackgroundRun:
         with self._lock:
             self._requests.append(change)
         self._queue()
+
+    def memory(self) -> dict[int, int]:
+        """The bytes that the run keeps alive, by the address of each block, since runs share their data."""
+        blocks: dict[int, int] = {}
+        for trainer in self._trainers:
+            images = trainer.problem.images
+            parts = (
+                part.untyped_storage() for each in (images, images.measured) if each for part in (each.train, each.test)
+            )
+            blocks |= {part.data_ptr(): part.nbytes() for part in parts}
+            # Beside the weights are their gradients, the start, the last good ones and the latest snapshot.
+            state = sum(value.nbytes for value in trainer.optimiser.state.values())
+            blocks[id(trainer)] = state + 5 * sum(value.nbytes for value in trainer.model.state_dict().values())
+        return blocks
 
     def close(self) -> None:
         """Stop within one step and let go of the models."""
@@ -93,7 +107,7 @@ class BackgroundRun:
         if self._closed:
             self.close()
         else:
-            self._on_frame()
+            self.on_frame()
         with self._lock:
             self._queued = False
         if self.playing or self._requests:

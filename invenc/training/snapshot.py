@@ -31,6 +31,8 @@ class Snapshot:
     start: Encoder = field(repr=False)
     """The model at step 0."""
     history: tuple[Record, ...] = field(repr=False)
+    term_changes: tuple[tuple[int, int], ...] = ()
+    """The steps at which the Neumann terms were changed, each with the new number."""
 
     @property
     def latest(self) -> Record:

@@ -42,6 +42,8 @@ class Trainer:
 
     def __init__(self, config: RunConfig, problem: Problem | None = None) -> None:
         self.problem = problem or Problem(config.problem)
+        if self.problem.operator is None:
+            config = config.replace(problem=self.problem.config)
         self.config = config if config.train.seconds is None else _with_calibrated_steps(config, self.problem)
         train, plan = self.config.train, plan_for(config, self.problem)
         plan.require_within(train.batch)
@@ -50,8 +52,7 @@ class Trainer:
         self.model = Encoder(config.model, plan.x_shape, plan.y_shape, start)
         self.model.run = self.config
         if config.model.centre:
-            images = self.problem.images.train
-            self.model.centre_on(images, self.problem.operator(images.mean(0)))
+            self.model.centre_on(self.problem.images.train, self.problem.mean_measurement())
         self.start = self.model.frozen()
         self.model.to(choose_device(train.device))
         self.rate = train.rate or suggested_rate(config.model, plan.x_shape)
@@ -65,6 +66,7 @@ class Trainer:
         self.step_count, self.seconds = 0, 0.0
         self.history: list[Record] = []
         self.divergence = ""
+        self._term_changes: list[tuple[int, int]] = []
         self._losses: list[Tensor] = []
         with torch.no_grad():
             self._first_loss = self._last_loss = float(self._objective(start))
@@ -90,6 +92,7 @@ class Trainer:
     def set_terms(self, terms: int) -> None:
         """Change the resolvents' Neumann terms in mid-run. The weights stay as they are."""
         self.model.set_terms(terms)
+        self._term_changes.append((self.step_count, terms))
         self.config = self.config.replace(model=self.model.config)
 
     def _objective(self, generator: torch.Generator) -> Tensor:
@@ -170,7 +173,8 @@ class Trainer:
             except torch.linalg.LinAlgError:
                 self._diverge("the weights stopped being finite")
         self.history = [*(record for record in self.history if record.step < self.step_count), self._record()]
-        return Snapshot(self.config, self.status, self.divergence, self.model.frozen(), self.start, tuple(self.history))
+        model, history, changes = self.model.frozen(), tuple(self.history), tuple(self._term_changes)
+        return Snapshot(self.config, self.status, self.divergence, model, self.start, history, changes)
 
     def run(self, every: float = 0.5) -> Iterator[Snapshot]:
         """Train to the end, yielding a snapshot now, after every `every` seconds of training, and last."""

@@ -1,1 +1,6 @@
-"""The jobs that the command line and the dashboard share."""
+"""The jobs that the command line, the dashboard and exported scripts share."""
+
+from invenc.workflows.restore import classical, learned, load_psf, psf_mismatch, restore_file
+from invenc.workflows.study import Study
+
+__all__ = ["Study", "classical", "learned", "load_psf", "psf_mismatch", "restore_file"]

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from invenc.analysis import score
 from invenc.config import ProblemConfig
-from invenc.data import ImageSet
 from invenc.data.sources import load_for_scoring
 from invenc.models import Encoder
 from invenc.problems import Problem, baselines
+from invenc.problems.pairs import scene_side
 
 Report = dict[str, float | int | None]
 
@@ -22,15 +22,16 @@ def report(model: Encoder, problem: Problem) -> Report:
     return scores | {"images": len(pairs.x), "parameters": model.parameter_count}
 
 
-def evaluate(model: Encoder, data: Sequence[str] = ()) -> Report:
-    """Score under the operator and noise that the model was trained for, on its own data or on `data`."""
+def evaluate(model: Encoder, data: Sequence[str] = (), measured: Sequence[str] = ()) -> Report:
+    """Score on the model's own data or on `data`: as pairs if it has them, else under the model's operator."""
     config = ProblemConfig() if model.run is None else model.run.problem
+    if measured and not data:
+        raise ValueError("--measured needs --data: the images that were measured.")
     if not data:
         return report(model, Problem(config))
-    images = load_for_scoring(data, config.patch)
-    problem = Problem(config, ImageSet(images, images))
+    problem = Problem(config, load_for_scoring(data, scene_side(config), measured, model.x_shape[0] == 1))
     try:
-        model(problem.images.test[:1])
+        score(model, problem.held_out(1))
     except (ValueError, RuntimeError) as error:
         raise ValueError(
             f"This model takes images of shape {model.x_shape}, but the data gives {problem.x_shape}. "

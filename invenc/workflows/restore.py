@@ -8,20 +8,26 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from invenc._tensors import TensorLike, as_tensor, require_finite
 from invenc.config import OperatorConfig, RestoreConfig, limits
 from invenc.config.problem import BLURS
 from invenc.data import read_kernel
-from invenc.data.picture import Picture, window
+from invenc.data.picture import Picture
 from invenc.data.reading import image_files, read_picture
 from invenc.data.writing import require_writable, write_picture
 from invenc.models import Encoder
 from invenc.operators import Blur
 from invenc.operators.build import kernel_of
-from invenc.workflows.deconvolve import corner, deconvolve
+from invenc.workflows.deconvolve import Progress, deconvolve
 from invenc.workflows.tiling import decode_tiled
 
-Restorer = Callable[[Picture], tuple[Picture, str]]
+Restorer = Callable[[Picture, Progress], tuple[Picture, str]]
 """Gives the restored picture, and a few words on how it was made."""
+
+
+def part_of(progress: Progress, index: int, count: int) -> Progress:
+    """The progress of one of `count` equal parts."""
+    return lambda share: progress((index + share) / count)
 
 
 def load_psf(source: str, bead: bool = False) -> Tensor:
@@ -35,8 +41,8 @@ def load_psf(source: str, bead: bool = False) -> Tensor:
 
 def psf_mismatch(model: Encoder, kernel: Tensor) -> str:
     """A warning if the model was trained for another blur; empty if it was not."""
-    if model.run is None:
-        return ""
+    if model.run is None or model.run.problem.operator.kind == "unknown":
+        return "The model's own operator is not known, so it cannot be compared with this PSF, which it ignores."
     trained = model.run.problem.operator
     if trained.kind in BLURS:
         own = kernel_of(trained)
@@ -48,18 +54,25 @@ def psf_mismatch(model: Encoder, kernel: Tensor) -> str:
     return f"The model was trained for another operator ({trained.spec}) than this PSF; it ignores the PSF."
 
 
-def classical(kernel: Tensor, config: RestoreConfig) -> Restorer:
-    def restore(picture: Picture) -> tuple[Picture, str]:
+def classical(psf: TensorLike, config: RestoreConfig | None = None) -> Restorer:
+    """Undo the blur `psf`, which is scaled to sum to 1, by the config's method; by default total variation."""
+    kernel, config = require_finite(as_tensor(psf).double(), "The PSF"), config or RestoreConfig()
+    if kernel.ndim != 2 or not kernel.sum() > 0:
+        raise ValueError("A PSF is a two-dimensional array with a positive sum.")
+    kernel = kernel / kernel.sum()
+
+    def restore(picture: Picture, progress: Progress) -> tuple[Picture, str]:
         planes = picture.planes()
-        (low, high), (top, left), (height, width) = window(planes), corner(kernel), planes.shape[-2:]
+        (low, high), (height, width), channels = picture.window(), planes.shape[-2:], planes.flatten(0, 1)
         if kernel.shape[0] > height or kernel.shape[1] > width:
             raise ValueError(f"The PSF, {tuple(kernel.shape)}, is larger than the image, {(height, width)}.")
         parameters, unfinished = [], False
-        for channel in planes.flatten(0, 1):  # One at a time, to bound the memory.
-            solution = deconvolve((channel - low) / (high - low), kernel, config)
-            channel.copy_(solution.x[top : top + height, left : left + width] * (high - low) + low)
-            parameters.append(solution.parameter)
-            unfinished |= solution.status != "solved"
+        for index, channel in enumerate(channels):  # One at a time, to bound the memory.
+            y = channel.sub_(low).div_(high - low)
+            result = deconvolve(y, kernel, config, part_of(progress, index, len(channels)))
+            channel.copy_(result.x).mul_(high - low).add_(low)
+            parameters.append(result.parameter)
+            unfinished |= not result.converged
         name = {"tsvd": "K", "richardson-lucy": "steps"}.get(config.method, "λ")
         span = " to ".join(
             dict.fromkeys(f"{value:.3g}" if name == "λ" else str(value) for value in (min(parameters), max(parameters)))
@@ -70,20 +83,22 @@ def classical(kernel: Tensor, config: RestoreConfig) -> Restorer:
 
 
 def learned(model: Encoder) -> Restorer:
+    """Apply a model's inverse, in overlapping tiles."""
     if model.y_shape is None:
         raise ValueError(
             "This model is an autoencoder: it has no operator to undo. Train one with `invenc train deblur`."
         )
     channels, factor = model.y_shape[0], model.plan.factor
 
-    def restore(picture: Picture) -> tuple[Picture, str]:
+    def restore(picture: Picture, progress: Progress) -> tuple[Picture, str]:
         planes = picture.planes()
         if planes.shape[1] < channels:
             raise ValueError("This model was trained on colour images, and cannot restore a grey one.")
         limits.require_pixels(planes[:, 0].numel() * factor**2)
-        low, high = window(planes)
+        low, high = picture.window()
         groups = ((planes - low) / (high - low)).view(-1, channels, *planes.shape[-2:])
-        decoded = torch.stack([decode_tiled(model, group) for group in groups]) * (high - low) + low
+        parts = [decode_tiled(model, each, part_of(progress, i, len(groups))) for i, each in enumerate(groups)]
+        decoded = torch.stack(parts) * (high - low) + low
         return _enlarged(picture, factor).with_planes(decoded), "model"
 
     return restore
@@ -111,13 +126,23 @@ def jobs(source: Path, target: Path, overwrite: bool) -> list[tuple[Path, Path]]
         if result.exists() and result.samefile(original):
             raise ValueError(f"{result} is the input itself. Write the result somewhere else.")
         if result.exists() and not overwrite:
-            raise ValueError(f"{result} exists. Add --overwrite to replace it.")
+            raise ValueError(f"{result} exists. Add --overwrite (in Python, overwrite=True) to replace it.")
     return pairs
 
 
-def restore_file(source: Path, target: Path, restorer: Restorer) -> str:
-    picture = read_picture(source)
-    require_writable(picture, target)
-    restored, note = restorer(picture)
-    write_picture(restored, target)
+def restore_file(
+    source: str | Path,
+    target: str | Path,
+    restorer: Restorer,
+    overwrite: bool = False,
+    progress: Progress = lambda _: None,
+) -> str:
+    """Write the restored image with the original's size, planes and bit depth, and say how it was made."""
+    if Path(source).is_dir():
+        raise ValueError(f"{source} is a folder. Restore each of its files in turn.")
+    [(original, result)] = jobs(Path(source), Path(target), overwrite)
+    picture = read_picture(original)
+    require_writable(picture, result)
+    restored, note = restorer(picture, progress)
+    write_picture(restored, result)
     return note

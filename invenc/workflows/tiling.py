@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from invenc.models import Encoder
+from invenc.workflows.deconvolve import Progress
 
 CONVOLUTION_TILE = 256
 
@@ -31,7 +32,7 @@ def _weights(side: int, rim: int, fade: int, factor: int) -> Tensor:
 
 
 @torch.no_grad()
-def decode_tiled(model: Encoder, y: Tensor) -> Tensor:
+def decode_tiled(model: Encoder, y: Tensor, progress: Progress = lambda _: None) -> Tensor:
     """Decode (C, H, W) in overlapping tiles whose weights sum to 1, so that no seam shows."""
     assert model.y_shape is not None
     factor = model.plan.factor
@@ -52,4 +53,5 @@ def decode_tiled(model: Encoder, y: Tensor) -> Tensor:
         band = total[:, factor * row * down : factor * (row * down + height)]
         for column, tile in enumerate(torch.cat([model.inverse(chunk) for chunk in chunks]) * window):
             band[:, :, factor * column * across : factor * (column * across + width)] += tile
+        progress((row + 1) / rows)
     return total[:, factor * top : factor * (top + y.shape[1]), factor * left : factor * (left + y.shape[2])]

@@ -5,17 +5,21 @@ from collections.abc import Generator
 from pathlib import Path
 
 from invenc.config import RunConfig
+from invenc.problems import Problem
 from invenc.training import Snapshot, Trainer, folders
 
 CHECKPOINT_SECONDS = 10.0
 
 
-def start(config: RunConfig, folder: Path) -> Trainer:
+def start(config: RunConfig, folder: Path, must_simulate: bool = False) -> Trainer:
     if folder.is_file():
         raise ValueError(f"{folder} is a file. Give --out a folder.")
     if folder.exists() and any(folder.iterdir()):
         raise ValueError(f"{folder} is not an empty folder. Add --resume to continue its run, or choose another --out.")
-    trainer = Trainer(config)
+    problem = Problem(config.problem)
+    if must_simulate and problem.operator is None:
+        raise ValueError("The data are pairs, so nothing is simulated. Leave out --operator, --psf and --noise.")
+    trainer = Trainer(config, problem)
     folders.save_run(trainer, folder)
     return trainer
 
@@ -25,7 +29,9 @@ def resume(folder: Path, requested: RunConfig | None = None, device: str | None 
     trainer = folders.load_checkpoint(folder / folders.CHECKPOINT_FILE, device=device)
     if requested is not None:
         ignored = {"device", "seconds"} | ({"steps"} if requested.train.seconds else set())
-        saved, asked = (config.model_dump(exclude={"train": ignored}) for config in (trainer.config, requested))
+        unused = {"operator", "noise", "edges"} if trainer.problem.operator is None else set()
+        exclude = {"train": ignored, "problem": unused}
+        saved, asked = (config.model_dump(exclude=exclude) for config in (trainer.config, requested))
         changed = [f"{part}.{name}" for part in saved for name in saved[part] if saved[part][name] != asked[part][name]]
         if changed:
             raise ValueError(

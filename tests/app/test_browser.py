@@ -1,6 +1,5 @@
 """The real `panel serve dashboards/`, used as a visitor would."""
 
-import os
 import re
 import sys
 from pathlib import Path
@@ -8,45 +7,15 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from tests.browser import Tab, chromium, find_chromium, serving
+from tests.browser import Tab, serving
 
-pytestmark = [
-    pytest.mark.browser,
-    pytest.mark.skipif(not find_chromium() and not os.environ.get("CI"), reason="needs Chromium on PATH"),
-]
+pytestmark = pytest.mark.browser
 ESTIMATE, DECODED = "Reconstruction x̂/image", "Inverse direction: decoding/image"
 # Every figure on show has room for its title above its frame and for its axis on the left.
 LAID_OUT = """() => [...Bokeh.documents[0].all_models].filter((model) => model.type == "Figure")
   .map((model) => Bokeh.index.find_one(model)).filter((view) => view.el.offsetHeight)
   .every(({frame}) => frame.bbox.top > 15 && frame.bbox.left > 30)"""
 expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def server():
-    with serving() as running:
-        yield running
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as running:
-        yield running
-
-
-@pytest.fixture
-def visit(server, browser):
-    tabs = []
-
-    def open_tab(query=""):
-        tabs.append(Tab(browser, f"{server.url}{query}"))
-        return tabs[-1]
-
-    yield open_tab
-    for tab in tabs:
-        tab.page.close()
-    assert [error for tab in tabs for error in tab.errors] == []
-    assert server.errors() == ""
 
 
 def decibels(tab, label):
@@ -97,6 +66,15 @@ def test_every_operator_draws(visit):
         tab.choose("problem.operator.boundary", "Reflect")
     tab.wait_for_text("No fast transform")
     expect(tab.control("regularise.rank").get_by_role("slider")).to_be_disabled()
+    with tab.changing(ESTIMATE, "PSNR along the parameter/line"):
+        tab.choose("regularise.method", "Total variation")
+    with tab.changing(ESTIMATE):
+        tab.slide("regularise.tv_lam")
+    with tab.changing("Measurement y/image"):
+        tab.choose("problem.edges", "Real")
+    with tab.changing(ESTIMATE):
+        tab.control("regularise.unobserved").get_by_role("switch").click()
+    tab.choose("problem.edges", "Inverse crime")
     with tab.changing(ESTIMATE):
         tab.choose("problem.data", "Handwritten digits")
 

@@ -1,5 +1,4 @@
 import gc
-import time
 import weakref
 from urllib.parse import parse_qsl
 
@@ -15,14 +14,6 @@ from invenc.training import Trainer
 from invenc.training.folders import load_checkpoint
 
 WITH_WIDGETS = [path for path, field in FIELDS.items() if field.title and "." in path]
-
-
-def wait(predicate):
-    for _ in range(1200):
-        if predicate():
-            return
-        time.sleep(0.05)
-    pytest.fail("gave up waiting")
 
 
 @given(st.data())
@@ -44,6 +35,10 @@ def test_any_settings_survive_the_url(data):
         ("page", "nowhere"),
         ("problem.data", "/etc/images.npz"),
         ("problem.operator.kind", "kernel"),
+        ("problem.operator.kind", "unknown"),
+        ("problem.data", "folder:../secret"),
+        ("problem.data", "upload:0123"),
+        ("problem.measured", "/etc"),
         ("problem.patch", "512"),
         ("train.device", "cuda"),
         ("train.steps", "1e9"),
@@ -70,7 +65,7 @@ def test_the_shipped_model_is_the_default_run_and_is_good():
     assert now > baselines(shipped.problem, shipped.watched).psnr_input + 2
 
 
-def test_neumann_terms_change_the_inverse_but_keep_the_weights():
+def test_neumann_terms_change_the_inverse_but_keep_the_weights(wait):
     changes = {"problem.data": "digits", "model.family": "resolvent", "train.steps": 30}
     session = Session(DEFAULTS.with_values(changes))
     session.encoder.toggle()
@@ -83,7 +78,7 @@ def test_neumann_terms_change_the_inverse_but_keep_the_weights():
     assert last.round_trip_error > 1e-2
 
 
-def test_closing_tabs_in_mid_training_frees_their_runs():
+def test_closing_tabs_in_mid_training_frees_their_runs(wait):
     def trainers():
         return [weakref.ref(thing) for thing in gc.get_objects() if type(thing) is Trainer]
 

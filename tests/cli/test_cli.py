@@ -3,10 +3,10 @@ import signal
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy import ndimage
 from torch.testing import assert_close
 
 import invenc
@@ -56,6 +56,7 @@ def test_train_then_evaluate(run, tmp_path):
         ("train deblur --device cuda:99 --out r", "no device"),
         ("train --resume --out r", "no checkpoint"),
         ("evaluate r", "no model"),
+        ("data get imagenet", "Choose from mnist"),
     ],
 )
 def test_a_failure_is_one_line(run, tmp_path, line, message):
@@ -71,25 +72,38 @@ def test_a_model_refuses_images_of_another_size(run):
     assert "takes images of shape (1, 8, 8)" in run("evaluate r --data photos")[2]
 
 
-def test_ctrl_c_then_resume_equals_an_unbroken_run(run, tmp_path, monkeypatch):
+@pytest.mark.parametrize("interruption", ["SIGINT", "SIGKILL"])
+def test_resuming_equals_an_unbroken_run(run, tmp_path, monkeypatch, interruption):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")  # As in this process: the thread count changes rounding.
-    command = [
-        Path(sys.executable).with_name("invenc"),
-        "train",
-        "deblur",
-        "--data",
-        "digits",
-        "--steps",
-        "600",
-        "--out",
-        "r",
-    ]
-    process = subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True)
-    while not (tmp_path / "r" / "run.json").exists() and process.poll() is None:
+    program = "import invenc.workflows.train as t, invenc.cli as c; t.CHECKPOINT_SECONDS = 0; c.main()"
+    command = [sys.executable, "-c", program, "train", "deblur", "--data", "digits", "--steps", "1200", "--out", "r"]
+    process, summary = (
+        subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True),
+        tmp_path / "r/run.json",
+    )
+    while process.poll() is None and not (summary.exists() and json.loads(summary.read_text())["step"]):
         time.sleep(0.05)
-    time.sleep(0.5)
-    process.send_signal(signal.SIGINT)
-    assert "--resume" in process.communicate()[1]
+    process.send_signal(getattr(signal, interruption))
+    assert ("--resume" in process.communicate()[1]) == (interruption == "SIGINT")
+    assert 0 < json.loads(summary.read_text())["step"] < 1200
     assert run("train --resume --out r")[0] == 0
     resumed = invenc.load("r")
     assert_close(resumed.state_dict(), Trainer(resumed.run).fit().model.state_dict(), rtol=0, atol=0)
+
+
+def test_pairs_teach_an_operator_that_is_never_named(run, tmp_path):
+    photo = invenc.data.photograph("camera")[0].numpy()
+    blurred = ndimage.gaussian_filter(photo, 1.0)
+    for folder, image in (("sharp", photo), ("soft", blurred)):
+        (tmp_path / folder).mkdir()
+        for index in range(4):
+            np.save(tmp_path / folder / f"{index}.npy", image[100 * index : 100 * index + 100, 150:400])
+    line = "train deblur --data sharp --measured soft --steps 250 --out r"
+    assert "nothing is simulated" in run(f"{line} --noise 0.1")[2]
+    assert (run(line)[0], run(f"{line} --resume")[0]) == (0, 0)
+    assert json.loads(run("evaluate r --json")[1])["psnr_tikhonov"] is None
+    assert "must be pairs" in run("evaluate r --data sharp")[2]
+    assert json.loads(run("evaluate r --data sharp --measured soft --json")[1])["images"] == 4 * 3 * 7
+    np.save(tmp_path / "new.npy", blurred[400:])
+    assert run("restore new.npy --model r -o out.npy")[0] == 0
+    assert metrics.psnr(np.load(tmp_path / "out.npy"), photo[400:]) > metrics.psnr(blurred[400:], photo[400:]) + 1

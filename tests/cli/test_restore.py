@@ -8,8 +8,9 @@ from scipy import ndimage, special
 from torch.testing import assert_close
 
 from invenc import data, metrics, operators
-from invenc.config import ModelConfig
+from invenc.config import ModelConfig, RestoreConfig
 from invenc.models import Encoder
+from invenc.workflows import deconvolve
 from invenc.workflows.tiling import decode_tiled
 
 STREAK = np.array([[3, 1, 0, 0], [0, 2, 2, 0], [0, 0, 1, 3], [0, 0, 0, 2]]) / 14
@@ -111,3 +112,13 @@ def test_tiles_of_a_fixed_size_model_leave_no_seam(shape, generator):
     config = ModelConfig(layer="patch", family="orthogonal", activation="identity")
     identity, y = Encoder(config, (1, 12, 20), (1, 12, 20)), torch.rand(1, *shape, generator=generator)
     assert_close(decode_tiled(identity, y), y)
+
+
+@pytest.mark.parametrize("method", ["tv", "tikhonov", "richardson-lucy"])
+def test_a_large_image_in_tiles_equals_one_solve(method, monkeypatch):
+    y = torch.tensor(measured(skimage.data.camera()[:300, :480] / 255, STREAK, 0.01)[0]).float()
+    whole, shares = deconvolve.deconvolve(y, torch.tensor(STREAK), RestoreConfig(method=method)), []
+    monkeypatch.setattr(deconvolve, "TILE", 64)
+    tiled = deconvolve.deconvolve(y, torch.tensor(STREAK), RestoreConfig(method=method), shares.append)
+    assert (len(shares), shares[-1], tiled.parameter) == (6, 1, whole.parameter)
+    assert metrics.psnr(tiled.x, whole.x) > 55

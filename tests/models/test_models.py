@@ -36,7 +36,8 @@ def test_every_architecture_trains_saves_and_keeps_its_claims(family, layer, tmp
     assert torch.equal(loaded.inverse(y), model.inverse(y))
     assert loaded.run == model.run
     weights = sum(p.numel() for m in model.modules() if isinstance(m, invenc.nn.Weight) for p in m.parameters())
-    assert model.plan.weight_count == weights
+    scales = sum(each.numel() for name, each in model.named_parameters() if name.endswith("logs"))
+    assert model.plan.weight_count == weights + scales
 
     x, loaded = x.double(), loaded.double()
     assert loaded.exact == (family in ("orthogonal", "resolvent"))

@@ -3,6 +3,7 @@
 from invenc.app.pages.base import Page
 from invenc.app.pages.principal import PrincipalPage
 from invenc.app.pages.regularise import RegularisePage
+from invenc.app.pages.restore import RestorePage
 from invenc.app.pages.train import TrainPage
 from invenc.app.pages.weights import WeightsPage
 
@@ -11,6 +12,7 @@ PAGE_TYPES: dict[str, type[Page]] = {
     "train": TrainPage,
     "weights": WeightsPage,
     "principal": PrincipalPage,
+    "restore": RestorePage,
 }
 
 __all__ = ["PAGE_TYPES", "Page"]

@@ -5,18 +5,19 @@ from typing import Any, ClassVar
 
 import panel as pn
 
-from invenc.app.parts import Text, column
+from invenc.app import datasets
+from invenc.app.parts import PlotPane, Text, column
 from invenc.app.refresh import Draw, Refresher
 from invenc.app.runs import RunSlot
 from invenc.app.session import Session
-from invenc.app.settings import Settings
 from invenc.app.transport import Transport
 from invenc.config.dashboard import DashboardConfig
 from invenc.training.background import Frame
+from invenc.workflows import scripts
 
 
 class Page(ABC):
-    controls: ClassVar["staticmethod[[Settings], pn.Column]"]
+    controls: ClassVar["staticmethod[[Session], pn.Column]"]
     """Builds the page's part of the sidebar. Pages that name the same function share one."""
 
     def __init__(self, session: Session) -> None:
@@ -26,6 +27,8 @@ class Page(ABC):
         top, *rest = self.layout()
         self._results = column(*rest)
         self.view = column(top, self.notice, self._results)
+        for pane in self._results.select(PlotPane):
+            pane.export = session.download
 
     @abstractmethod
     def layout(self) -> list[Any]:
@@ -34,6 +37,10 @@ class Page(ABC):
     @abstractmethod
     def prepare(self, config: DashboardConfig) -> Draw:
         """Do the slow work, off the event loop, and return what draws it."""
+
+    @abstractmethod
+    def script(self, config: DashboardConfig) -> str:
+        """A Python program that repeats what the page shows."""
 
     def report(self, message: str, stale: bool = True) -> None:
         """Show a message, or clear it. `stale` fades results that no longer belong to the settings."""
@@ -55,7 +62,7 @@ class RunPage(Page):
     """A page that follows a training run."""
 
     def __init__(self, session: Session) -> None:
-        self.transport = Transport(self.slot)
+        self.transport = Transport(self.slot, lambda message: session.say(message))
         super().__init__(session)
 
     def slot(self) -> RunSlot:
@@ -77,6 +84,13 @@ class RunPage(Page):
                 results()
 
         return draw
+
+    def script(self, config: DashboardConfig, then: str = "") -> str:
+        frame = self.slot().frame
+        if not frame.snapshots:
+            raise ValueError(frame.message or "The model is not ready yet.")
+        runs = [(each.config.replace(problem=datasets.exported(each.config.problem)), each) for each in frame.snapshots]
+        return scripts.training(runs, self.slot().opened, then)
 
     def activate(self) -> None:
         self.slot().wake()

@@ -1,5 +1,6 @@
 """Principal vectors: what a linear encoder finds, beside the SVD of the data."""
 
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -10,16 +11,19 @@ from invenc import analysis, metrics
 from invenc.analysis.principal import project
 from invenc.app import sidebar
 from invenc.app.controls import Control
+from invenc.app.datasets import problem_for
 from invenc.app.pages.base import RunPage
 from invenc.app.parts import Card, Tiles, bar, column, grid, heading, words
 from invenc.app.refresh import Draw
-from invenc.app.runs import RunSlot, problem_for
-from invenc.app.settings import Settings
+from invenc.app.runs import RunSlot
+from invenc.app.session import Session
 from invenc.config import ProblemConfig
 from invenc.config.dashboard import DashboardConfig
+from invenc.models import Encoder
 from invenc.plots.images import SheetPlot, most_detailed
 from invenc.plots.principal import AnglePlot, CosinePlot
 from invenc.training.background import Frame
+from invenc.workflows import scripts
 
 SHOWN_IMAGES = 8
 TALL = "clamp(290px, 21vw, 420px)"
@@ -35,7 +39,8 @@ def _cannot_order(config: DashboardConfig, _: str) -> str:
     return "An orthogonal weight's rows cannot be trained one at a time." if masked else ""
 
 
-def _controls(settings: Settings) -> pn.Column:
+def _controls(session: Session) -> pn.Column:
+    settings = session.settings
     return column(
         sidebar.patch_control(settings),
         heading("Encoder"),
@@ -52,6 +57,10 @@ def _controls(settings: Settings) -> pn.Column:
 
 def _each_to_its_peak(vectors: Tensor) -> Tensor:
     return vectors / vectors.abs().amax((1, 2, 3), keepdim=True).clamp(min=1e-30)
+
+
+def _finder(config: DashboardConfig) -> Callable[[Encoder, Tensor, int], Tensor]:
+    return analysis.code_vectors if config.principal.source == "linear" else analysis.jacobian_vectors
 
 
 class PrincipalPage(RunPage):
@@ -82,13 +91,15 @@ class PrincipalPage(RunPage):
             grid("2fr 1fr", Card(self._rebuilt, TALL).view, Card(self._angles, TALL).view),
         ]
 
+    def script(self, config: DashboardConfig, then: str = "") -> str:
+        chosen = config.principal
+        return super().script(config, scripts.principal_score(_finder(config).__name__, chosen.count, chosen.rank))
+
     def prepare_frame(self, config: DashboardConfig, frame: Frame) -> Draw:
         assert frame.watched is not None
         snapshot, images, count = frame.snapshots[0], frame.watched.x, config.principal.count
         components = _components(snapshot.config.problem)
-        linear = snapshot.model.y_shape is None and config.principal.source == "linear"
-        find = analysis.code_vectors if linear else analysis.jacobian_vectors
-        alignment = analysis.align(find(snapshot.model, components.mean, count), components)
+        alignment = analysis.align(_finder(config)(snapshot.model, components.mean, count), components)
         count = len(alignment.vectors)
         rank = min(config.principal.rank, count)
         bases = {"encoder": alignment.vectors, "SVD": components.vectors[:count]}

@@ -5,14 +5,12 @@ from functools import lru_cache, partial
 from typing import Any
 
 import panel as pn
-import panel_material_ui as pmui
 from bokeh.events import Tap
 
-from invenc import data
-from invenc.app import sidebar
+from invenc.app import datasets, sidebar
 from invenc.app.controls import Control
 from invenc.app.pages.base import Page
-from invenc.app.parts import Card, Tiles, bar, cards, column, decibels, words
+from invenc.app.parts import Card, Tiles, action, bar, cards, column, decibels, words
 from invenc.app.refresh import Draw
 from invenc.app.settings import FIELDS
 from invenc.config import ProblemConfig
@@ -28,20 +26,29 @@ from invenc.plots.spectra import (
 )
 from invenc.solvers.choice import Rule
 from invenc.solvers.penalties import Penalty
-from invenc.workflows.study import Study, Trial
+from invenc.workflows import scripts
+from invenc.workflows.study import Study, Sweep, Trial
 
 LAMS = FIELDS["regularise.lam"].metadata[0].ge, FIELDS["regularise.lam"].metadata[1].le
 NO_SYSTEM = (
-    "No fast transform diagonalises this blur with a reflective boundary, so Tikhonov iterates instead. "
-    "Choose a circular boundary to see its singular values."
+    "No fast transform diagonalises this blur with this boundary, so the solver iterates instead. "
+    "Assume a circular boundary to see its singular values."
 )
 NO_FACTORS = "The gradient penalty mixes this operator's singular vectors. Choose the identity penalty, or TSVD."
+NOT_LINEAR = "Total variation is not linear, so it has none: what it keeps depends on the image."
+PARAMETERS = {"tikhonov": "Tikhonov weight λ", "tsvd": "TSVD rank K", "tv": "Total variation weight λ"}
 
 
 @lru_cache(maxsize=6)
-def _study(problem: ProblemConfig, photo: str, size: int, penalty: Penalty) -> Study:
-    truth = data.digit_sheet() if problem.data == ("digits",) else data.photograph(photo, size)
-    return Study(problem, truth, penalty, LAMS)
+def _study(problem: ProblemConfig, photo: str, size: int, penalty: Penalty, unobserved: bool) -> Study:
+    return Study(problem, datasets.example(problem.data[0], photo, size), penalty, LAMS, unobserved)
+
+
+def _study_for(config: DashboardConfig) -> tuple[Study, RegulariseConfig]:
+    """The study, and the settings with Tikhonov standing in where there can be no TSVD."""
+    chosen = config.regularise
+    study = _study(config.problem, chosen.photo, chosen.size, chosen.penalty, chosen.unobserved)
+    return study, chosen.replace(method="tikhonov") if chosen.method == "tsvd" and study.tsvd is None else chosen
 
 
 class RegularisePage(Page):
@@ -49,6 +56,7 @@ class RegularisePage(Page):
 
     def layout(self) -> list[Any]:
         self._study: Study | None = None
+        self._variation: Sweep | None = None
         self._tiles, self._images = Tiles(), Comparison()
         self._values, self._factors, self._vector = SingularValuePlot(), FilterPlot(), SingularVectorPlot()
         self._picard, self._l_curve, self._quality = PicardPlot(), LCurvePlot(), QualityPlot()
@@ -71,8 +79,17 @@ class RegularisePage(Page):
         def full_rank() -> float:
             return self._study.spectral.rank if self._study and self._study.spectral else math.inf
 
-        method = Control(self.settings, "regularise.method", shown=lambda: "tikhonov", why_unused=no_rank)
-        lam = Control(self.settings, "regularise.lam", also={"regularise.method": "tikhonov"})
+        def no_method(config: DashboardConfig, _: str) -> str:
+            return no_rank() if config.regularise.method == "tsvd" else ""
+
+        def weight(path: str, method: str) -> Control:
+            def other() -> str:
+                return "" if (self.settings["regularise.method"] == "tv") == (method == "tv") else "Another method's."
+
+            return Control(self.settings, path, also={"regularise.method": method}, why_unused=other, hide_unused=True)
+
+        method = Control(self.settings, "regularise.method", why_impossible=no_method)
+        lam = column(weight("regularise.lam", "tikhonov").widget, weight("regularise.tv_lam", "tv").widget)
         rank = Control(
             self.settings,
             "regularise.rank",
@@ -82,24 +99,19 @@ class RegularisePage(Page):
         )
         self._depend_on_study = method, rank
         buttons = [
-            pmui.Button(
-                label=name,
-                variant="outlined",
-                size="small",
-                margin=(0, 3),
-                sx={"textTransform": "none"},
-                on_click=partial(self._follow_rule, rule),
-            )
+            action(name, partial(self._follow_rule, rule), margin=(0, 3), sizing_mode=None)
             for rule, name in RULE_NAMES.items()
         ]
         rules = column(words("Set λ and K by"), pn.Row(*buttons, margin=(0, 3, 4, 3)))
-        return bar("140px 1fr 1fr 262px", method.widget, lam.widget, rank.widget, rules)
+        return bar("150px 1fr 1fr 262px", method.widget, lam, rank.widget, rules)
 
     def _follow_rule(self, rule: Rule, _: Any) -> None:
         if (study := self._study) is not None:
             changes = {"regularise.lam": float(f"{study.tikhonov.chosen(rule):.3g}")}
             if study.tsvd is not None:
                 changes["regularise.rank"] = max(1, int(study.tsvd.chosen(rule)))
+            if self._variation is not None:
+                changes["regularise.tv_lam"] = float(f"{self._variation.chosen(rule):.3g}")
             self.settings.update(changes)
 
     def _pick_vector(self, event: Any) -> None:
@@ -108,14 +120,21 @@ class RegularisePage(Page):
             self.settings.update({"regularise.vector": min(max(1, round(event.x)), count)})
 
     def prepare(self, config: DashboardConfig) -> Draw:
-        chosen = config.regularise
-        study = _study(config.problem, chosen.photo, chosen.size, chosen.penalty)
-        truncate = chosen.method == "tsvd" and study.tsvd is not None
-        trial = study.with_rank(chosen.rank) if truncate else study.with_weight(chosen.lam)
+        study, chosen = _study_for(config)
         _ = study.tikhonov, study.tsvd  # Computed here, so that drawing and the rule buttons only read them.
-        return partial(self._draw, chosen, study, trial, truncate)
+        if chosen.method == "tv":
+            trial, sweep = study.with_variation(chosen.tv_lam), study.variation
+        elif chosen.method == "tsvd" and study.tsvd is not None:
+            trial, sweep = study.with_rank(chosen.rank), study.tsvd
+        else:
+            trial, sweep = study.with_weight(chosen.lam), study.tikhonov
+        return partial(self._draw, chosen, study, trial, sweep)
 
-    def _draw(self, chosen: RegulariseConfig, study: Study, trial: Trial, truncate: bool) -> None:
+    def script(self, config: DashboardConfig) -> str:
+        return scripts.regularisation(datasets.exported(config.problem), _study_for(config)[1])
+
+    def _draw(self, chosen: RegulariseConfig, study: Study, trial: Trial, sweep: Sweep) -> None:
+        self._variation = sweep if chosen.method == "tv" else None
         self.report("")
         if study is not self._study:
             self._study = study
@@ -125,13 +144,12 @@ class RegularisePage(Page):
                 card.withdraw(NO_SYSTEM if study.spectral is None else "")
             if study.spectral is not None:
                 self._picard.update(study.spectral.system.values, *study.spectral.picard(), study.noise)
-        self._images.update(study.truth[0], study.y[0], trial.solution.x[0], chosen.fourier)
+        self._images.update(study.truth[0], study.y[0], trial.x[0], chosen.fourier)
         self._tiles.rows = _figures(study, trial)
-        sweep = study.tsvd if truncate and study.tsvd else study.tikhonov
-        name = "TSVD rank K" if truncate else "Tikhonov weight λ"
-        self._quality.update(sweep, name, trial.solution.parameter, trial.psnr, study.psnr_input)
+        self._quality.update(sweep, PARAMETERS[chosen.method], trial.solution.parameter, trial.psnr, study.psnr_input)
         self._l_curve.update(sweep, trial.residual_norm, trial.penalty_norm)
-        self._factor_card.withdraw("" if trial.factors is not None else NO_FACTORS if study.spectral else NO_SYSTEM)
+        why_none = NOT_LINEAR if chosen.method == "tv" else NO_FACTORS if study.spectral else NO_SYSTEM
+        self._factor_card.withdraw(why_none if trial.factors is None else "")
         if trial.factors is not None:
             self._factors.update(trial.factors)
         if study.spectral is not None:
@@ -143,9 +161,8 @@ class RegularisePage(Page):
 
 def _figures(study: Study, trial: Trial) -> list[tuple[str, str, str]]:
     solution = trial.solution
-    method = (
-        f"TSVD, K = {solution.parameter:,}" if solution.method == "tsvd" else f"Tikhonov, λ = {solution.parameter:g}"
-    )
+    names = {"tsvd": "TSVD, K = {:,}", "tikhonov": "Tikhonov, λ = {:g}", "total-variation": "Total variation, λ = {:g}"}
+    method = names[solution.method].format(solution.parameter)
     if solution.status != "solved":
         method += f"; stopped at {solution.iterations} iterations"
     condition = f"{study.condition:,.0f}" if 1e3 <= study.condition < 1e7 else f"{study.condition:.3g}"

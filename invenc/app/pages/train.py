@@ -12,10 +12,10 @@ from invenc import nn
 from invenc.analysis import reconstruct
 from invenc.app import sidebar
 from invenc.app.controls import Control
+from invenc.app.datasets import problem_for
 from invenc.app.pages.base import RunPage
 from invenc.app.parts import CARD, Card, Tiles, bar, cards, column, grid, words
 from invenc.app.refresh import Draw
-from invenc.app.runs import problem_for
 from invenc.config import ModelConfig, ProblemConfig
 from invenc.config.dashboard import DashboardConfig
 from invenc.config.model import FAMILIES
@@ -141,12 +141,19 @@ def _figures(snapshots: tuple[Snapshot, ...], reference: Baselines | None) -> li
     against = "of the round trip; no operator"
     if reference is not None:
         as_is = "exact" if math.isinf(reference.psnr_input) else f"{reference.psnr_input:.1f}"
-        against = f"input {as_is}, Tikhonov {reference.psnr_tikhonov:.1f}"
+        best = "your pairs, as given" if reference.psnr_tikhonov is None else f"Tikhonov {reference.psnr_tikhonov:.1f}"
+        against = f"input {as_is}, {best}"
+    paired = snapshots[0].config.problem.operator.kind == "unknown"
     families = " | ".join(FAMILIES[snapshot.config.model.family] for snapshot in snapshots)
     exactness = " | ".join(_round_trip_note(snapshot.model) for snapshot in snapshots)
     return [
         tile("Held-out PSNR of x̂ (dB)", lambda s: s.latest.psnr_x, "{:.2f}", against),
-        tile("Held-out PSNR of ŷ (dB)", lambda s: s.latest.psnr_y, "{:.2f}", "against noise-free y"),
+        tile(
+            "Held-out PSNR of ŷ (dB)",
+            lambda s: s.latest.psnr_y,
+            "{:.2f}",
+            "against measured y" if paired else "against noise-free y",
+        ),
         tile("Training loss", lambda s: s.latest.loss, "{:.1e}", "mean of recent batches"),
         tile("Round-trip error", lambda s: s.latest.round_trip_error, "{:.1e}", exactness),
         tile("Parameters", lambda s: s.model.parameter_count, "{:,}", families),

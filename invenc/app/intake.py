@@ -1,0 +1,137 @@
+"""What becomes of uploaded files, and of a model on its way out.
+
+Each function reads and checks on a worker, and returns what changes the tab. So a bad file changes nothing.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from invenc import data, models
+from invenc.app import datasets
+from invenc.app.refresh import Draw
+from invenc.app.runs import encoder_configs, require_small
+from invenc.app.session import NamedModel, Session
+from invenc.app.settings import CAPS, FIELDS, KERNEL, value_at
+from invenc.app.stored import Files, hiding
+from invenc.app.transfer import Upload
+from invenc.config import limits
+from invenc.config.problem import BUILT_IN_DATA
+from invenc.data.reading import read_picture
+from invenc.models import Encoder
+from invenc.models.files import MODEL_FILE
+from invenc.training import Trainer
+from invenc.workflows import learned
+
+
+def button(session: Session, take: Callable[[Session, Files], Draw], label: str, about: str, **options: Any) -> Upload:
+    def work(files: Files) -> Draw:
+        with hiding(files.folder):
+            return take(session, files)
+
+    def received(files: Files) -> None:
+        session.perform(partial(work, files))
+
+    return Upload(received, lambda message: session.say(message), label=label, about=about, **options)
+
+
+def dataset(session: Session, files: Files, measured: bool = False) -> Draw:
+    if measured and session.dataset is None:
+        raise ValueError("Upload the clean images first, and then their measurements under the same names.")
+    new = datasets.uploaded(files, session.dataset if measured else None)
+    datasets.problem_for(session.settings.config.problem.replace(data=new.key, operator="identity"))
+
+    def use() -> None:
+        session.dataset = new
+        session.settings.update({"problem.data": new.key})
+
+    return use
+
+
+def psf(session: Session, files: Files, bead: bool = False) -> Draw:
+    kernel = data.read_kernel(files.only("the PSF"), bead)
+    changes = {"problem.operator.kind": "kernel", KERNEL: kernel.tolist()}
+    session.settings.preview(changes)
+    return partial(session.settings.update, changes)
+
+
+def images(session: Session, files: Files) -> Draw:
+    if len(files.paths) == 1:  # Among several, a bad one is named when its turn comes.
+        read_picture(files.paths[0])
+
+    def use() -> None:
+        session.images = files
+        session.settings.update({"viewer.file": 0, "viewer.plane": 1, "viewer.across": 0.5, "viewer.down": 0.5})
+        session.settings.announce()
+
+    return use
+
+
+def _model(files: Files) -> NamedModel:
+    path = files.only("the model")
+    return NamedModel(path.name, models.load(path, limits.LIVE_MODEL_WEIGHTS).float())
+
+
+def restoring_model(session: Session, files: Files) -> Draw:
+    named = _model(files)
+    named.model.plan.require_within(1, limits.LIVE_MODEL_WEIGHTS, limits.LIVE_BATCH_VALUES)
+    learned(named.model)
+
+    def use() -> None:
+        session.model = named
+        session.settings.update({"viewer.using": "uploaded"})
+        session.settings.announce()
+
+    return use
+
+
+def _settings_of(model: Encoder) -> dict[str, Any]:
+    """A file may name the built-in data, but any other data that it names is ignored."""
+    changes = {f"model.{name}": value for name, value in model.config} | {"twin.on": False}
+    run = model.run
+    if run is None:
+        changes["train.objective"] = "reconstruct" if model.y_shape is None else "direct"
+        return changes | {"problem.patch": max(8, min(max(model.x_shape[1:]), CAPS["problem.patch"]))}
+    simulated = run.problem.operator.kind != "unknown"
+    for path in (*FIELDS, KERNEL):
+        if path.startswith("train.") or path == "problem.patch" or (simulated and path.startswith("problem.")):
+            value = value_at(run, path)
+            changes[path] = min(value, CAPS[path]) if path in CAPS else value
+    if changes.get("problem.data") not in BUILT_IN_DATA:
+        changes.pop("problem.data", None)
+        changes["problem.patch"] = max(8, min(max(model.x_shape[1:]), CAPS["problem.patch"]))
+    return changes
+
+
+def trained_model(session: Session, files: Files) -> Draw:
+    name, model = _model(files)
+    changes = _settings_of(model)
+    [run] = encoder_configs(session.settings.preview(changes))
+    problem = datasets.problem_for(run.problem)
+    require_small(run, problem)
+    trainer = Trainer(run, problem)
+    ours, theirs = ({key: value.shape for key, value in each.state_dict().items()} for each in (trainer.model, model))
+    if ours != theirs or trainer.model.plan.factor != model.plan.factor:
+        raise ValueError(
+            f"{name} takes images of shape {model.x_shape} to {model.y_shape or 'a code'}, but this data gives "
+            f"{problem.x_shape} and {problem.y_shape}. Choose its data first, or use it on the Restore page."
+        )
+    trainer.model.load_state_dict(model.state_dict())
+    trainer.continue_from(run.train.steps, 0.0, [], "")
+
+    def use() -> None:
+        session.settings.update(changes)
+        session.encoder.show(trainer, name)
+
+    return use
+
+
+def model_file(session: Session) -> bytes:
+    """The Train page's first model, as it is now."""
+    snapshots = session.encoder.frame.snapshots
+    if not snapshots:
+        raise ValueError("There is no model yet. Open the Train page first.")
+    model, files = snapshots[0].model.frozen(), Files([MODEL_FILE])
+    model.run = snapshots[0].config.replace(problem=datasets.exported(snapshots[0].config.problem))
+    models.save(model, files.paths[0])
+    return files.paths[0].read_bytes()

@@ -1,0 +1,235 @@
+"""Restore: the visitor's own blurred images."""
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import panel as pn
+from bokeh.events import Tap
+
+from invenc import workflows
+from invenc.app import intake, preview
+from invenc.app.controls import Control
+from invenc.app.field import Field
+from invenc.app.pages.base import Page
+from invenc.app.parts import Card, Text, Tiles, action, bar, column, grid, heading, words
+from invenc.app.preview import Preview
+from invenc.app.refresh import Draw, Refresher
+from invenc.app.restoring import Job, Original
+from invenc.app.session import NamedModel, Session
+from invenc.app.stored import Files, hiding
+from invenc.config.dashboard import DashboardConfig
+from invenc.config.problem import BLURS
+from invenc.data.picture import Picture
+from invenc.data.reading import read_picture
+from invenc.models.files import MODEL_FILE
+from invenc.operators.build import kernel_of
+from invenc.plots.images import ImagePlot, OverviewPlot, PhotoPlot
+from invenc.workflows import scripts
+from invenc.workflows.restore import Restorer
+
+EXAMPLE = "example.png"
+LARGE = "clamp(380px, calc(100vh - 330px), 760px)"
+NOT_A_BLUR = "A classical method needs a PSF. Choose a blur as the operator, or upload your own PSF."
+
+
+def _controls(session: Session) -> pn.Column:
+    def with_model() -> str:
+        return "" if session.settings["viewer.using"] == "classical" else "A model has no such setting."
+
+    def widget(name: str) -> Any:
+        return Control(session.settings, f"restore.{name}", why_unused=with_model, hide_unused=True).widget
+
+    return column(
+        words("On this page the operator is your image's blur. The noise above only makes the example."),
+        heading("Restoration"),
+        Control(session.settings, "viewer.using").widget,
+        *map(widget, ("method", "lam", "rank", "noise", "steps", "positive")),
+        intake.button(session, intake.restoring_model, "Upload a model", "A model.safetensors file."),
+    )
+
+
+def _read(files: Files, path: Path) -> Picture:
+    with hiding(files.folder):
+        return read_picture(path)
+
+
+class RestorePage(Page):
+    controls = staticmethod(_controls)
+
+    def layout(self) -> list[Any]:
+        self._held: tuple[object, Preview | None] = None, None
+        self._tiles, self._overview = Tiles(), OverviewPlot()
+        self._before = PhotoPlot("Before", "Your measurement. Drag a box to zoom both; the tools above undo it.")
+        self._after = PhotoPlot(
+            "After", "Grain or halos mean too little regularisation; flat patches, too much.", linked=self._before
+        )
+        self._psf = ImagePlot("Point-spread function", "The image of one bright point, as the operator has it.")
+        self._psf_card = Card(self._psf)
+        self._overview.figure.on_event(Tap, self._move)
+        self._file = Field(lambda index: self.settings.update({"viewer.file": index}), kind="list", label="Image")
+        self._file.css_classes = ["viewer-file"]
+        self._plane = Control(self.settings, "viewer.plane", highest=self._plane_count)
+        self._save = action("Restore and download", self._pressed, variant="contained", size="medium")
+        self._status = Text(css_classes=["job-status"], margin=(0, 8))
+        self._following = Refresher(self._prepare_status, self.report)
+        about = "PNG, JPEG, TIFF, BMP, WebP or .npy; one or many."
+        upload = intake.button(self.session, intake.images, "Upload images", about, multiple=True, prominent=True)
+        return [
+            column(bar("170px 1fr 170px 210px", upload, self._file, self._plane.widget, self._save), self._status),
+            self._tiles,
+            grid("1fr 1fr", Card(self._before, LARGE).view, Card(self._after, LARGE).view),
+            grid("2fr 1fr", Card(self._overview).view, self._psf_card.view),
+        ]
+
+    def _plane_count(self) -> int:
+        return 1 if self._held[1] is None else self._held[1].picture.plane_count
+
+    def _move(self, event: Any) -> None:
+        if (shown := self._held[1]) is not None:
+            shares = {"viewer.across": event.x / shown.width, "viewer.down": event.y / shown.height}
+            self.settings.update({path: round(min(max(share, 0), 1), 3) for path, share in shares.items()})
+
+    def _originals(self, config: DashboardConfig) -> list[Original]:
+        if (files := self.session.images) is None:
+            return [Original(EXAMPLE, partial(preview.example, config.problem))]
+        return [Original(path.name, partial(_read, files, path)) for path in sorted(files.paths)]
+
+    def _model(self, config: DashboardConfig) -> NamedModel | None:
+        if config.viewer.using == "classical":
+            return None
+        if config.viewer.using == "uploaded":
+            if self.session.model is None:
+                raise ValueError("Press Upload a model, in the sidebar.")
+            return self.session.model
+        frame = self.session.encoder.frame
+        if not frame.snapshots:
+            raise ValueError(frame.message or "The Train page's model is being prepared.")
+        return NamedModel(MODEL_FILE, frame.snapshots[0].model)
+
+    def _restorer(self, config: DashboardConfig, share: float = 1.0) -> Restorer:
+        """`share` is the part of the image that it will be given, since a rank counts pixels."""
+        if (named := self._model(config)) is not None:
+            return workflows.learned(named.model)
+        if config.problem.operator.kind not in BLURS:
+            raise ValueError(NOT_A_BLUR)
+        rank = config.restore.rank and max(1, round(share * config.restore.rank))
+        return workflows.classical(kernel_of(config.problem.operator), config.restore.replace(rank=rank))
+
+    def _warning(self, config: DashboardConfig) -> str:
+        named, operator = self._model(config), config.problem.operator
+        if config.viewer.using == "trained" and not self.session.encoder.frame.snapshots[0].latest.step:
+            return "The Train page's model is untrained for these settings. Train it there first."
+        return workflows.psf_mismatch(named.model, kernel_of(operator)) if named and operator.kind in BLURS else ""
+
+    def prepare(self, config: DashboardConfig) -> Draw:
+        originals = self._originals(config)
+        index = min(config.viewer.file, len(originals) - 1)
+        names = {place: original.name for place, original in enumerate(originals)}
+        key = self.session.images or config.problem, index
+        after, note, warning, shown = None, "", "", None
+        try:
+            if self._held[0] != key:
+                self._held = None, None  # Let go of one large image before reading the next.
+                self._held = key, Preview(originals[index].name, originals[index].read())
+            shown = self._held[1]
+            assert shown is not None
+            part, box = shown.region(config.viewer)
+            before, overview, _ = part.planes()[0], shown.overview(config.viewer), shown.noise
+            restorer = self._restorer(config, box[2] * box[3] / (shown.height * shown.width))
+            after, note = restorer(part, lambda _: None)
+            warning = self._warning(config)
+        except ValueError as error:
+            warning = str(error)
+        kernel = kernel_of(config.problem.operator) if config.problem.operator.kind in BLURS else None
+
+        def draw() -> None:
+            self._file.display(names, index)
+            self._plane.sync()
+            self._plane.widget.reason = "" if self._plane_count() > 1 else " "
+            self.report(warning, stale=shown is None)
+            self._psf_card.withdraw("This operator is not a blur." if kernel is None else "")
+            if kernel is not None:
+                self._psf.show(kernel, 0, float(kernel.max()), "magnitude")
+            if shown is not None:
+                self._tiles.rows = _figures(shown, note, self.session.images is None)
+                self._before.update(before, *shown.window, box)
+                self._after.update(after.planes()[0] if after else 0 * before, *shown.window, box)
+                self._overview.update(overview, *shown.window, (0, 0, shown.width, shown.height))
+                self._overview.mark(box)
+
+        return draw
+
+    def _pressed(self, _: Any) -> None:
+        session, config = self.session, self.settings.config
+        try:
+            if session.job is not None and session.job.busy:
+                session.job.cancel()
+            else:
+                key = session.images, config.problem, config.restore, self._model(config)
+                if session.job is None or session.job.key != key or session.job.result is None:
+                    session.job = Job(self._originals(config), self._restorer(config), key, session.notify)
+                session.job.delivered = False
+        except ValueError as error:
+            session.say(str(error))
+        self._following.request()
+
+    def _prepare_status(self) -> Draw:
+        job = self.session.job
+        busy = job is not None and job.busy
+        result = None if job is None or busy or job.delivered else job.result
+        content = result and result.read_bytes()
+
+        def draw() -> None:
+            self._save.label = "Cancel" if busy else "Restore and download"
+            if job is not None:
+                progress = f"Restoring, {job.share:.0%}." if job.state == "running" else "Waiting for its turn."
+                self._status.param.update(text=progress if busy else job.message, tone="info")
+                if result and content and not job.delivered:
+                    job.delivered = True
+                    self.session.send(result.name, content)
+
+        return draw
+
+    def activate(self) -> None:
+        if self.settings["viewer.using"] == "trained":
+            self.session.encoder.wake()
+        self._following.request()
+        super().activate()
+
+    def on_frame(self) -> None:
+        self._following.request()
+        if self.settings["viewer.using"] == "trained":
+            self._refresher.request()
+
+    def script(self, config: DashboardConfig) -> str:
+        self._restorer(config)
+        names, model = [original.name for original in self._originals(config)], self._model(config)
+        return scripts.restoration(names, config.problem.operator, config.restore, model.name if model else "")
+
+    def close(self) -> None:
+        self._following.close()
+        super().close()
+
+
+def _figures(shown: Preview, note: str, is_example: bool) -> list[tuple[str, str, str]]:
+    picture = shown.picture
+    planes = f", {picture.plane_count} planes" if picture.plane_count > 1 else ""
+    low, high = (f"{level * picture.full_scale:.5g}" for level in shown.window)
+    method, _, parameter = note.partition(", ")
+    partial_view = max(shown.height, shown.width) > preview.PREVIEW_SIDE
+    return [
+        (
+            "Image",
+            f"{shown.width:,} × {shown.height:,}",
+            "a simulated example: upload yours" if is_example else f"{shown.height * shown.width / 1e6:.2g} megapixels",
+        ),
+        (
+            "Stored as",
+            f"{picture.pixels.dtype}",
+            f"{'colour' if picture.samples().shape[-3] > 2 else 'grey'}{planes}; saved the same way",
+        ),
+        ("Black to white", f"{low} to {high}", "as stored" if shown.window == (0, 1) else "stretched for display only"),
+        ("Estimated noise σ", "–" if shown.noise is None else f"{shown.noise:.2g}", "as a share of that range"),
+        (f"Restored by {method or 'nothing'}", parameter or "–", "in the previewed part" if partial_view else ""),
+    ]

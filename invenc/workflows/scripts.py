@@ -1,0 +1,108 @@
+"""Python scripts that repeat what the dashboard shows. Values enter them only through `repr`."""
+
+from collections.abc import Iterator, Sequence
+from textwrap import indent
+from typing import Any
+
+from invenc import __version__
+from invenc.config import Config, OperatorConfig, ProblemConfig, RestoreConfig, RunConfig
+from invenc.config.dashboard import RegulariseConfig
+from invenc.config.problem import BUILT_IN_DATA
+from invenc.training import Snapshot
+
+FORMAT_VERSION = 1
+
+
+def _differences(config: Config, default: Config, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name in type(config).model_fields:
+        value = getattr(config, name)
+        if isinstance(value, OperatorConfig):
+            yield prefix + name, value.model_dump(exclude=set(value.unused()))
+        elif isinstance(value, Config):
+            yield from _differences(value, getattr(default, name), f"{prefix}{name}.")
+        elif value != getattr(default, name):
+            yield prefix + name, value
+
+
+def _literal(config: Config) -> str:
+    lines = "".join(f"    {path!r}: {value!r},\n" for path, value in _differences(config, type(config)()))
+    return f"{type(config).__name__}()" + (f".with_values({{\n{lines}}})" if lines else "")
+
+
+def _script(purpose: str, imports: str, body: str) -> str:
+    return (
+        f'"""{purpose}\n\nExported by invenc {__version__}, format_version {FORMAT_VERSION}. '
+        f'Files that it names are looked for in the working folder.\n"""\n\n'
+        f"import torch\n\n{imports}\n\n"
+        f"torch.set_num_threads(1)  # As in the dashboard: the number of threads changes the rounding.\n\n{body}"
+    )
+
+
+def regularisation(problem: ProblemConfig, chosen: RegulariseConfig) -> str:
+    scene = f"data.example(problem.data, {chosen.size!r})"
+    if problem.data[0] in BUILT_IN_DATA:
+        scene = "data.digit_sheet()" if problem.data[0] == "digits" else f"data.photograph{chosen.photo, chosen.size!r}"
+    trial = {
+        "tikhonov": f"with_weight({chosen.lam!r})",
+        "tsvd": f"with_rank({chosen.rank!r})",
+        "tv": f"with_variation({chosen.tv_lam!r})",
+    }[chosen.method]
+    return _script(
+        "Measure an image and restore it, as on the Regularise page.",
+        "from invenc import data\nfrom invenc.config import ProblemConfig\nfrom invenc.workflows import Study",
+        f"problem = {_literal(problem)}\n"
+        f"study = Study(problem, {scene}, {chosen.penalty!r}, unobserved={chosen.unobserved!r})\n"
+        f"trial = study.{trial}\n"
+        'print(f"Reconstruction: {trial.psnr:.2f} dB; measurement: {study.psnr_input:.2f} dB")\n',
+    )
+
+
+def _training(config: RunConfig, snapshot: Snapshot, opened: str) -> str:
+    """Lines that leave `trainer` as it was at the snapshot."""
+    first = config.with_values({"model.terms": snapshot.start.config.terms})
+    lines, done = [f"trainer = Trainer({_literal(first)})"], snapshot.latest.step if opened else 0
+    if opened:
+        lines.append(f"trainer.model.load_state_dict(invenc.load({opened!r}).state_dict())")
+    for step, terms in (*snapshot.term_changes, (snapshot.latest.step, None)):
+        if step > done:
+            lines.append(f"for _ in range({step - done}):\n    trainer.step()")
+        if terms is not None:
+            lines.append(f"trainer.set_terms({terms})")
+        done = max(done, step)
+    return "\n".join(lines) + "\n"
+
+
+def training(runs: Sequence[tuple[RunConfig, Snapshot]], opened: str = "", then: str = "") -> str:
+    """`opened` names the file that the weights came from, if they were not trained. `then` follows each run."""
+    score = 'print(f"Held-out PSNR: {trainer.snapshot().latest.psnr_x:.2f} dB")\n'
+    return _script(
+        "Train to the step that the dashboard had reached, and print its score.",
+        "import invenc\nfrom invenc.config import RunConfig\nfrom invenc.training import Trainer",
+        "\n".join(_training(config, snapshot, opened) + (then or score) for config, snapshot in runs),
+    )
+
+
+def principal_score(finder: str, count: int, rank: int) -> str:
+    """A `then` for `training`: the reconstruction from the first `rank` of the `count` vectors."""
+    return (
+        "analysis, images = invenc.analysis, trainer.watched.x\n"
+        "components = analysis.principal_components(trainer.problem.images.train)\n"
+        f"found = analysis.align(analysis.{finder}(trainer.snapshot().model, components.mean, {count}), components)\n"
+        f"rebuilt = analysis.project(images, found.vectors[:{rank}], components.mean)\n"
+        'print(f"From the encoder\'s vectors: {invenc.metrics.psnr(rebuilt, images):.2f} dB")\n'
+    )
+
+
+def restoration(names: Sequence[str], operator: OperatorConfig, config: RestoreConfig, model: str = "") -> str:
+    if model:
+        restorer = f"workflows.learned(invenc.load({model!r}))"
+    else:
+        psf = repr(operator.kernel) if operator.kind == "kernel" else f"workflows.load_psf({operator.spec!r})"
+        restorer = f"workflows.classical({psf}, {_literal(config)})"
+    listed = indent("".join(f"{name!r},\n" for name in names), "    ")
+    return _script(
+        "Restore images into the folder `restored`, as on the Restore page.",
+        "import invenc\nfrom invenc import workflows\nfrom invenc.config import RestoreConfig",
+        f"restorer = {restorer}\nfor name in [\n{listed}]:\n"
+        '    print(workflows.restore_file(name, f"restored/{name}", restorer))\n',
+    )
