@@ -23,6 +23,7 @@ CARD = {
     "min-width": "0",
     "box-sizing": "border-box",
 }
+BUTTON_STYLE = {"textTransform": "none", "whiteSpace": "nowrap", "letterSpacing": 0, "lineHeight": "22px"}
 CARD_CSS = "; ".join(f"{name}: {value}" for name, value in CARD.items())
 
 
@@ -131,7 +132,7 @@ def bar(columns: str, *parts: Any) -> pn.Row:
 
 def action(label: str, pressed: Callable[[Any], None], **options: Any) -> pmui.Button:
     look = {"variant": "outlined", "size": "small", "margin": (4, 8), "sizing_mode": "stretch_width"}
-    return pmui.Button(label=label, on_click=pressed, sx={"textTransform": "none"}, **look | options)
+    return pmui.Button(label=label, on_click=pressed, sx=BUTTON_STYLE, **look | options)
 
 
 class PlotPane(pn.pane.Bokeh):
@@ -142,7 +143,7 @@ class PlotPane(pn.pane.Bokeh):
     def __init__(self, plot: Plot) -> None:
         super().__init__(plot.figure, sizing_mode="stretch_both", margin=0)
         ask = CustomJS(args={"figure": plot.figure}, code="figure.tags = [Date.now()]")
-        plot.figure.add_tools(CustomAction(icon="list", description="Save the data as CSV", callback=ask))
+        plot.figure.add_tools(CustomAction(icon=".bk-tool-icon-list", description="Save the data as CSV", callback=ask))
         self._plot = plot
         plot.figure.on_change("tags", self._asked)
 

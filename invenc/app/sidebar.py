@@ -53,8 +53,10 @@ def problem_controls(session: Session) -> pn.Column:
         ),
     )
 
+    edges = pair(widget("operator.boundary", hide_unused=True), widget("edges", hide_unused=True))
+
     def show_data() -> None:
-        data.visible = settings["page"] != "restore" or settings["viewer.using"] == "trained"
+        data.visible = edges.visible = settings["page"] != "restore" or settings["viewer.using"] == "trained"
 
     show_data()
     settings.listen(show_data)
@@ -67,10 +69,7 @@ def problem_controls(session: Session) -> pn.Column:
             upload("Upload a PSF", "An image, a .npy file or a table of numbers.", intake.psf),
             upload("Upload a bead", "Its background is removed and it is centred.", partial(intake.psf, bead=True)),
         ),
-        pair(
-            widget("operator.boundary", hide_unused=True),
-            widget("edges", hide_unused=True),
-        ),
+        edges,
         pair(widget("noise_kind"), widget("noise")),
     )
 
@@ -123,7 +122,7 @@ def model_controls(session: Session) -> pn.Column:
     return column(
         heading("Architecture"),
         pair(
-            action("Download the model", lambda _: session.download(MODEL_FILE, partial(intake.model_file, session))),
+            action("Save the model", lambda _: session.download(MODEL_FILE, partial(intake.model_file, session))),
             intake.button(session, intake.trained_model, "Open a model", "A model.safetensors file."),
         ),
         choice("model.family"),

@@ -43,7 +43,7 @@ def test_upload_restore_download_and_open(visit, tmp_path):
         tab.slide("viewer.plane")
     box = tab.figure("Whole image")
     with tab.changing("Before/image"):
-        tab.page.mouse.click(box["x"] + box["width"] / 2 - 50, box["y"] + 20)
+        tab.page.mouse.click(box["x"] + box["width"] / 2 - 50, box["y"] + 50)
     for bad, message in (("cut.png", "Cannot read cut.png"), ("huge.tif", "past the limit of 256 MB")):
         tab.upload("Upload images", tmp_path / bad)
         tab.wait_for_text(message)
@@ -94,7 +94,7 @@ def test_train_on_pairs_reload_and_take_the_model_away(visit, tmp_path):
     picture = Image.open(tab.download(lambda: tab.use_tool("Held-out PSNR", "Save image"), tmp_path))
     assert len(picture.getcolors(10**6)) > 20
 
-    saved = tab.download("Download the model", tmp_path)
+    saved = tab.download("Save the model", tmp_path)
     assert invenc.load(saved).run.problem.data == ("images",)
     tab.slide("model.k")
     tab.wait_for_text("Untrained")

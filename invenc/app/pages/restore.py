@@ -6,6 +6,7 @@ from typing import Any
 
 import panel as pn
 from bokeh.events import Tap
+from torch.nn import functional
 
 from invenc import workflows
 from invenc.app import intake, preview
@@ -29,7 +30,14 @@ from invenc.workflows import scripts
 from invenc.workflows.restore import Restorer
 
 EXAMPLE = "example.png"
-LARGE = "clamp(380px, calc(100vh - 330px), 760px)"
+LARGE = "max(380px, min(100vh - 330px, 50vw - 200px))"
+METHOD_NAMES = {
+    "tv": "Total variation",
+    "tikhonov": "Tikhonov",
+    "tsvd": "TSVD",
+    "richardson-lucy": "Richardson-Lucy",
+    "model": "The model",
+}
 NOT_A_BLUR = "A classical method needs a PSF. Choose a blur as the operator, or upload your own PSF."
 
 
@@ -150,7 +158,9 @@ class RestorePage(Page):
             self.report(warning, stale=shown is None)
             self._psf_card.withdraw("This operator is not a blur." if kernel is None else "")
             if kernel is not None:
-                self._psf.show(kernel, 0, float(kernel.max()), "magnitude")
+                rows, columns = (taps + 2 for taps in kernel.shape)
+                frame = -(columns // 2) - 0.5, -(rows // 2) - 0.5, columns, rows
+                self._psf.show(functional.pad(kernel, (1,) * 4), 0, float(kernel.max()), "magnitude", frame)
             if shown is not None:
                 self._tiles.rows = _figures(shown, note, self.session.images is None)
                 self._before.update(before, *shown.window, box)
@@ -222,7 +232,7 @@ def _figures(shown: Preview, note: str, is_example: bool) -> list[tuple[str, str
         (
             "Image",
             f"{shown.width:,} × {shown.height:,}",
-            "a simulated example: upload yours" if is_example else f"{shown.height * shown.width / 1e6:.2g} megapixels",
+            "simulated; upload your own" if is_example else f"{shown.height * shown.width / 1e6:.2g} megapixels",
         ),
         (
             "Stored as",
@@ -231,5 +241,5 @@ def _figures(shown: Preview, note: str, is_example: bool) -> list[tuple[str, str
         ),
         ("Black to white", f"{low} to {high}", "as stored" if shown.window == (0, 1) else "stretched for display only"),
         ("Estimated noise σ", "–" if shown.noise is None else f"{shown.noise:.2g}", "as a share of that range"),
-        (f"Restored by {method or 'nothing'}", parameter or "–", "in the previewed part" if partial_view else ""),
+        ("Previewed by" if partial_view else "Restored by", METHOD_NAMES.get(method, "–"), parameter),
     ]
