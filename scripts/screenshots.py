@@ -7,7 +7,11 @@ ROOT = Path(__file__).parents[1]
 sys.path.insert(0, str(ROOT))
 from tests.browser import Tab, chromium, serving  # noqa: E402
 
-PICTURES = {"train": "page=train", "regularise": "dark=true&problem.operator.kind=motion&regularise.lam=0.005"}
+PICTURES = {
+    "train": "page=train",
+    "regularise": "dark=true&problem.operator.kind=motion&regularise.lam=0.005",
+    "restore": "page=restore&problem.operator.kind=motion&problem.operator.length=15",
+}
 
 with serving() as server, chromium() as browser:
     for name, query in PICTURES.items():

@@ -25,7 +25,8 @@ from invenc.plots.tables import Table
 
 # Each has enough contrast on both the light and the dark theme.
 BLUE, ORANGE, GREEN, PURPLE, RED, GREY = "#3b82f6", "#f28e1c", "#14a877", "#a96be8", "#e5484d", "#8b93a1"
-TOOLBAR_STYLE = ":host { background: Canvas !important }"
+# The tools cover the title while they show, and so hide no data and take no clicks meant for it.
+TOOLBAR_STYLE = ":host { background: Canvas !important; position: absolute; right: 0; min-width: 208px }"
 POWERS = """
 const power = Math.log10(tick)
 if (Math.abs(power - Math.round(power)) > 1e-9 || Math.abs(power) < 2.5) return String(+tick.toPrecision(3))
@@ -65,7 +66,6 @@ class Plot:
             ],
             active_drag=zoom,
             toolbar_location="above",
-            toolbar_inner=True,
             min_border_right=12,
             sizing_mode="stretch_both",
             styles={"font-size": "11.5px"},

@@ -10,7 +10,7 @@ ERROR_RANGE = 0.25
 
 class Comparison:
     def __init__(self) -> None:
-        truth = ImagePlot("Truth x", "Drag a box to zoom all four; the tools at the top right undo it.")
+        truth = ImagePlot("Truth x", "Drag a box to zoom all four; the tools that appear above undo it.")
         self.plots = [
             truth,
             ImagePlot("Measurement y", "All that the solver is given: Ax plus noise.", linked=truth),

@@ -39,7 +39,7 @@ def test_regularise(visit):
         assert decibels(tab, "Gain") > 0
     box = tab.figure("Singular values")
     with tab.changing("Singular vector/image"):
-        tab.page.mouse.click(box["x"] + 0.7 * box["width"], box["y"] + 30)
+        tab.page.mouse.click(box["x"] + 0.7 * box["width"], box["y"] + 10)
     with tab.changing("Truth x/image"):
         tab.control("regularise.fourier").get_by_role("switch").click()
 

@@ -68,7 +68,9 @@ class RestorePage(Page):
     def layout(self) -> list[Any]:
         self._held: tuple[object, Preview | None] = None, None
         self._tiles, self._overview = Tiles(), OverviewPlot()
-        self._before = PhotoPlot("Before", "Your measurement. Drag a box to zoom both; the tools above undo it.")
+        self._before = PhotoPlot(
+            "Before", "Your measurement. Drag a box to zoom both; the tools that appear above undo it."
+        )
         self._after = PhotoPlot(
             "After", "Grain or halos mean too little regularisation; flat patches, too much.", linked=self._before
         )
