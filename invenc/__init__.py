@@ -4,7 +4,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from invenc import analysis, config, data, metrics, models, nn, operators, problems, solvers, training, workflows
+    from invenc import (
+        analysis,
+        config,
+        data,
+        metrics,
+        models,
+        nn,
+        operators,
+        problems,
+        register,
+        solvers,
+        training,
+        workflows,
+    )
     from invenc.models import load
 
 __version__ = "0.1.0"
@@ -18,6 +31,7 @@ __all__ = [
     "nn",
     "operators",
     "problems",
+    "register",
     "solvers",
     "training",
     "workflows",

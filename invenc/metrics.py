@@ -64,3 +64,13 @@ def ssim(estimate: TensorLike, truth: TensorLike, peak: float = 1.0, zero_padded
     covariance = correction * (local_mean(first * second) - product)
     c1, c2 = (0.01 * peak) ** 2, (0.03 * peak) ** 2
     return float(((2 * product + c1) * (2 * covariance + c2) / ((power + c1) * (variances + c2))).mean())
+
+
+def accuracy(scores: TensorLike, labels: TensorLike) -> float:
+    """The share of rows of `scores` (N, classes) whose largest entry is at their label.
+
+    >>> accuracy([[0.9, 0.1], [0.6, 0.4]], [0, 1])
+    0.5
+    """
+    chosen, truth = _pair(as_tensor(scores).argmax(-1), labels)
+    return float((chosen == truth).double().mean())

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from invenc import metrics
-from invenc.models import Encoder
+from invenc.models import Classifier, Encoder
 from invenc.problems import Pairs
 
 
@@ -32,10 +32,15 @@ def reconstruct(model: Encoder, pairs: Pairs) -> Reconstruction:
     chunk = max(1, 2**17 // pairs.x[0].numel())
     parts = []
     for x, y in zip(pairs.x.split(chunk), pairs.y.split(chunk), strict=True):
-        encoded = model(x)
-        round_trip = model.inverse(encoded)
+        encoded, z = model.encode(x)
+        round_trip = model.inverse(encoded, z)
         parts.append((round_trip if model.y_shape is None else model.inverse(y), encoded, round_trip))
     return Reconstruction(*map(torch.cat, zip(*parts, strict=True)))
+
+
+@torch.no_grad()
+def accuracy(model: Classifier, x: Tensor, labels: Tensor) -> float:
+    return metrics.accuracy(torch.cat([model.classify(part) for part in x.split(512)]), labels)
 
 
 def score(model: Encoder, pairs: Pairs) -> Scores:

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Callable
 from functools import cache, lru_cache
-from typing import Any, Literal, get_args, get_origin
+from typing import Any
 
 from invenc.app.field import Field
 from invenc.app.settings import CAPS, FIELDS, Settings, value_at
+from invenc.config.base import extra_of, names_of
 from invenc.config.dashboard import DashboardConfig
 
 # Logarithmic sliders stop at these multiples of each power of ten.
@@ -32,18 +33,13 @@ ZERO_NAMES = {
 }
 
 
-def _extra(path: str) -> dict[str, Any]:
-    extra = FIELDS[path].json_schema_extra
-    return extra if isinstance(extra, dict) else {}
-
-
 @cache
 def _stops(path: str) -> list[float]:
     if path in STOPS:
         return list(STOPS[path])
     field = FIELDS[path]
     low, high = field.metadata[0].ge, CAPS.get(path, field.metadata[1].le)
-    if step := _extra(path)["step"]:
+    if step := extra_of(field)["step"]:
         return [round(low + step * index, 6) for index in range(round((high - low) / step) + 1)]
     multiples = FINE if path in ("regularise.rank", "regularise.vector") else COARSE
     powers = range(math.floor(math.log10(low or (1e-4 if path.endswith(".noise") else 1e-7))), 8)
@@ -52,12 +48,8 @@ def _stops(path: str) -> list[float]:
     return sorted(set(map(round, stops))) if field.annotation is int else stops
 
 
-@cache
 def _choices(path: str) -> dict[Any, str]:
-    annotation, names = FIELDS[path].annotation, _extra(path).get("names", {})
-    literals = [part for part in (annotation, *get_args(annotation)) if get_origin(part) is Literal]
-    values = get_args(literals[0]) if literals else names
-    return {value: names.get(value, value.capitalize()) for value in values if value not in ("kernel", "unknown")}
+    return {value: name for value, name in names_of(FIELDS[path]).items() if value not in ("kernel", "unknown")}
 
 
 @lru_cache(maxsize=4096)
@@ -92,7 +84,7 @@ class Control:
         self._why_unused, self._why_impossible = why_unused, why_impossible
         self._more = more
         self._odd_stops: set[float] = set()
-        kind = "switch" if self._field.annotation is bool else "slider" if "step" in _extra(path) else "list"
+        kind = "switch" if self._field.annotation is bool else "slider" if "step" in extra_of(self._field) else "list"
         self.widget = Field(
             self._edited,
             kind=kind,

@@ -29,6 +29,7 @@ SCORE_LINES = {
     "psnr_tikhonov": "  of the best Tikhonov      {:.2f} dB",
     "ssim_x": "SSIM of the inverse, x̂      {:.4f}",
     "psnr_y": "PSNR of the forward map, ŷ  {:.2f} dB",
+    "accuracy": "Accuracy                    {:.2%}",
     "round_trip_error": "Round-trip error            {:.2e}",
     "images": "Held-out images or patches  {:,}",
     "parameters": "Parameters                  {:,}",

@@ -59,8 +59,8 @@ def train(
         raise ValueError(f"Name a preset ({', '.join(PRESETS)}) or a .toml file, or give only --resume and --out.")
     config = None if source is None else read_config(source).with_values(changes)
     simulated = bool(operator or psf or noise is not None)
-    if config is not None and config.train.objective == "reconstruct" and simulated:
-        raise ValueError("This run only reconstructs its images, so an operator and noise would play no part.")
+    if config is not None and not config.train.uses_operator and simulated:
+        raise ValueError("This run learns from clean images, so an operator and noise would play no part.")
     _train(config, out, device, resume, simulated)
 
 

@@ -1,13 +1,47 @@
 """The base of all configs, and the field helpers that carry what a widget needs."""
 
-from collections.abc import Mapping
-from typing import Any, Self
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, NamedTuple, Self, get_args, get_origin
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
+from pydantic.fields import FieldInfo
+
+
+class Entry(NamedTuple):
+    build: Callable[..., Any]
+    square: bool = False
+
+
+REGISTERED: dict[str, dict[str, Entry]] = {kind: {} for kind in ("layer", "activation", "loss", "operator")}
+"""What `invenc.register` has been given, by kind and name."""
+
+
+def extra_of(field: FieldInfo) -> dict[str, Any]:
+    return field.json_schema_extra if isinstance(field.json_schema_extra, dict) else {}
+
+
+def names_of(field: FieldInfo) -> dict[str, str]:
+    """The values that a choice can take, each with its label."""
+    extra = extra_of(field)
+    literals = [part for part in (field.annotation, *get_args(field.annotation)) if get_origin(part) is Literal]
+    names = extra.get("names", {})
+    own = {value: names.get(value, value.capitalize()) for value in (get_args(literals[0]) if literals else names)}
+    return own | {name: f"Yours: {name}" for name in REGISTERED.get(extra.get("kind", ""), ())}
 
 
 class Config(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @field_validator("*")
+    @classmethod
+    def _known(cls, value: Any, info: ValidationInfo) -> Any:
+        field = cls.model_fields[info.field_name or ""]
+        if (kind := extra_of(field).get("kind")) and value not in names_of(field):
+            raise ValueError(
+                f"{value[:40]!r} is not one of {', '.join(names_of(field))}. If it is your own {kind}, register it "
+                f"first: invenc.register.{kind}, or --plugin FILE.py"
+            )
+        return value
 
     def replace(self, **changes: Any) -> Self:
         """A validated copy with these fields changed."""
@@ -36,9 +70,12 @@ def number(default: float | None, label: str, low: float, high: float, about: st
     return Field(default, title=label, description=about, ge=low, le=high, json_schema_extra={"step": step})
 
 
-def choice(default: Any, label: str, about: str, names: Mapping[str, str] | None = None) -> Any:
-    """One of a `Literal`'s values, or a switch. `names` says how to show values that need it."""
-    return Field(default, title=label, description=about, json_schema_extra={"names": dict(names or {})})
+def choice(default: Any, label: str, about: str, names: Mapping[str, str] | None = None, kind: str = "") -> Any:
+    """One of a `Literal`'s values, or a switch. `names` says how to show values that need it.
+
+    With a `kind`, the field is a string: one of `names`, or a registered name of that kind.
+    """
+    return Field(default, title=label, description=about, json_schema_extra={"names": dict(names or {}), "kind": kind})
 
 
 def explain(error: BaseException) -> str:

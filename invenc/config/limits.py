@@ -15,6 +15,7 @@ LIVE_BATCH_VALUES = 10_000_000
 DATA_VALUES = 1_000_000_000
 """In a data set, which is held in float32."""
 LIVE_DATA_VALUES = 200_000_000
+CLASSES = 10_000
 LIVE_KERNEL_SIDE = 257
 LIVE_RUNS = 64
 """Training at once, over all tabs. They take turns."""

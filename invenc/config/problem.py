@@ -25,10 +25,7 @@ SPEC_FIELDS = {
 
 
 class OperatorConfig(Config):
-    kind: Literal[
-        "box", "gaussian", "motion", "disc", "airy", "kernel", "downsample", "mask", "identity",
-        "shaw", "phillips", "deriv2", "unknown",
-    ] = choice(
+    kind: str = choice(
         "box",
         "Operator",
         "The forward model A in y = Ax + noise.",
@@ -47,7 +44,8 @@ class OperatorConfig(Config):
             "deriv2": "Fredholm: deriv2, along rows",
             "unknown": "Unknown: the data are pairs",
         },
-    )  # fmt: skip
+        "operator",
+    )
     size: int = number(3, "Box side (px)", 1, 31, "Side of the square that is averaged.", step=1)
     sigma: float = number(1.5, "Blur width σ (px)", 0.1, 16, "Standard deviation of the blur.", step=0.1)
     length: float = number(9, "Streak length (px)", 1, 63, "How far the camera moved.", step=1)

@@ -10,15 +10,25 @@ from invenc.config.problem import ProblemConfig
 
 
 class TrainConfig(Config):
-    objective: Literal["direct", "round_trip", "reconstruct"] = choice(
+    objective: Literal["direct", "round_trip", "reconstruct", "classify", "generate"] = choice(
         "direct",
         "Objective",
         "Direct: decode y to x and encode x to y. Round trip: encode x to y and recover x from that code. "
-        "Reconstruct: only recover x; the operator plays no part.",
-        {"direct": "Direct (4.35)", "round_trip": "Round trip (4.34)", "reconstruct": "Reconstruct (4.33)"},
+        "Reconstruct: only recover x; the operator plays no part. Classify: predict the label. "
+        "Generate: that, and rebuild x from its label and a style z.",
+        {
+            "direct": "Direct (4.35)",
+            "round_trip": "Round trip (4.34)",
+            "reconstruct": "Reconstruct (4.33)",
+            "generate": "Classify and generate",
+        },
     )
-    loss: Literal["mse", "absolute", "logcosh"] = choice(
-        "mse", "Loss", "How an error is scored.", {"mse": "Mean squared", "logcosh": "Log-cosh"}
+    loss: str = choice(
+        "mse",
+        "Loss",
+        "How an error is scored.",
+        {"mse": "Mean squared", "absolute": "Absolute", "logcosh": "Log-cosh"},
+        "loss",
     )
     loss_beta: float = number(6, "Log-cosh β", 0.1, 100, "Errors past 1/β count linearly.")
     optimiser: Literal["soap", "adam"] = choice(
@@ -36,6 +46,7 @@ class TrainConfig(Config):
     seconds: float | None = Field(None, gt=0, le=1e6, description="A budget that replaces `steps`.")
     parseval: float = number(0, "Parseval penalty", 0, 10, "Weight of ‖WᵀW − I‖²/n for each free weight.")
     weight_penalty: float = number(0, "Weight penalty", 0, 1, "Weight of the summed parameter norms.")
+    kl: float = number(0.1, "KL weight", 0, 10, "Weight of the code's divergence from N(0, I), for each pixel.")
     ordering: Literal["none", "nested", "masked"] = choice(
         "none",
         "Ordering",
@@ -44,6 +55,14 @@ class TrainConfig(Config):
     )
     seed: int = number(0, "Seed", 0, 2**31 - 1, "Fixes the start, the batches and the noise.", step=1)
     device: str = Field("auto", description="auto, cpu, cuda or cuda:N.")
+
+    @property
+    def uses_operator(self) -> bool:
+        return self.objective in ("direct", "round_trip")
+
+    @property
+    def uses_labels(self) -> bool:
+        return self.objective in ("classify", "generate")
 
     def unused(self) -> dict[str, str]:
         return {} if self.loss == "logcosh" else {"loss_beta": "Only the log-cosh loss has a β."}
@@ -57,18 +76,34 @@ class Conflict(NamedTuple):
 
 
 def conflicts(problem: ProblemConfig, model: ModelConfig, train: TrainConfig) -> list[Conflict]:
-    supervised = train.objective != "reconstruct"
+    supervised, bounded = train.uses_operator, model.family == "bounded"
     conv, ordered = model.layer == "conv", train.ordering != "none"
     rules = [
         (
-            conv and model.family == "orthogonal",
-            ("model.family", "model.layer"),
-            "Orthogonal weights come as dense or patch layers, not as convolutions.",
+            model.family == "resolvent" and supervised and problem.operator.kind == "downsample" and not model.latent,
+            ("model.family", "train.objective"),
+            "A resolvent is square, so it cannot down-sample. The hybrid can, and so can a latent z.",
+        ),
+        (model.latent and not supervised, ("model.latent",), "A latent z completes a y, so it needs an operator."),
+        (
+            model.stochastic and (ordered or train.objective not in ("reconstruct", "generate")),
+            ("model.stochastic",),
+            "A variational model needs the objective 'reconstruct' or 'generate', and no ordering.",
         ),
         (
-            model.family == "resolvent" and supervised and problem.operator.kind == "downsample",
-            ("model.family", "train.objective"),
-            "A resolvent is square, so it cannot down-sample. The hybrid can.",
+            bounded and (model.diagonal != "none" or model.learnable),
+            ("model.diagonal", "model.learnable"),
+            "A diagonal or a learned k could break the network's bound.",
+        ),
+        (
+            model.init == "fitted" and not (bounded and conv),
+            ("model.init",),
+            "The least-squares start is for bounded convolutions.",
+        ),
+        (
+            train.uses_labels and problem.data == ("photos",),
+            ("train.objective",),
+            "The photographs have no labels. Choose the digits, or other labelled data.",
         ),
         (
             model.family == "hybrid" and model.depth < 3,
@@ -86,9 +121,9 @@ def conflicts(problem: ProblemConfig, model: ModelConfig, train: TrainConfig) ->
             f"A convolution has at most {MAX_CHANNELS} channels.",
         ),
         (
-            model.has_resolvent and model.bottleneck > 0,
+            not model.can_narrow and model.bottleneck > 0 and not train.uses_labels,
             ("model.bottleneck",),
-            "A resolvent is square, so it cannot narrow to a bottleneck.",
+            "These layers are square, so they cannot narrow to a bottleneck.",
         ),
         (
             model.family == "resolvent" and model.width is not None,
@@ -101,7 +136,7 @@ def conflicts(problem: ProblemConfig, model: ModelConfig, train: TrainConfig) ->
             "One layer must map x to y, which leaves no place for a bottleneck.",
         ),
         (
-            ordered and (supervised or model.layer != "dense"),
+            ordered and (train.objective != "reconstruct" or model.layer != "dense"),
             ("train.ordering",),
             "Ordering needs dense layers and the objective 'reconstruct'.",
         ),

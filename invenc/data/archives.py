@@ -13,7 +13,6 @@ from invenc.config import limits
 from invenc.data.stacks import Stack
 
 KNOWN_ARRAYS = ("images", "x", "y", "labels", "class_names")
-MOST_CLASSES = 10_000
 
 
 def _images(array: np.ndarray, path: Path, limit: int) -> Tensor:
@@ -61,9 +60,9 @@ def read_npz(path: Path, limit: int = limits.DATA_VALUES) -> Stack:
     x = _images(arrays["images" if "images" in arrays else "x"], path, limit)
     y = _images(arrays["y"], path, limit) if "y" in arrays else None
     given, labels = arrays.get("labels", np.zeros(0)).ravel(), None
-    if len(given) == len(x) and given.dtype.kind in "iu" and given.min() >= 0 and given.max() < MOST_CLASSES:
+    if len(given) == len(x) and given.dtype.kind in "iu" and given.min() >= 0 and given.max() < limits.CLASSES:
         labels = torch.tensor(given.astype(np.int64))
     try:
-        return Stack(x, y, labels, tuple(map(str, arrays.get("class_names", np.zeros(0)).ravel()[:MOST_CLASSES])))
+        return Stack(x, y, labels, tuple(map(str, arrays.get("class_names", np.zeros(0)).ravel()[: limits.CLASSES])))
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from error

@@ -1,6 +1,7 @@
 """A config in, a network out; saving and loading."""
 
+from invenc.models.classifier import Classifier
 from invenc.models.encoder import Encoder
 from invenc.models.files import load, save
 
-__all__ = ["Encoder", "load", "save"]
+__all__ = ["Classifier", "Encoder", "load", "save"]

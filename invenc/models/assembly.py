@@ -1,6 +1,8 @@
 """The layers that a plan calls for."""
 
+import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import pairwise
 
 import torch
@@ -8,69 +10,147 @@ import torch
 from invenc import nn
 from invenc._tensors import Shape
 from invenc.config import ModelConfig
+from invenc.config.base import REGISTERED
 from invenc.models.plan import Plan
+from invenc.nn.initial import Init
+
+
+def _own(kind: str, name: str, *arguments: object) -> nn.Reversible:
+    layer = REGISTERED[kind][name].build(*arguments)
+    if not isinstance(layer, nn.Reversible):
+        raise ValueError(f"The {kind} {name!r} must give an invenc.nn.Reversible, not {type(layer).__name__}.")
+    return layer
 
 
 def activation(config: ModelConfig) -> nn.Reversible | None:
-    match config.activation:
+    match "identity" if config.has_blocks else config.activation:
         case "bicelu":
             return nn.BiCELU(config.k, config.beta, config.learnable)
         case "bielu":
             return nn.BiELU(config.k, config.learnable)
         case "birelu":
             return nn.BiReLU(config.k, config.learnable)
-    return None
+        case "identity":
+            return None
+    return _own("activation", config.activation, config.k)
 
 
-def _weight(
-    config: ModelConfig, family: str, in_size: int, out_size: int, generator: torch.Generator | None
-) -> nn.Weight:
-    kernel_size = config.kernel_size if config.layer == "conv" else None
-    if family == "orthogonal":
-        return nn.OrthogonalWeight(in_size, out_size, config.retraction, config.start, generator)
-    if family == "resolvent":
-        return nn.ResolventWeight(in_size, kernel_size, config.lam, config.terms or None, config.start, generator)
-    free = nn.TiedWeight if family == "tied" else nn.UntiedWeight
-    return free(in_size, out_size, kernel_size, config.start, generator)
+def _bound_of_a_layer(plan: Plan) -> float:
+    """An equal share of what the activations and the gain for down-sampling leave of the network's bound."""
+    config, bend = plan.config, activation(plan.config)
+    slope = 1.0 if bend is None else max(bend.lipschitz_bounds()[1], bend.inverse_lipschitz_bounds()[1])
+    spent = plan.factor * slope ** (config.depth - 1)
+    if spent > config.bound:
+        raise ValueError(
+            f"The activations{' and the down-sampling' * (plan.factor > 1)} alone can stretch a distance by "
+            f"{spent:.3g}, past the network's bound of {config.bound:g}. Lower k or the depth, or raise the bound."
+        )
+    return (config.bound / spent) ** (1 / plan.families.count("bounded"))
 
 
-def _linear(plan: Plan, family: str, before: Shape, after: Shape, generator: torch.Generator | None) -> nn.Linear:
-    config = plan.config
-    weight = _weight(config, family, plan.features(before), plan.features(after), generator)
-    if config.layer == "conv":
-        return nn.Conv2d(weight, stride=before[1] // after[1])
-    if config.layer == "patch":
-        return nn.Patch(_weight(config, family, before[0], after[0], generator), weight)
-    return nn.Dense(weight)
+@dataclass
+class _Builder:
+    plan: Plan
+    generator: torch.Generator | None
+
+    def __post_init__(self) -> None:
+        self.config = config = self.plan.config
+        self.init: Init = "identity" if config.start == "fitted" else config.start
+        self.spread = 0.1 if self.init == "uniform" else 0.0
+
+    def weight(self, family: str, sizes: tuple[int, int], before: Shape) -> nn.Weight:
+        config, size, conv = self.config, sizes[0], len(before) == 3
+        kernel = config.kernel_size if conv else None
+        # Labels are not a resampling of the image, so their layer starts at random.
+        labels = self.plan.classes and sizes[1] == self.plan.shapes[-1][0] and len(before) == 1
+        start = "orthogonal" if labels and self.init == "identity" else self.init, self.generator
+        if family == "orthogonal" and conv:
+            return nn.OrthogonalKernel(size, config.kernel_size, config.retraction, *start)
+        if family == "orthogonal":
+            return nn.OrthogonalWeight(*sizes, config.retraction, *start)
+        if family == "resolvent":
+            return nn.ResolventWeight(size, kernel, config.lam, config.terms or None, *start)
+        if family == "bounded" and conv:
+            return nn.BoundedResponse(size, before[1:], _bound_of_a_layer(self.plan), config.kernel_size, *start)
+        if family == "bounded":  # A patch layer has two factors.
+            return nn.BoundedWeight(size, _bound_of_a_layer(self.plan) ** (1 / len(before)), "cayley", *start)
+        return (nn.TiedWeight if family == "tied" else nn.UntiedWeight)(*sizes, kernel, *start)
+
+    def layer(self, index: int, family: str, before: Shape, after: Shape) -> nn.Reversible:
+        plan, config = self.plan, self.config
+        size, kernel = plan.features(before), config.kernel_size if len(before) == 3 else None
+        if family in REGISTERED["layer"]:
+            layer = _own("layer", family, before, after, self.generator)
+            if (given := tuple(layer.output_shape(before))) != after:
+                raise ValueError(f"The layer {family!r} must map {before} to {after}, but its output_shape is {given}.")
+            return layer
+        if family == "residual":
+            return nn.Residual(size, plan.hidden, kernel, config.lam, config.terms or None, self.init, self.generator)
+        if family == "flow":  # The last coupling, which decodes first, finds z from y.
+            split = plan.features(plan.exit) if size > plan.features(plan.exit) and not plan.classes else None
+            swap, padding = (config.depth - index) % 2 == 0, "replicate" if plan.squeeze > 1 else "circular"
+            options = kernel, split, swap, config.inner_depth, padding, self.generator
+            return nn.AffineCoupling(size, plan.hidden, *options)  # type: ignore[arg-type]
+        weight = self.weight(family, (size, plan.features(after)), before)
+        if len(before) == 3:
+            return nn.Conv2d(weight, stride=before[1] // after[1])
+        if len(before) == 2:
+            return nn.Patch(self.weight(family, (before[0], after[0]), before), weight)
+        return nn.Dense(weight)
+
+    def own_copy(self, layer: nn.Reversible) -> nn.Reversible:
+        return nn.Untied(layer) if self.config.family == "untied" and list(layer.parameters()) else layer
+
+    def bias(self, index: int, before: Shape, after: Shape) -> nn.Reversible:
+        # Tied channels that all sit at the same slope make the decoder mirror the encoder: a saddle.
+        scatter = self.init == "identity" and len(after) == 3 and index == 0 and after[0] > before[0]
+        shape = (after[0], 1, 1) if len(after) == 3 else after
+        return self.own_copy(nn.Bias(shape, 0.5 if scatter else self.spread, self.generator))
+
+    def log_variance(self, before: Shape, after: Shape) -> nn.Reversible:
+        """It starts small, so that the code is of use from the first step."""
+        slope, level = self.layer(0, "tied", before, after), nn.Bias((after[0], 1, 1) if len(after) == 3 else after)
+        with torch.no_grad():
+            next(slope.parameters()).mul_(0.1)
+            level.bias.fill_(-4)
+        return nn.Sequential(slope, level)
+
+    def stage(self, index: int, before: Shape, after: Shape) -> Iterator[nn.Reversible]:
+        config, family, last = self.config, self.plan.families[index], index == self.config.depth - 1
+        if last and config.diagonal == "full":
+            yield self.own_copy(nn.Diagonal(before, self.spread, self.generator))
+        elif last and config.diagonal == "separable":
+            yield self.own_copy(nn.SeparableDiagonal(before[-2], before[-1], self.spread, self.generator))
+        if len(after) < len(before):
+            yield nn.Reshape(before, before := (math.prod(before),))
+        parts = [self.layer(index, family, before, after)]
+        if config.bias and family not in ("residual", "flow"):
+            parts.append(self.bias(index, before, after))
+        if last and config.stochastic:
+            parts = [nn.Stochastic(nn.Sequential(*parts), self.log_variance(before, after))]
+        yield from parts
+        if not last and (bend := activation(config)) is not None:
+            yield self.own_copy(bend)
 
 
 def layers(plan: Plan, generator: torch.Generator | None) -> Iterator[nn.Reversible]:
     """Weight, bias, activation, …, an optional diagonal, and a last weight and bias."""
-    config = plan.config
-    spread = 0.1 if config.start == "uniform" else 0.0
-
-    def own(layer: nn.Reversible) -> nn.Reversible:
-        return nn.Untied(layer) if config.family == "untied" and list(layer.parameters()) else layer
-
+    config, builder, image = plan.config, _Builder(plan, generator), plan.x_shape
+    axis = -3 if config.layer == "conv" else -1
+    if plan.squeeze > 1:
+        yield (squeeze := nn.Squeeze(plan.squeeze))
+        image = squeeze.output_shape(image)
     if config.layer == "dense":
-        yield nn.Reshape(plan.x_shape, plan.shapes[0])
+        yield nn.Reshape(image, plan.entry)
     elif config.layer == "patch":
-        yield nn.PatchSplit(plan.x_shape, config.patch_size)
+        yield nn.PatchSplit(image, config.patch_size // plan.squeeze)
+    if spare := plan.features(plan.shapes[0]) - plan.features(plan.entry):
+        yield nn.Concatenate(plan.features(plan.entry), spare, axis)
     for index, (before, after) in enumerate(pairwise(plan.shapes)):
-        last = index == config.depth - 1
-        if last and config.diagonal == "full":
-            yield own(nn.Diagonal(before, spread, generator))
-        elif last and config.diagonal == "separable":
-            yield own(nn.SeparableDiagonal(before[-2], before[-1], spread, generator))
-        yield _linear(plan, plan.families[index], before, after, generator)
-        if config.bias:
-            # Tied channels that all sit at the same slope make the decoder mirror the encoder: a saddle.
-            scatter = config.start == "identity" and config.layer == "conv" and index == 0 and after[0] > before[0]
-            shape = (after[0], 1, 1) if config.layer == "conv" else after
-            yield own(nn.Bias(shape, 0.5 if scatter else spread, generator))
-        if not last and (bend := activation(config)) is not None:
-            yield own(bend)
+        yield from builder.stage(index, before, after)
+    if rest := plan.features(plan.shapes[-1]) - plan.features(plan.exit):
+        yield nn.Split(plan.features(plan.exit), rest, axis)
     if plan.y_shape is not None and config.layer == "dense":
-        yield nn.Reshape(plan.shapes[-1], plan.y_shape)
+        yield nn.Reshape(plan.exit, plan.y_shape)
     elif plan.y_shape is not None and config.layer == "patch":
         yield nn.PatchMerge(plan.y_shape, config.patch_size // plan.factor)

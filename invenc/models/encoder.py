@@ -1,18 +1,22 @@
 """A whole model: images in, images (or a code) out, and back."""
 
 import copy
-from collections.abc import Sequence
-from typing import Self
+import math
+from collections.abc import Iterator, Sequence
+from typing import Self, TypeVar
 
 import torch
 from torch import Tensor
 
 from invenc import nn
-from invenc._tensors import Shape, TensorLike, as_tensor
+from invenc._tensors import Shape, TensorLike, as_generator, as_tensor
 from invenc.config import ModelConfig, RunConfig
 from invenc.models import assembly
 from invenc.models.plan import make_plan
+from invenc.models.spread import Spread
 from invenc.nn.base import Bounds, InputShape, follows_input
+
+Part = TypeVar("Part", bound=nn.Reversible)
 
 
 class Encoder(nn.Reversible):
@@ -25,6 +29,7 @@ class Encoder(nn.Reversible):
 
     x_mean: Tensor
     y_mean: Tensor
+    classes: tuple[str, ...] = ()
 
     def __init__(
         self,
@@ -38,9 +43,10 @@ class Encoder(nn.Reversible):
         self.y_shape = None if y_shape is None else tuple(y_shape)
         self.run: RunConfig | None = None
         """The run that trained it, if any."""
-        self.plan = make_plan(config, self.x_shape, self.y_shape)
+        self.plan = make_plan(config, self.x_shape, self.y_shape, len(self.classes))
         self.plan.require_within()
         self.network = nn.Sequential(*assembly.layers(self.plan, generator))
+        self.spread = Spread(self.plan, generator) if config.latent else None
         per_pixel = y_shape is None and config.layer == "dense"
         self.register_buffer("x_mean", torch.zeros(self.x_shape if per_pixel else ()))
         self.register_buffer("y_mean", torch.zeros(()))
@@ -51,9 +57,35 @@ class Encoder(nn.Reversible):
         if self.y_shape is not None:
             self.y_mean.copy_(y.mean())
 
+    @torch.no_grad()
+    def fit_start(self, x: Tensor, y: Tensor) -> None:
+        """Share the least-squares frequency response for these pairs among the bounded convolutions."""
+        weights = [weight for weight in self.modules() if isinstance(weight, nn.BoundedResponse)]
+        before = nn.Squeeze(self.plan.squeeze)(x.double() - self.x_mean)[:, : y.shape[1]]
+        whole = nn.BoundedResponse(
+            y.shape[1], y.shape[2:], weights[0].bound ** len(weights), 1, "identity", torch.Generator()
+        )
+        whole.fit(before, (y.double() - self.y_mean) * self.plan.factor)
+        weights[-1].phase[: y.shape[1]] = whole.phase
+        for weight in weights:
+            weight.log_gain[: y.shape[1]] = whole.log_gain / len(weights)
+
+    def stages(self) -> Iterator[tuple[nn.Reversible, Shape]]:
+        """Each layer on the way from x, with the shape of its input."""
+        for layer, shape in self.network.with_shapes(self.x_shape):
+            inner = layer.mean if isinstance(layer, nn.Stochastic) else layer
+            parts = inner.with_shapes(shape) if isinstance(inner, nn.Sequential) else [(inner, shape)]
+            yield from ((part, size) for part, size in parts if size is not None)
+
+    def _around(self, kind: type[Part]) -> tuple[nn.Sequential, Part, nn.Sequential]:
+        layers = list(self.network)
+        place, found = [(place, layer) for place, layer in enumerate(layers) if isinstance(layer, kind)][-1]
+        return nn.Sequential(*layers[:place]), found, nn.Sequential(*layers[place + 1 :])
+
     @property
     def exact(self) -> bool:
-        return self.network.exact
+        """With a latent z, whether `inverse(*encode(x))` is x."""
+        return (self.network if self.spread is None else self._around(nn.Split)[0]).exact
 
     @property
     def parameter_count(self) -> int:
@@ -63,12 +95,64 @@ class Encoder(nn.Reversible):
     def forward(self, x: Tensor) -> Tensor:
         return torch.add(self.y_mean, self.network(x - self.x_mean), alpha=1 / self.plan.factor)
 
+    def _halves(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """y, the same as the last layer gave it, and what it lacks."""
+        body, split, tail = self._around(nn.Split)
+        kept, lost = split.parts(body(x.to(self.y_mean) - self.x_mean))
+        return torch.add(self.y_mean, tail(kept), alpha=1 / self.plan.factor), kept, lost
+
+    def encode(self, x: TensorLike) -> tuple[Tensor, Tensor | None]:
+        """y, and the latent z if the model has one. After training, z is about standard normal."""
+        if self.spread is None:
+            return self(x), None
+        y, kept, lost = self._halves(given := as_tensor(x))
+        return y.to(given), (lost / self.spread(kept)).to(given)
+
+    def encode_for_training(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """y, and the loss that fits the scale of z."""
+        assert self.spread is not None
+        y, kept, lost = self._halves(x)
+        return y, self.spread.misfit(kept, lost)
+
     def inverse(self, y: TensorLike, z: TensorLike | None = None) -> Tensor:
-        if z is not None:
-            raise ValueError("This model has no latent z: call inverse(y).")
+        """A latent z is 0 unless given."""
         given = as_tensor(y)
         centred = (given.to(self.y_mean) - self.y_mean) * self.plan.factor
-        return (self.network.inverse(centred) + self.x_mean).to(given)
+        if z is None:
+            return (self.network.inverse(centred) + self.x_mean).to(given)
+        if self.spread is None:
+            raise ValueError("This model has no latent z: call inverse(y).")
+        body, split, tail = self._around(nn.Split)
+        deviation, latent = self.spread(kept := tail.inverse(centred)), as_tensor(z).to(kept)
+        if latent.shape != deviation.shape:
+            raise ValueError(f"For this y, z must have shape {tuple(deviation.shape)}, not {tuple(latent.shape)}.")
+        return (body.inverse(split.join(kept, deviation * latent)) + self.x_mean).to(given)
+
+    def sample(self, y: TensorLike, temperature: float = 1.0, generator: torch.Generator | int | None = None) -> Tensor:
+        """One of the images that could have given y: `inverse(y, z)` for z drawn from N(0, temperature² I)."""
+        if self.spread is None:
+            raise ValueError("This model has no latent z, so each y has one decoding: call inverse(y).")
+        with torch.no_grad():
+            shape = self.spread(self._around(nn.Split)[2].inverse(as_tensor(y).to(self.y_mean))).shape
+        return self.inverse(y, temperature * torch.randn(shape, generator=as_generator(generator)))
+
+    def moments(self, x: TensorLike) -> tuple[Tensor, Tensor]:
+        """The mean and the log-variance of a variational model's code."""
+        if not self.config.stochastic:
+            raise ValueError("This model is not variational, so its code has no variance.")
+        body, last, tail = self._around(nn.Stochastic)
+        mean, log_variance = last.moments(body(as_tensor(x).to(self.y_mean) - self.x_mean))
+        return tail(mean), tail(log_variance)
+
+    def log_det(self, x: TensorLike) -> Tensor:
+        """ln |det J| of x ↦ `encode(x)` at each image of a batch, if that keeps the number of values."""
+        centred = (given := as_tensor(x)).to(self.y_mean) - self.x_mean
+        if self.spread is None:
+            total, size = self.network.log_det(centred), centred[0].numel()
+        else:
+            total, kept = self._around(nn.Split)[0].log_det(centred), self._halves(given)[1]
+            total, size = total - self.spread(kept).log().flatten(1).sum(1), kept[0].numel()
+        return (total - size * math.log(self.plan.factor)).to(given)
 
     def output_shape(self, shape: Shape) -> Shape:
         return self.network.output_shape(shape)
@@ -93,5 +177,5 @@ class Encoder(nn.Reversible):
         if self.run is not None:
             self.run = self.run.replace(model=self.config)
         for weight in self.modules():
-            if isinstance(weight, nn.ResolventWeight):
+            if isinstance(weight, nn.ResolventWeight | nn.Residual):
                 weight.terms = terms or None

@@ -7,10 +7,13 @@ from typing import TypeVar
 import safetensors
 import safetensors.torch
 import torch
+from pydantic import Field
 from torch import Tensor
 
 from invenc._files import replacing
 from invenc.config import Config, ModelConfig, RunConfig, explain, limits
+from invenc.config.model import FAMILIES
+from invenc.models.classifier import build
 from invenc.models.encoder import Encoder
 from invenc.models.plan import make_plan
 
@@ -24,6 +27,7 @@ class ModelHeader(Config):
     x_shape: tuple[int, int, int]
     y_shape: tuple[int, int, int] | None
     run: RunConfig | None
+    classes: tuple[str, ...] = Field((), max_length=limits.CLASSES)
 
 
 def write_tensors(path: Path, kind: str, header: Config, tensors: Mapping[str, Tensor]) -> None:
@@ -65,7 +69,13 @@ def fill(model: Encoder, tensors: Mapping[str, Tensor], path: Path) -> None:
 def save(model: Encoder, path: str | Path) -> None:
     """Write the weights, the config and a format version to one `.safetensors` file."""
     header = ModelHeader.model_validate(
-        {"model": model.config, "x_shape": model.x_shape, "y_shape": model.y_shape, "run": model.run}
+        {
+            "model": model.config,
+            "x_shape": model.x_shape,
+            "y_shape": model.y_shape,
+            "run": model.run,
+            "classes": model.classes,
+        }
     )
     write_tensors(Path(path), "model", header, model.state_dict())
 
@@ -75,13 +85,15 @@ def load(path: str | Path, limit: int = limits.MODEL_WEIGHTS) -> Encoder:
     file = Path(path) / MODEL_FILE if Path(path).is_dir() else Path(path)
     header, tensors = read_tensors(file, "model", ModelHeader)
     try:
-        plan = make_plan(header.model, header.x_shape, header.y_shape)
+        plan = make_plan(header.model, header.x_shape, header.y_shape, len(header.classes))
         plan.require_within(weights=limit)
-        if plan.weight_count > 2 * sum(tensor.numel() for tensor in tensors.values()):
+        if header.model.family in FAMILIES and plan.weight_count > 2 * sum(
+            tensor.numel() for tensor in tensors.values()
+        ):
             raise ValueError("it is damaged: its weights are not those of the model that its header describes.")
     except ValueError as error:
         raise ValueError(f"{file}: {error}") from error
-    model = Encoder(header.model, header.x_shape, header.y_shape, torch.Generator())
+    model = build(header.model, header.x_shape, header.y_shape, header.classes, torch.Generator())
     model.run = header.run
     if any(tensor.dtype == torch.float64 for tensor in tensors.values()):
         model.double()

@@ -2,36 +2,55 @@
 
 from invenc.nn.activations import BiCELU, BiELU, BiReLU
 from invenc.nn.base import Reversible, Sequential, Untied
-from invenc.nn.dirichlet import DirichletSoftmax
+from invenc.nn.bounded import BoundedResponse, BoundedWeight
+from invenc.nn.coupling import AffineCoupling, ConditionalCoupling
+from invenc.nn.dirichlet import DirichletSoftmax, Softmax
 from invenc.nn.elementwise import Bias, Diagonal, SeparableDiagonal
-from invenc.nn.linear import Conv2d, Dense, Linear, Orthogonal, Patch, Resolvent, ResolventConv2d
-from invenc.nn.orthogonal import OrthogonalWeight, rebase
+from invenc.nn.latent import Concatenate, Split, Stochastic
+from invenc.nn.linear import Conv2d, Dense, Linear, Patch
+from invenc.nn.named import SVD, FrequencyConv2d, Orthogonal, OrthogonalConv2d, Resolvent, ResolventConv2d
+from invenc.nn.orthogonal import OrthogonalKernel, OrthogonalWeight, rebase
+from invenc.nn.residual import Residual
 from invenc.nn.resolvent import ResolventWeight
-from invenc.nn.shapes import PatchMerge, PatchSplit, Reshape
+from invenc.nn.shapes import PatchMerge, PatchSplit, Reshape, Squeeze
 from invenc.nn.weights import TiedWeight, UntiedWeight, Weight
 
 __all__ = [
+    "SVD",
+    "AffineCoupling",
     "BiCELU",
     "BiELU",
     "BiReLU",
     "Bias",
+    "BoundedResponse",
+    "BoundedWeight",
+    "Concatenate",
+    "ConditionalCoupling",
     "Conv2d",
     "Dense",
     "Diagonal",
     "DirichletSoftmax",
+    "FrequencyConv2d",
     "Linear",
     "Orthogonal",
+    "OrthogonalConv2d",
+    "OrthogonalKernel",
     "OrthogonalWeight",
     "Patch",
     "PatchMerge",
     "PatchSplit",
     "Reshape",
+    "Residual",
     "Resolvent",
     "ResolventConv2d",
     "ResolventWeight",
     "Reversible",
     "SeparableDiagonal",
     "Sequential",
+    "Softmax",
+    "Split",
+    "Squeeze",
+    "Stochastic",
     "TiedWeight",
     "Untied",
     "UntiedWeight",

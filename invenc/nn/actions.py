@@ -76,11 +76,12 @@ def symbol(kernel: Tensor, size: Shape) -> Tensor:
     return torch.fft.rfft2(wrap_kernel(kernel, size)).conj()
 
 
-def _mix(response: Tensor, x: Tensor) -> Tensor:
+def mix(response: Tensor, x: Tensor) -> Tensor:
+    """Apply a response, as `symbol` gives it, to (N, in, H, W)."""
     return torch.fft.irfft2((torch.fft.rfft2(x)[:, None] * response).sum(2), x.shape[-2:])
 
 
-def _wrapped(x: Tensor, taps: Shape, mirrored: bool) -> Tensor:
+def wrapped(x: Tensor, taps: Shape, mirrored: bool) -> Tensor:
     for axis, count in zip((-2, -1), taps, strict=True):
         before, after = ((count - 1) // 2, count // 2) if mirrored else (count // 2, (count - 1) // 2)
         side = x.shape[axis]
@@ -104,16 +105,16 @@ class ConvAction(Action):
 
     def apply(self, weight: Tensor, x: Tensor) -> Tensor:
         if self.stride == 1 and self._by_frequency(weight, x):
-            return _mix(symbol(weight, x.shape[-2:]), x)
-        return functional.conv2d(_wrapped(x, weight.shape[2:], mirrored=False), weight, stride=self.stride)
+            return mix(symbol(weight, x.shape[-2:]), x)
+        return functional.conv2d(wrapped(x, weight.shape[2:], mirrored=False), weight, stride=self.stride)
 
     def adjoint(self, weight: Tensor, y: Tensor) -> Tensor:
         if self.stride > 1:
             gaps = (0, self.stride - 1, 0, 0, 0, self.stride - 1)
             y = functional.pad(y[..., None, :, None], gaps).flatten(-2).flatten(-3, -2)
         if self._by_frequency(weight, y):
-            return _mix(symbol(weight, y.shape[-2:]).conj().transpose(0, 1), y)
-        return functional.conv2d(_wrapped(y, weight.shape[2:], mirrored=True), weight.flip(2, 3).transpose(0, 1))
+            return mix(symbol(weight, y.shape[-2:]).conj().transpose(0, 1), y)
+        return functional.conv2d(wrapped(y, weight.shape[2:], mirrored=True), weight.flip(2, 3).transpose(0, 1))
 
     def resolve(self, weight: Tensor, y: Tensor) -> Tensor:
         # The transform is at the image's size: the inverse kernel is as large as the image.

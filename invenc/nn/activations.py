@@ -87,6 +87,10 @@ class Activation(Reversible):
         with torch.no_grad():
             return float(self._current_k())
 
+    def _log_det(self, batch: Tensor) -> Tensor:
+        slopes = torch.func.grad(lambda x: self(x).sum())(batch)
+        return slopes.log().flatten(1).sum(1)
+
     def lipschitz_bounds(self, shape: InputShape = None) -> Bounds:
         return 1 / self.k, self.k
 

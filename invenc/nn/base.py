@@ -7,9 +7,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
+import torch
 from torch import Tensor, nn
 
 from invenc._tensors import Shape, TensorLike, as_tensor
+from invenc.config import limits
 
 Bounds = tuple[float, float]
 InputShape = Sequence[int] | None
@@ -42,6 +44,21 @@ class Reversible(nn.Module, ABC):
 
     def output_shape(self, shape: Shape) -> Shape:
         return shape
+
+    def log_det(self, x: TensorLike) -> Tensor:
+        """ln |det J| at each input of a batch (N, ...), for a layer that keeps the number of values."""
+        batch = as_tensor(x)
+        shape = tuple(batch.shape[1:])
+        if math.prod(after := self.output_shape(shape)) != math.prod(shape):
+            raise ValueError(f"{type(self).__name__} maps {shape} to {after}, so it has no determinant.")
+        return self._log_det(batch.to(next(self.parameters(), batch))).to(batch).expand(len(batch))
+
+    def _log_det(self, batch: Tensor) -> Tensor:
+        """One value an input, or one for all. This forms each Jacobian; most layers know a shorter way."""
+        size = batch[0].numel()
+        limits.require_dense(size, size)
+        jacobians = [torch.autograd.functional.jacobian(self, x, create_graph=torch.is_grad_enabled()) for x in batch]
+        return torch.linalg.slogdet(torch.stack(jacobians).view(-1, size, size)).logabsdet
 
 
 def follows_input(method: Callable[[Layer, Tensor], Tensor]) -> Callable[..., Tensor]:
@@ -99,6 +116,12 @@ class Sequential(Reversible):
             value = layer.inverse(value)
         return value
 
+    def _log_det(self, batch: Tensor) -> Tensor:
+        total = batch.new_zeros(len(batch))
+        for layer in self:
+            total, batch = total + layer.log_det(batch), layer(batch)
+        return total
+
     def with_shapes(self, shape: InputShape) -> Iterator[tuple[Reversible, Shape | None]]:
         """Each layer, with the shape of its input."""
         current = None if shape is None else tuple(shape)
@@ -136,6 +159,9 @@ class Untied(Reversible):
     def output_shape(self, shape: Shape) -> Shape:
         return self.encoder.output_shape(shape)
 
+    def _log_det(self, batch: Tensor) -> Tensor:
+        return self.encoder.log_det(batch)
+
     def lipschitz_bounds(self, shape: InputShape = None) -> Bounds:
         return self.encoder.lipschitz_bounds(shape)
 
@@ -145,6 +171,9 @@ class Untied(Reversible):
 
 class Isometry(Reversible):
     """A layer that keeps every distance."""
+
+    def _log_det(self, batch: Tensor) -> Tensor:
+        return batch.new_zeros(())
 
     def lipschitz_bounds(self, shape: InputShape = None) -> Bounds:
         return 1.0, 1.0

@@ -1,12 +1,10 @@
-"""An invertible stand-in for softmax, by stick breaking."""
+"""Invertible maps to class probabilities."""
 
 import math
 from typing import Literal, get_args
 
-import numpy as np
 import torch
-from scipy import optimize, special
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from invenc._tensors import Constant, Shape, TensorLike, as_tensor, require_trailing
@@ -14,6 +12,8 @@ from invenc.nn.base import Reversible
 
 Form = Literal["exact", "printed"]
 LOG_HALF = -math.log(2)
+NEWTON_STEPS = 10
+ALPHAS = 0.5, 10.0
 
 
 def _log_one_minus_exp(t: Tensor) -> Tensor:
@@ -22,17 +22,26 @@ def _log_one_minus_exp(t: Tensor) -> Tensor:
     return torch.where(t > LOG_HALF, torch.log(-torch.expm1(near)), torch.log1p(-torch.exp(far)))
 
 
-def _kumaraswamy(alpha: float, beta: float) -> tuple[float, float]:
-    """The Kumaraswamy(a, b) with the first two moments of Beta(alpha, beta)."""
-    if alpha == 1:
-        return 1.0, beta
-    target = np.cumsum(np.log([alpha / (alpha + beta), (alpha + 1) / (alpha + beta + 1)]))
-
-    def mismatch(logs: np.ndarray) -> np.ndarray:
-        return logs[1] + special.betaln(1 + np.array([1, 2]) / np.exp(logs[0]), np.exp(logs[1])) - target
-
-    a, b = np.exp(optimize.root(mismatch, np.log([alpha, beta]), method="lm").x)
-    return float(a), float(b)
+def _kumaraswamy(alpha: Tensor, beta: Tensor) -> tuple[Tensor, Tensor]:
+    """The Kumaraswamy(a, b) with the first two moments of Beta(alpha, beta), by Newton's method in ln a and ln b."""
+    orders = torch.arange(1, 3).to(beta)[:, None]
+    target = ((alpha + orders - 1) / (alpha + beta + orders - 1)).log().cumsum(0)
+    log_a = 0.55 * alpha.detach().log().expand_as(beta)
+    log_b = (log_a.exp() * (torch.lgamma(1 + (-log_a).exp()) - target[0])).detach()
+    for left in range(NEWTON_STEPS, 0, -1):
+        with torch.set_grad_enabled(left == 1 and torch.is_grad_enabled()):  # The last step carries the gradient.
+            power, b = orders * (-log_a).exp(), log_b.exp()
+            # The logarithms of two huge factorials differ by less than their rounding, so those take a series.
+            gap = torch.lgamma(1 + b + power) - torch.lgamma(1 + b)
+            gap = torch.where(b > 1e5, power * (log_b + (1 + power) / (2 * b)), gap)
+            miss = torch.lgamma(1 + power) - gap - target
+            by_a = power * (torch.digamma(1 + b + power) - torch.digamma(1 + power))
+            by_b = torch.where(b > 1e5, -power, b * (torch.digamma(1 + b) - torch.digamma(1 + b + power)))
+            determinant = by_a[0] * by_b[1] - by_a[1] * by_b[0]
+            step_a = (miss[0] * by_b[1] - miss[1] * by_b[0]) / determinant
+            step_b = (by_a[0] * miss[1] - by_a[1] * miss[0]) / determinant
+            log_a, log_b = log_a - step_a.clamp(-0.3, 0.3), log_b - step_b.clamp(-3, 3)
+    return log_a.exp(), log_b.exp()
 
 
 class DirichletSoftmax(Reversible):
@@ -41,7 +50,7 @@ class DirichletSoftmax(Reversible):
     Standard normal input gives about Dirichlet(alpha) probabilities; exactly so for the exact form at
     alpha = 1. That form is a bijection onto the open simplex × R. The thesis's "printed" form maps very
     negative inputs to probability 0, and so loses them. With `log`, probabilities are their logarithms in both
-    directions, which keeps the smallest from underflowing.
+    directions, which keeps the smallest from underflowing. A `learnable` alpha stays between 0.5 and 10.
 
     >>> output = DirichletSoftmax(3)([0.3, -0.5, 0.8])
     >>> round(float(output[:3].sum()), 9), float(output[3])
@@ -55,22 +64,38 @@ class DirichletSoftmax(Reversible):
         form: Form = "exact",
         log: bool = False,
         generator: torch.Generator | None = None,
+        learnable: bool = False,
     ) -> None:
         super().__init__()
-        if classes < 2 or not 0.5 <= alpha <= 10 or form not in get_args(Form):
+        if classes < 2 or not ALPHAS[0] <= alpha <= ALPHAS[1] or form not in get_args(Form):
             raise ValueError(f"Give at least 2 classes, an alpha from 0.5 to 10, and a form in {get_args(Form)}.")
-        self.classes, self.alpha, self.form, self.log = classes, alpha, form, log
-        rest = alpha * torch.arange(classes - 1, 0, -1, dtype=torch.float64)
-        if form == "exact":
-            shapes = torch.tensor([_kumaraswamy(alpha, beta) for beta in rest.tolist()], dtype=torch.float64).T
-            self._scale_of_s = 1.0
-        else:
-            size = rest + (alpha - 1) / 2
-            corrected = size - (alpha - 1) * (alpha + 1 / 3) / (12 * size**2)
-            mean = (alpha / corrected) ** (1 / 3) * (1 - 1 / (9 * alpha))
-            shapes = torch.stack([mean, 0.315 / (alpha ** (1 / 6) * size ** (1 / 3)) + 0.001])
-            self._scale_of_s = math.sqrt(math.log((math.e - 1) / classes + 1))
-        self._shapes = Constant(shapes)
+        self.classes, self._alpha, self.form, self.log = classes, float(alpha), form, log
+        self._scale_of_s = 1.0 if form == "exact" else math.sqrt(math.log((math.e - 1) / classes + 1))
+        self._fixed = Constant(self._shapes_for(torch.tensor(alpha, dtype=torch.float64)))
+        share = torch.tensor(math.log(alpha / ALPHAS[0], ALPHAS[1] / ALPHAS[0]))
+        self.alpha_logit = nn.Parameter(share.logit(0.01)) if learnable else None
+        """ln α, as its place within the allowed range."""
+
+    def _learned_alpha(self, logit: Tensor) -> Tensor:
+        return ALPHAS[0] * (ALPHAS[1] / ALPHAS[0]) ** logit.double().sigmoid()
+
+    @property
+    def alpha(self) -> float:
+        return self._alpha if self.alpha_logit is None else float(self._learned_alpha(self.alpha_logit.detach()))
+
+    def _shapes_for(self, alpha: Tensor) -> Tensor:
+        rest = alpha * torch.arange(self.classes - 1, 0, -1).to(alpha)
+        if self.exact:
+            return torch.stack(_kumaraswamy(alpha, rest))
+        size = rest + (alpha - 1) / 2
+        corrected = size - (alpha - 1) * (alpha + 1 / 3) / (12 * size**2)
+        mean = (alpha / corrected) ** (1 / 3) * (1 - 1 / (9 * alpha))
+        return torch.stack([mean, 0.315 / (alpha ** (1 / 6) * size ** (1 / 3)) + 0.001])
+
+    def _shapes(self, like: Tensor) -> Tensor:
+        if self.alpha_logit is None:
+            return self._fixed.like(like)
+        return self._shapes_for(self._learned_alpha(self.alpha_logit)).to(like)
 
     @property
     def exact(self) -> bool:
@@ -83,11 +108,11 @@ class DirichletSoftmax(Reversible):
         given = require_trailing(as_tensor(x), (self.classes,), "The input")
         values, s = given[..., :-1].double(), given[..., -1:].double() * self._scale_of_s
         if self.exact:
-            a, b = self._shapes.like(s)
+            a, b = self._shapes(s)
             taken = _log_one_minus_exp(torch.special.log_ndtr(-values) / b) / a
             left = _log_one_minus_exp(taken)
         else:
-            mean, spread = self._shapes.like(s)
+            mean, spread = self._shapes(s)
             left = -((spread * (values - s) + mean).clamp(min=0) ** 3)
             taken = torch.where(left < 0, _log_one_minus_exp(left.clamp(max=-1e-300)), -math.inf)
         logs = functional.pad(taken, (0, 1)) + functional.pad(left.cumsum(-1), (1, 0))
@@ -100,14 +125,34 @@ class DirichletSoftmax(Reversible):
         logs = logs if self.log else logs.log()
         odds = logs[..., :-1] - logs[..., 1:].flip(-1).logcumsumexp(-1).flip(-1)
         if self.exact:
-            a, b = self._shapes.like(s)
+            a, b = self._shapes(s)
             tail = b * _log_one_minus_exp(a * functional.logsigmoid(odds))
             upper = -torch.special.ndtri(tail.clamp(max=LOG_HALF).exp())
             values = torch.where(tail < LOG_HALF, upper, torch.special.ndtri(-torch.expm1(tail.clamp(min=LOG_HALF))))
         else:
-            mean, spread = self._shapes.like(s)
+            mean, spread = self._shapes(s)
             values = ((-functional.logsigmoid(-odds)) ** (1 / 3) - mean) / spread + s
         return torch.cat([values, s / self._scale_of_s], -1).to(given)
 
     def extra_repr(self) -> str:
         return f"{self.classes}, alpha={self.alpha:g}, form={self.form!r}"
+
+
+class Softmax(Reversible):
+    """The ordinary softmax, made invertible in the same way: s is the mean of the input."""
+
+    def __init__(self, classes: int, log: bool = False) -> None:
+        super().__init__()
+        self.classes, self.log = classes, log
+
+    def output_shape(self, shape: Shape) -> Shape:
+        return (*shape[:-1], self.classes + 1)
+
+    def forward(self, x: TensorLike) -> Tensor:
+        given = require_trailing(as_tensor(x), (self.classes,), "The input")
+        return torch.cat([given.log_softmax(-1) if self.log else given.softmax(-1), given.mean(-1, True)], -1)
+
+    def inverse(self, y: TensorLike) -> Tensor:
+        given = require_trailing(as_tensor(y), (self.classes + 1,), "The input")
+        logs = given[..., :-1] if self.log else given[..., :-1].log()
+        return logs - logs.mean(-1, True) + given[..., -1:]

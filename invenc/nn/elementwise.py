@@ -49,6 +49,9 @@ class Scaling(Reversible):
     def inverse(self, y: Tensor) -> Tensor:
         return y / self.scale
 
+    def _log_det(self, batch: Tensor) -> Tensor:
+        return self.log_scale().expand(batch.shape[1:]).sum()
+
     def lipschitz_bounds(self, shape: InputShape = None) -> Bounds:
         scale = self.scale.detach()
         return float(scale.min()), float(scale.max())

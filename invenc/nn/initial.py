@@ -53,3 +53,10 @@ def initial(shape: Shape, init: Init | Tensor, generator: torch.Generator | None
         centre = values[:, :, shape[2] // 2, shape[3] // 2] if len(shape) == 4 else values
         centre += resampling(*shape[:2])
     return values
+
+
+def small_if_identity(shape: Shape, init: Init | Tensor, generator: torch.Generator | None) -> Tensor:
+    """The start of an array whose layer is the identity when the array is zero."""
+    if isinstance(init, str) and init == "identity":
+        return 0.01 * initial(shape, "uniform", generator)
+    return initial(shape, init, generator)

@@ -10,9 +10,7 @@ from torch.nn import functional
 from invenc._tensors import Shape, require_trailing
 from invenc.nn.actions import ConvAction, MatrixAction
 from invenc.nn.base import Bounds, InputShape, Reversible, follows_input, multiply
-from invenc.nn.initial import Init
-from invenc.nn.orthogonal import OrthogonalWeight, Retraction
-from invenc.nn.resolvent import ResolventWeight
+from invenc.nn.orthogonal import OrthogonalWeight
 from invenc.nn.weights import Weight
 
 
@@ -73,6 +71,11 @@ class Dense(Linear):
             return self._probe(inverse=True).T
         return self._probe(inverse=False)
 
+    def _log_det(self, batch: Tensor) -> Tensor:
+        if isinstance(self.weight, OrthogonalWeight):
+            return batch.new_zeros(())
+        return torch.linalg.slogdet(self.matrix()).logabsdet * (batch[0].numel() // self.in_features)
+
     def inverse_matrix(self) -> Tensor:
         """The matrix that `inverse` applies, of shape (in, out)."""
         return self.matrix().T if self.weight.transposable else self._probe(inverse=True)
@@ -108,6 +111,9 @@ class Patch(Linear):
     def output_shape(self, shape: Shape) -> Shape:
         return (*shape[:-2], self.across.out_features, self.within.out_features)
 
+    def _log_det(self, batch: Tensor) -> Tensor:
+        return self.across.log_det(batch.mT) + self.within.log_det(batch)
+
     def matrix(self) -> Tensor:
         """U ⊗ V, which acts on row-major flattened inputs."""
         return torch.kron(self.across.matrix().contiguous(), self.within.matrix().contiguous())
@@ -129,9 +135,11 @@ class Conv2d(Linear):
     def __init__(self, weight: Weight, stride: int = 1) -> None:
         super().__init__()
         if len(weight.shape) != 4:
-            raise ValueError("A Conv2d needs a weight with a kernel_size: tied, untied or resolvent.")
-        if stride < 1 or (stride > 1 and isinstance(weight, ResolventWeight)):
-            raise ValueError(f"stride must be at least 1, and 1 for a resolvent (it is square), not {stride}.")
+            raise ValueError("A Conv2d needs a weight with a kernel_size.")
+        if stride < 1 or (stride > 1 and not weight.free_arrays()):
+            raise ValueError(
+                f"stride must be at least 1, and 1 for a square weight (neither tied nor untied), not {stride}."
+            )
         self.weight, self.stride, self._action = weight, stride, ConvAction(stride)
         self.out_channels, self.in_channels, self.kernel_size = weight.shape[:3]
 
@@ -156,6 +164,9 @@ class Conv2d(Linear):
         if height % self.stride or width % self.stride:
             raise ValueError(f"A stride of {self.stride} does not divide a {height}×{width} image: crop it.")
         return (*shape[:-3], self.out_channels, height // self.stride, width // self.stride)
+
+    def _log_det(self, batch: Tensor) -> Tensor:
+        return torch.linalg.slogdet(self.symbol(batch.shape)).logabsdet.sum() * math.prod(batch.shape[1:-3])
 
     def symbol(self, shape: InputShape, inverse: bool = False) -> Tensor:
         """One complex matrix a frequency, (H/s, W/s, out, in·s²): together, the layer on images of `shape`.
@@ -187,46 +198,3 @@ class Conv2d(Linear):
         if shape is None:
             return self.weight.bounds(self._action)[1]
         return _spectral_bounds(self.symbol(shape, inverse=True))
-
-
-class Orthogonal(Dense):
-    """`Dense(OrthogonalWeight(...))`. Unequal sizes are semi-orthogonal."""
-
-    def __init__(
-        self,
-        in_features: int,
-        out_features: int,
-        retraction: Retraction = "cayley",
-        init: Init = "orthogonal",
-        generator: torch.Generator | None = None,
-    ) -> None:
-        super().__init__(OrthogonalWeight(in_features, out_features, retraction, init, generator))
-
-
-class Resolvent(Dense):
-    """`Dense(ResolventWeight(...))`: x − Ux/λ, inverted exactly or by `terms` of the Neumann series."""
-
-    def __init__(
-        self,
-        features: int,
-        lam: float = 2.0,
-        terms: int | None = None,
-        init: Init = "uniform",
-        generator: torch.Generator | None = None,
-    ) -> None:
-        super().__init__(ResolventWeight(features, None, lam, terms, init, generator))
-
-
-class ResolventConv2d(Conv2d):
-    """`Conv2d(ResolventWeight(...))`: inverted by one small solve a frequency, at the image's size."""
-
-    def __init__(
-        self,
-        channels: int,
-        kernel_size: int = 3,
-        lam: float = 2.0,
-        terms: int | None = None,
-        init: Init = "uniform",
-        generator: torch.Generator | None = None,
-    ) -> None:
-        super().__init__(ResolventWeight(channels, kernel_size, lam, terms, init, generator))

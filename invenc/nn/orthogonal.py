@@ -1,4 +1,4 @@
-"""The IE's weight."""
+"""The IE's weights."""
 
 from collections.abc import Callable
 from typing import Any, Literal, Self, get_args
@@ -6,14 +6,20 @@ from typing import Any, Literal, Self, get_args
 import torch
 from torch import Tensor, nn
 
-from invenc.nn.actions import Action
+from invenc.nn.actions import Action, mix, symbol
 from invenc.nn.base import Bounds
-from invenc.nn.initial import Init, initial, resampling
+from invenc.nn.initial import Init, initial, resampling, small_if_identity
 from invenc.nn.skew import Factors, FullSkew, LowRankSkew, Skew
 from invenc.nn.solve import Memo
 from invenc.nn.weights import Weight
 
 Retraction = Literal["cayley", "exp"]
+
+
+def _checked(retraction: Retraction) -> Retraction:
+    if retraction not in get_args(Retraction):
+        raise ValueError(f"retraction must be one of {get_args(Retraction)}, not {retraction!r}.")
+    return retraction
 
 
 class OrthogonalWeight(Weight):
@@ -36,9 +42,7 @@ class OrthogonalWeight(Weight):
         generator: torch.Generator | None = None,
     ) -> None:
         super().__init__(in_size, out_size)
-        if retraction not in get_args(Retraction):
-            raise ValueError(f"retraction must be one of {get_args(Retraction)}, not {retraction!r}.")
-        self.retraction, self.exact = retraction, out_size >= in_size
+        self.retraction, self.exact = _checked(retraction), out_size >= in_size
         tall = max(self.shape), min(self.shape)
         if init == "identity":
             base = resampling(*tall)
@@ -124,6 +128,46 @@ class OrthogonalWeight(Weight):
 
     def extra_repr(self) -> str:
         return f"{super().extra_repr()}, retraction={self.retraction!r}"
+
+
+class OrthogonalKernel(Weight):
+    """The convolution R(A), for the skew convolution A = K − Kᵀ of a free kernel K.
+
+    A's response is skew-Hermitian at each frequency, so R of it is unitary. R(A) reaches further than K does.
+    """
+
+    exact = transposable = True
+
+    def __init__(
+        self,
+        channels: int,
+        kernel_size: int = 3,
+        retraction: Retraction = "cayley",
+        init: Init = "uniform",
+        generator: torch.Generator | None = None,
+    ) -> None:
+        super().__init__(channels, channels, kernel_size)
+        self.retraction = _checked(retraction)
+        self.free = nn.Parameter(small_if_identity(self.shape, init, generator))
+
+    def _rotate(self, x: Tensor, sign: int) -> Tensor:
+        response = symbol(self.free.double(), x.shape[-2:]).permute(2, 3, 0, 1)
+        skew = sign * (response - response.mH)
+        if self.retraction == "exp":
+            rotation = torch.linalg.matrix_exp(skew.contiguous()) if self.shape[0] > 1 else skew.exp()
+        else:
+            identity = torch.eye(self.shape[0], device=x.device)
+            rotation = 2 * torch.linalg.inv_ex(identity - skew / 2).inverse - identity
+        return mix(rotation.permute(2, 3, 0, 1).to(x.dtype.to_complex()), x)
+
+    def encode(self, x: Tensor, action: Action) -> Tensor:
+        return self._rotate(x, +1)
+
+    def decode(self, y: Tensor, action: Action) -> Tensor:
+        return self._rotate(y, -1)
+
+    def bounds(self, action: Action) -> tuple[Bounds, Bounds]:
+        return (1.0, 1.0), (1.0, 1.0)
 
 
 def _polished(tall: Tensor) -> Tensor:

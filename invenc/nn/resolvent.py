@@ -7,9 +7,16 @@ from torch import Tensor, nn
 
 from invenc.nn.actions import Action
 from invenc.nn.base import Bounds, reciprocal
-from invenc.nn.initial import Init, initial
+from invenc.nn.initial import Init, small_if_identity
 from invenc.nn.solve import Memo
 from invenc.nn.weights import Weight
+
+
+def require_contraction(lam: float, terms: int | None) -> None:
+    if not 1 < lam < math.inf:
+        raise ValueError(f"lam must be above 1, the bound on ‖U‖, not {lam}.")
+    if terms is not None and terms < 1:
+        raise ValueError(f"terms must be at least 1, or None for the exact inverse, not {terms}.")
 
 
 class ResolventWeight(Weight):
@@ -29,14 +36,9 @@ class ResolventWeight(Weight):
         generator: torch.Generator | None = None,
     ) -> None:
         super().__init__(size, size, kernel_size)
-        if not 1 < lam < math.inf:
-            raise ValueError(f"lam must be above 1, the bound on ‖U‖, not {lam}.")
-        if terms is not None and terms < 1:
-            raise ValueError(f"terms must be at least 1, or None for the exact inverse, not {terms}.")
+        require_contraction(lam, terms)
         self.lam, self.terms = float(lam), terms
-        near_identity = isinstance(init, str) and init == "identity"
-        start = initial(self.shape, "uniform" if near_identity else init, generator)
-        self.free = nn.Parameter(0.01 * start if near_identity else start)
+        self.free = nn.Parameter(small_if_identity(self.shape, init, generator))
         self._direction: Memo[Tensor] = Memo()
 
     @property

@@ -1,11 +1,14 @@
-"""Layers that only rearrange values."""
+"""Layers that only rearrange values, or change their basis."""
 
 import math
 from collections.abc import Sequence
 
+import torch
 from torch import Tensor
+from torch.nn import functional
 
-from invenc._tensors import Shape, TensorLike, as_tensor, require_trailing
+from invenc._linalg import dct2
+from invenc._tensors import Constant, Shape, TensorLike, as_tensor, require_trailing
 from invenc.nn.base import Isometry
 
 
@@ -81,3 +84,33 @@ class PatchMerge(_Patches):
 
     def output_shape(self, shape: Shape) -> Shape:
         return self.image_shape
+
+
+class Squeeze(Isometry):
+    """(C, H, W) to (C f², H/f, W/f), by the cosine transform of each f×f cell.
+
+    The first C channels are f times the cells' means: average pooling, and then all that it loses.
+    """
+
+    def __init__(self, factor: int) -> None:
+        super().__init__()
+        if factor < 1:
+            raise ValueError(f"factor must be at least 1, not {factor}.")
+        self.factor = factor
+        self._basis = Constant(dct2(torch.eye(factor**2, dtype=torch.float64).view(-1, factor, factor)).flatten(1))
+
+    def forward(self, x: TensorLike) -> Tensor:
+        self.output_shape(tuple((given := as_tensor(x)).shape))
+        cells = functional.pixel_unshuffle(given, self.factor).unflatten(-3, (-1, self.factor**2))
+        return torch.einsum("...cphw,pk->...kchw", cells, self._basis.like(given)).flatten(-4, -3)
+
+    def inverse(self, y: TensorLike) -> Tensor:
+        cosines = as_tensor(y).unflatten(-3, (self.factor**2, -1))
+        cells = torch.einsum("...kchw,pk->...cphw", cosines, self._basis.like(cosines))
+        return functional.pixel_shuffle(cells.flatten(-4, -3), self.factor)
+
+    def output_shape(self, shape: Shape) -> Shape:
+        *leading, channels, height, width = shape
+        if height % self.factor or width % self.factor:
+            raise ValueError(f"Cells of side {self.factor} do not tile a {height}×{width} image: crop it.")
+        return (*leading, channels * self.factor**2, height // self.factor, width // self.factor)

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from invenc.config import OperatorConfig
+from invenc.config.base import REGISTERED
 from invenc.operators import fredholm, kernels
 from invenc.operators.base import Operator, image_shape
 from invenc.operators.blur import Blur
@@ -38,6 +39,11 @@ def from_config(config: OperatorConfig | str, shape: Sequence[int]) -> Operator:
     if isinstance(config, str):
         config = OperatorConfig.parse(config)
     height, width = image_shape(shape)
+    if own := REGISTERED["operator"].get(config.kind):
+        op = own.build((height, width))
+        if not isinstance(op, Operator) or op.domain_shape != (height, width) or len(op.range_shape) != 2:
+            raise ValueError(f"{config.kind!r} must give an Operator from {height}×{width} images to images: {op!r}.")
+        return op
     match config.kind:
         case "identity":
             return Identity(shape)

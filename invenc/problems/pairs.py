@@ -8,7 +8,7 @@ from torch import Tensor
 from invenc import operators
 from invenc._tensors import Constant, Shape
 from invenc.config import ProblemConfig
-from invenc.data import ImageSet, load_set
+from invenc.data import ImageSet, Labels, load_set
 from invenc.data.stacks import spread
 from invenc.operators import Blur, Operator
 from invenc.operators.build import kernel_of
@@ -58,6 +58,7 @@ class Problem:
             self.y_shape = (images.shape[0], *self.operator.range_shape)
         self.x_shape: Shape = self.images.shape
         self._train = Constant(self._scenes.train)
+        self._labels = images.labels and Constant(images.labels.train)
 
     def _frame(self) -> None:
         config, (_, height, width) = self.config, self.images.shape
@@ -106,6 +107,22 @@ class Problem:
             return self._simulated(self._scenes.test[chosen], HELD_OUT_NOISE_SEED)
         y = self.images.measured.test[chosen]
         return Pairs(self.images.test[chosen], y, y)
+
+    @property
+    def labels(self) -> Labels:
+        if self.images.labels is None:
+            raise ValueError("These images have no labels. Choose the digits, or a set with an array `labels`.")
+        return self.images.labels
+
+    def labelled(self, size: int, generator: torch.Generator, like: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """A `sample` and its labels."""
+        scenes, chosen = self._draw(size, generator, like)
+        return self._seen(scenes), (self._labels or Constant(self.labels.train)).like(scenes).index_select(0, chosen)
+
+    def held_out_labelled(self, count: int | None = None) -> tuple[Tensor, Tensor]:
+        """The images of `held_out(count)`, and their labels."""
+        chosen = spread(len(self.images.test), count)
+        return self.images.test[chosen], self.labels.test[chosen]
 
     def mean_measurement(self) -> Tensor:
         if self.operator is None:

@@ -1,4 +1,4 @@
-"""Losses, penalties and the thesis's three objectives."""
+"""Losses, penalties and objectives."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -11,7 +11,12 @@ from invenc import nn
 from invenc._tensors import TensorLike, as_tensor
 from invenc.analysis import gramian
 from invenc.config import TrainConfig
-from invenc.models import Encoder
+from invenc.config.base import REGISTERED
+from invenc.models import Classifier, Encoder
+from invenc.nn.latent import gaussian_kl, gaussian_sample
+
+LABEL_WEIGHT = 0.01
+"""The cross-entropy's weight beside a cost for each pixel."""
 
 
 def log_cosh(error: TensorLike, beta: float = 1.0) -> Tensor:
@@ -23,11 +28,11 @@ def log_cosh(error: TensorLike, beta: float = 1.0) -> Tensor:
 
 
 def _free_operators(model: Encoder) -> Iterator[Tensor]:
-    for layer, shape in model.network.with_shapes(model.x_shape):
+    for layer, shape in model.stages():
         for part in layer.modules():
             if isinstance(part, nn.Dense):
                 yield from part.weight.free_arrays()
-            elif isinstance(part, nn.Conv2d) and shape is not None:
+            elif isinstance(part, nn.Conv2d):
                 # The Gramian's kernel is 2k − 1 wide, so a grid that size gives the same value as a larger one.
                 reach = part.stride * math.ceil((2 * part.kernel_size - 1) / part.stride)
                 for index in range(len(part.weight.free_arrays())):
@@ -49,6 +54,8 @@ def weight_penalty(model: torch.nn.Module) -> Tensor:
 
 
 def _cost(config: TrainConfig) -> Callable[[Tensor, Tensor], Tensor]:
+    if own := REGISTERED["loss"].get(config.loss):
+        return own.build
     if config.loss == "logcosh":
         return lambda estimate, target: log_cosh(estimate - target, config.loss_beta).mean()
     return functional.mse_loss if config.loss == "mse" else functional.l1_loss
@@ -70,15 +77,44 @@ def _nested(model: Encoder, x: Tensor, code: Tensor, config: TrainConfig, genera
     return (residual.square().sum() + crossed + added) / x.numel()
 
 
-def objective(model: Encoder, x: Tensor, y: Tensor, config: TrainConfig, generator: torch.Generator) -> Tensor:
-    """Equation (4.33), (4.34) or (4.35) of the thesis, plus the penalties."""
-    cost, code = _cost(config), model(x)
+def _labelled(model: Classifier, x: Tensor, labels: Tensor, config: TrainConfig, generator: torch.Generator) -> Tensor:
+    code, log_variance = model.moments(x) if model.config.stochastic else (model(x), None)
+    # The printed transform gives some classes a probability of exactly 0.
+    surprise = -model.log_probabilities(code).gather(1, labels[:, None]).nan_to_num(neginf=-20).mean()
+    if config.objective == "classify":
+        return surprise
+    z = model.style_in(code, labels)
+    divergence = z.square() / 2
+    if log_variance is not None:
+        moments = z, log_variance[:, len(model.classes) :]
+        z, divergence = gaussian_sample(*moments, generator), gaussian_kl(*moments)
+    rebuilt = _cost(config)(model.generate(labels, z), x)
+    return rebuilt + LABEL_WEIGHT * surprise + config.kl * divergence.sum() / x.numel()
+
+
+def _autoencoded(model: Encoder, x: Tensor, config: TrainConfig, generator: torch.Generator) -> Tensor:
     if config.ordering == "nested":
-        total = _nested(model, x, code, config, generator)
+        return _nested(model, x, model(x), config, generator)
+    if not model.config.stochastic:
+        return _cost(config)(model.inverse(model(x)), x)
+    moments = model.moments(x)
+    rebuilt = model.inverse(gaussian_sample(*moments, generator))
+    return _cost(config)(rebuilt, x) + config.kl * gaussian_kl(*moments).sum() / x.numel()
+
+
+def _paired(model: Encoder, x: Tensor, y: Tensor, config: TrainConfig) -> Tensor:
+    cost, (code, misfit) = _cost(config), model.encode_for_training(x) if model.config.latent else (model(x), None)
+    total = cost(model.inverse(y if config.objective == "direct" else code), x) + cost(code, y)
+    # The scale of z has parameters of its own, so its gradient is wanted, but not its value in the loss.
+    return total if misfit is None else total + (misfit - misfit.detach())
+
+
+def objective(model: Encoder, x: Tensor, y: Tensor, config: TrainConfig, generator: torch.Generator) -> Tensor:
+    """Equation (4.33), (4.34) or (4.35) of the thesis, or for a classifier one on the labels y; plus the penalties."""
+    if isinstance(model, Classifier):
+        total = _labelled(model, x, y, config, generator)
     else:
-        total = cost(model.inverse(y if config.objective == "direct" else code), x)
-    if config.objective != "reconstruct":
-        total = total + cost(code, y)
+        total = _paired(model, x, y, config) if config.uses_operator else _autoencoded(model, x, config, generator)
     if config.parseval:
         total = total + config.parseval * parseval_penalty(model)
     if config.weight_penalty:

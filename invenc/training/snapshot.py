@@ -18,6 +18,7 @@ class Record(NamedTuple):
     psnr_x: float
     psnr_y: float | None
     round_trip_error: float
+    accuracy: float | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,10 +8,12 @@ import torch
 from torch import Tensor
 
 from invenc import metrics, nn
-from invenc.analysis import reconstruct
+from invenc.analysis.scores import accuracy, reconstruct
 from invenc.config import RunConfig
-from invenc.models import Encoder
+from invenc.models import Classifier, Encoder
+from invenc.models.classifier import build
 from invenc.models.plan import Plan, make_plan, suggested_rate
+from invenc.nn.elementwise import Scaling
 from invenc.problems import Pairs, Problem
 from invenc.training import losses, schedules
 from invenc.training.devices import choose_device
@@ -19,6 +21,8 @@ from invenc.training.optimiser import Optimiser
 from invenc.training.snapshot import Record, Snapshot, Status
 
 WATCHED_IMAGES = 64
+WATCHED_LABELS = 512
+FITTED_VALUES = 2**21
 CHECK_EVERY = 10
 """Steps between looks at the loss. Looking makes a GPU wait, so it is not done every step."""
 BLOW_UP = 1000
@@ -26,8 +30,15 @@ REBASE_NORM = 1.0
 
 
 def plan_for(config: RunConfig, problem: Problem) -> Plan:
-    y_shape = None if config.train.objective == "reconstruct" else problem.y_shape
-    return make_plan(config.model, problem.x_shape, y_shape)
+    classes = len(problem.labels.names) if config.train.uses_labels else 0
+    return make_plan(config.model, problem.x_shape, problem.y_shape if config.train.uses_operator else None, classes)
+
+
+def _rotated(model: Encoder) -> list[Tensor]:
+    """The matrices and kernels, as against parameters that hold one value for each entry of a signal."""
+    pointwise = nn.Bias, Scaling, nn.BoundedResponse
+    owners = (module for module in model.modules() if not isinstance(module, pointwise))
+    return [array for module in owners for array in module.parameters(recurse=False) if array.ndim > 1]
 
 
 class Trainer:
@@ -49,18 +60,20 @@ class Trainer:
         plan.require_within(train.batch)
         self.generator = torch.Generator().manual_seed(2 * train.seed)
         start = torch.Generator().manual_seed(2 * train.seed + 1)
-        self.model = Encoder(config.model, plan.x_shape, plan.y_shape, start)
+        self.model = build(
+            config.model, plan.x_shape, plan.y_shape, self.problem.labels.names if plan.classes else (), start
+        )
         self.model.run = self.config
         if config.model.centre:
             self.model.centre_on(self.problem.images.train, self.problem.mean_measurement())
+        if config.model.start == "fitted" and train.uses_operator:
+            self.model.fit_start(*self.problem.batch(max(8, FITTED_VALUES // math.prod(plan.x_shape)), start)[:2])
         self.start = self.model.frozen()
         self.model.to(choose_device(train.device))
         self.rate = train.rate or suggested_rate(config.model, plan.x_shape)
-        weights = [module for module in self.model.modules() if isinstance(module, nn.Weight)]
         # A rotation would spread a masked gradient over the other rows.
         soap = train.optimiser == "soap" and train.ordering != "masked"
-        rotated = [array for weight in weights for array in weight.parameters()] if soap else []
-        self.optimiser = Optimiser(self.model.parameters(), rotated)
+        self.optimiser = Optimiser(self.model.parameters(), _rotated(self.model) if soap else [])
         self.watched: Pairs = self.problem.held_out(WATCHED_IMAGES)
         """The held-out pairs that snapshots are scored on."""
         self.step_count, self.seconds = 0, 0.0
@@ -97,7 +110,9 @@ class Trainer:
 
     def _objective(self, generator: torch.Generator) -> Tensor:
         train, like = self.config.train, self.model.y_mean
-        if train.objective == "reconstruct":
+        if train.uses_labels:
+            x, y = self.problem.labelled(train.batch, generator, like)
+        elif train.objective == "reconstruct":
             x = y = self.problem.sample(train.batch, generator, like)
         else:
             x, y, _ = self.problem.batch(train.batch, generator, like)
@@ -155,6 +170,7 @@ class Trainer:
         result = reconstruct(self.model, self.watched)
         if self._losses:
             self._last_loss, self._losses = float(torch.stack(self._losses).mean()), []
+        model = self.model
         return Record(
             self.step_count,
             self.seconds,
@@ -162,6 +178,7 @@ class Trainer:
             metrics.psnr(result.x, self.watched.x),
             None if self.model.y_shape is None else metrics.psnr(result.y, self.watched.clean),
             metrics.relative_error(result.round_trip, self.watched.x),
+            accuracy(model, *self.problem.held_out_labelled(WATCHED_LABELS)) if isinstance(model, Classifier) else None,
         )
 
     def snapshot(self) -> Snapshot:

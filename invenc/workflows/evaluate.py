@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from invenc.analysis import score
+from invenc.analysis.scores import accuracy, score
 from invenc.config import ProblemConfig
 from invenc.data.sources import load_for_scoring
-from invenc.models import Encoder
+from invenc.models import Classifier, Encoder
 from invenc.problems import Problem, baselines
 from invenc.problems.pairs import scene_side
 
@@ -19,6 +19,8 @@ def report(model: Encoder, problem: Problem) -> Report:
     if model.y_shape is not None:
         reference = baselines(problem, pairs)
         scores |= {"psnr_input": reference.psnr_input, "psnr_tikhonov": reference.psnr_tikhonov}
+    if isinstance(model, Classifier):
+        scores["accuracy"] = accuracy(model, *problem.held_out_labelled())
     return scores | {"images": len(pairs.x), "parameters": model.parameter_count}
 
 

@@ -13,6 +13,7 @@ from torch.testing import assert_close
 from invenc import nn
 
 IMAGE, MATRIX = (2, 4, 6), (4, 3)
+UNBOUNDED = nn.DirichletSoftmax | nn.Softmax | nn.AffineCoupling
 
 
 def conv(family, inputs, outputs, kernel, stride=1):
@@ -70,6 +71,31 @@ LAYERS = {
     "conv-resolvent": (lambda g: nn.ResolventConv2d(2, 3, 4 / 3, generator=g), IMAGE, True),
     "conv-resolvent-grey": (lambda g: nn.ResolventConv2d(1, 5, 1.1, generator=g), (1, 3, 5), True),
     "conv-resolvent-series": (lambda g: nn.ResolventConv2d(2, 3, terms=3, generator=g), IMAGE, False),
+    **{
+        f"conv-{retraction}-{channels}": (
+            lambda g, r=retraction, c=channels: nn.OrthogonalConv2d(c, 3, r, generator=g),
+            (channels, 4, 5),
+            True,
+        )
+        for retraction in ("cayley", "exp")
+        for channels in (1, 2)
+    },
+    "svd": (lambda g: nn.SVD(5, 3, generator=g), (5,), True),
+    "frequency": (lambda g: nn.FrequencyConv2d(2, (4, 6), 3, init="uniform", generator=g), IMAGE, True),
+    "frequency-resized": (lambda g: nn.FrequencyConv2d(1, (4, 4), 2, generator=g), (1, 5, 6), True),
+    "residual": (lambda g: nn.Residual(5, 7, lam=1.2, generator=g), (5,), True),
+    "residual-conv": (lambda g: nn.Residual(2, 3, 3, generator=g), IMAGE, True),
+    "residual-series": (lambda g: nn.Residual(5, 7, terms=3, generator=g), (5,), False),
+    "coupling": (lambda g: nn.AffineCoupling(5, 6, generator=g), (5,), True),
+    "coupling-chessboard": (lambda g: nn.AffineCoupling(1, 3, 3, swap=True, generator=g), (1, 3, 5), True),
+    "coupling-channels": (lambda g: nn.AffineCoupling(2, 3, 3, 1, padding="replicate", generator=g), IMAGE, True),
+    "conditional": (lambda g: nn.ConditionalCoupling(5, 3, g), (5,), True),
+    "split": (lambda g: nn.Split(1, 1, -3), IMAGE, False),
+    "concatenate": (lambda g: nn.Concatenate(3, 2), MATRIX, True),
+    "squeeze": (lambda g: nn.Squeeze(2), IMAGE, True),
+    "stochastic": (lambda g: nn.Stochastic(nn.SVD(5, generator=g), nn.Diagonal(5)), (5,), True),
+    "softmax": (lambda g: nn.Softmax(5, log=True), (5,), True),
+    "dirichlet-learned": (lambda g: nn.DirichletSoftmax(5, 1.4, log=True, learnable=True), (5,), True),
     "sequence": (
         lambda g: nn.Sequential(
             nn.ResolventConv2d(2, generator=g), nn.BiCELU(), nn.Reshape(IMAGE, (48,)), nn.Diagonal(48, 0.1, g)
@@ -137,7 +163,7 @@ class TestLayer:
             jacobian = torch.autograd.functional.jacobian(module, a[0]).view(-1, a[0].numel())
             extremes = torch.linalg.eigvalsh(jacobian.T @ jacobian).clamp(min=0).sqrt()
             for lower, upper in (bounds(shape), bounds()):
-                assert upper < math.inf or isinstance(getattr(module, "layer", module), nn.DirichletSoftmax)
+                assert upper < math.inf or isinstance(getattr(module, "layer", module), UNBOUNDED)
                 for measured in (ratios, extremes):
                     assert lower - 1e-7 <= measured.min() <= measured.max() <= upper + 1e-7
             if isinstance(getattr(module, "layer", module), nn.Linear):
@@ -154,6 +180,15 @@ class TestLayer:
         errors = [(model.inverse(model(x)) - x).abs().max() for model in (fresh.double(), trained.double(), reloaded)]
         assert fresh.exact == exact
         assert max(errors) < 1e-10 if exact else max(errors) > 1e-6
+
+    def test_log_determinant(self, layer, shape, randn):
+        x = randn(2, *shape)
+        jacobians = torch.stack([jacrev(layer)(each).reshape(-1, each.numel()) for each in x])
+        if jacobians.shape[1] == jacobians.shape[2]:
+            assert_close(layer.log_det(x), torch.linalg.slogdet(jacobians).logabsdet)
+        else:
+            with pytest.raises(ValueError, match="no determinant"):
+                layer.log_det(x)
 
     def test_follows_the_input(self, layer, shape, randn):
         x = randn(2, 3, *shape)

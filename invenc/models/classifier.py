@@ -1,0 +1,90 @@
+"""A model whose code is a label and a style."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from invenc import nn
+from invenc._tensors import Constant, TensorLike, as_generator, as_tensor
+from invenc.config import ModelConfig
+from invenc.models.encoder import Encoder
+
+CERTAINTY = 0.9
+"""The probability that stands for a label. 1 lies on the simplex's edge, where the inverse is infinite."""
+
+
+class Classifier(Encoder):
+    """An autoencoder whose code starts with one value a class, and ends with `config.bottleneck` for the style.
+
+    The first go through an invertible softmax, and the rest through a coupling on the label, which leaves z.
+    """
+
+    def __init__(
+        self,
+        config: ModelConfig,
+        x_shape: Sequence[int],
+        classes: Sequence[str],
+        generator: torch.Generator | None = None,
+    ) -> None:
+        if len(classes) < 2:
+            raise ValueError("A classifier needs at least two classes.")
+        self.classes, count = tuple(classes), len(classes)
+        super().__init__(config, x_shape, None, generator)
+        self.simplex: nn.Reversible = nn.Softmax(count, log=True)
+        gain = torch.full((count,), 3.0)
+        if config.head != "softmax":
+            form = "exact" if config.head == "dirichlet" else "printed"
+            self.simplex = nn.DirichletSoftmax(count, config.alpha, form, True, learnable=config.learn_alpha)  # type: ignore[arg-type]
+            # An early class needs a far larger value than a late one to win. This evens them out.
+            gain = torch.arange(count, 0, -1.0).sqrt()
+        self._gain = Constant(gain)
+        self.coupling = nn.ConditionalCoupling(config.bottleneck, count, generator)
+
+    def log_probabilities(self, code: Tensor) -> Tensor:
+        return self.simplex(code[..., : len(self.classes)] * self._gain.like(code))[..., :-1]
+
+    def classify(self, x: TensorLike) -> Tensor:
+        """Each image's class probabilities."""
+        return self.log_probabilities(self(x)).exp()
+
+    def _shares(self, labels: TensorLike) -> Tensor:
+        given, count = torch.as_tensor(labels), len(self.classes)
+        if given.is_floating_point() and given.shape[-1:] == (count,):
+            return given.to(self.y_mean)
+        if given.is_floating_point() or (not given.is_cuda and not bool(((given >= 0) & (given < count)).all())):
+            raise ValueError(f"Labels are whole numbers from 0 to {count - 1}, or blends of shape (..., {count}).")
+        return functional.one_hot(given.long(), count).to(self.y_mean)
+
+    def style_in(self, code: Tensor, labels: TensorLike) -> Tensor:
+        return self.coupling(code[..., len(self.classes) :], self._shares(labels))
+
+    def style(self, x: TensorLike, labels: TensorLike | None = None) -> Tensor:
+        """The z of each image, given its label or else the predicted one."""
+        code = self(x)
+        return self.style_in(code, self.log_probabilities(code).argmax(-1) if labels is None else labels)
+
+    def generate(
+        self, labels: TensorLike, z: TensorLike | None = None, generator: torch.Generator | int | None = None
+    ) -> Tensor:
+        """An image for each label: an index, or a blend (..., classes). z is drawn from N(0, I) unless given."""
+        shares, count = self._shares(labels), len(self.classes)
+        shape = (*shares.shape[:-1], self.config.bottleneck)
+        style = torch.randn(shape, generator=as_generator(generator)) if z is None else as_tensor(z)
+        if style.shape[-1:] != shape[-1:]:
+            raise ValueError(f"z has shape {tuple(style.shape)}, but must end in {shape[-1]}.")
+        logs = (torch.eye(count).to(shares) * CERTAINTY + (1 - CERTAINTY) / count).log()
+        values = self.simplex.inverse(functional.pad(logs, (0, 1))) / self._gain.like(logs)
+        style = self.coupling.inverse(style.to(shares), shares)
+        return self.inverse(torch.cat([(shares @ values).expand(*style.shape[:-1], count), style], -1))
+
+
+def build(
+    config: ModelConfig,
+    x_shape: Sequence[int],
+    y_shape: Sequence[int] | None,
+    classes: Sequence[str],
+    generator: torch.Generator | None,
+) -> Encoder:
+    return Classifier(config, x_shape, classes, generator) if classes else Encoder(config, x_shape, y_shape, generator)

@@ -1,0 +1,128 @@
+"""Layers that set part of a signal aside, or draw it at random."""
+
+import torch
+from torch import Tensor
+
+from invenc._tensors import Shape, TensorLike, as_generator, as_tensor
+from invenc.nn.base import Bounds, InputShape, Reversible
+
+
+class _Partition(Reversible):
+    def __init__(self, first: int, second: int, axis: int = -1) -> None:
+        super().__init__()
+        if min(first, second) < 1 or axis >= 0:
+            raise ValueError("Both parts need a size of at least 1, and the axis counts from the end: -1, -2, ….")
+        self.sizes, self.axis = (first, second), axis
+
+    def _resized(self, shape: Shape, size: int) -> Shape:
+        return (*shape[: self.axis], size, *shape[self.axis :][1:])
+
+    def _checked(self, value: TensorLike, size: int, name: str) -> Tensor:
+        given = as_tensor(value)
+        if given.ndim < -self.axis or given.shape[self.axis] != size:
+            raise ValueError(f"{name} has shape {tuple(given.shape)}, but axis {self.axis} must have {size}.")
+        return given
+
+    def parts(self, whole: TensorLike) -> tuple[Tensor, Tensor]:
+        first, second = self._checked(whole, sum(self.sizes), "The input").split(self.sizes, self.axis)
+        return first, second
+
+    def join(self, first: TensorLike, second: TensorLike | None = None) -> Tensor:
+        """A missing second part is zero."""
+        kept = self._checked(first, self.sizes[0], "The input")
+        shape = self._resized(tuple(kept.shape), self.sizes[1])
+        rest = kept.new_zeros(shape) if second is None else self._checked(second, self.sizes[1], "z").to(kept)
+        return torch.cat([kept, rest.expand(shape)], self.axis)
+
+    def extra_repr(self) -> str:
+        return f"{self.sizes}, axis={self.axis}"
+
+
+class Split(_Partition):
+    """Passes the `first` entries along an axis on. `parts` gives the `second` ones too, and `inverse` takes them."""
+
+    @property
+    def exact(self) -> bool:
+        return False
+
+    def forward(self, x: TensorLike) -> Tensor:
+        return self.parts(x)[0]
+
+    def inverse(self, y: TensorLike, z: TensorLike | None = None) -> Tensor:
+        return self.join(y, z)
+
+    def output_shape(self, shape: Shape) -> Shape:
+        return self._resized(shape, self.sizes[0])
+
+    def lipschitz_bounds(self, shape: InputShape = None) -> Bounds:
+        return 0.0, 1.0
+
+    def inverse_lipschitz_bounds(self, shape: InputShape = None) -> Bounds:
+        return 1.0, 1.0
+
+
+class Concatenate(_Partition):
+    """`Split` the other way round: appends z, or zeros."""
+
+    def forward(self, x: TensorLike, z: TensorLike | None = None) -> Tensor:
+        return self.join(x, z)
+
+    def inverse(self, y: TensorLike) -> Tensor:
+        return self.parts(y)[0]
+
+    def output_shape(self, shape: Shape) -> Shape:
+        return self._resized(shape, sum(self.sizes))
+
+    def lipschitz_bounds(self, shape: InputShape = None) -> Bounds:
+        return 1.0, 1.0
+
+    def inverse_lipschitz_bounds(self, shape: InputShape = None) -> Bounds:
+        return 0.0, 1.0
+
+
+def gaussian_kl(mean: Tensor, log_variance: Tensor) -> Tensor:
+    """The divergence of N(mean, variance) from N(0, 1), for each entry."""
+    return (mean.square() + log_variance.expm1() - log_variance) / 2
+
+
+def gaussian_sample(mean: Tensor, log_variance: Tensor, generator: torch.Generator | int | None) -> Tensor:
+    noise = torch.randn(mean.shape, generator=as_generator(generator), dtype=mean.dtype).to(mean.device)
+    return torch.addcmul(mean, noise, (log_variance / 2).exp())
+
+
+class Stochastic(Reversible):
+    """Two layers give the mean and the log-variance of a Gaussian. As a layer it is the first; `sample` draws."""
+
+    def __init__(self, mean: Reversible, log_variance: torch.nn.Module) -> None:
+        super().__init__()
+        self.mean, self.log_variance = mean, log_variance
+
+    @property
+    def exact(self) -> bool:
+        return self.mean.exact
+
+    def moments(self, x: TensorLike) -> tuple[Tensor, Tensor]:
+        return self.mean(x), self.log_variance(as_tensor(x)).clamp(-20, 10)
+
+    def sample(self, x: TensorLike, generator: torch.Generator | int | None = None) -> tuple[Tensor, Tensor]:
+        """A draw, which gradients pass through, and each entry's KL term."""
+        moments = self.moments(x)
+        return gaussian_sample(*moments, generator), gaussian_kl(*moments)
+
+    def forward(self, x: TensorLike) -> Tensor:
+        return self.mean(x)
+
+    def inverse(self, y: TensorLike) -> Tensor:
+        return self.mean.inverse(y)
+
+    def output_shape(self, shape: Shape) -> Shape:
+        return self.mean.output_shape(shape)
+
+    def _log_det(self, batch: Tensor) -> Tensor:
+        return self.mean.log_det(batch)
+
+    def lipschitz_bounds(self, shape: InputShape = None) -> Bounds:
+        return self.mean.lipschitz_bounds(shape)
+
+    def inverse_lipschitz_bounds(self, shape: InputShape = None) -> Bounds:
+        return self.mean.inverse_lipschitz_bounds(shape)
