@@ -17,7 +17,7 @@ Padding = Literal["circular", "replicate"]
 
 
 class Perceptron(nn.Module):
-    """An ordinary network through `sizes`, which starts at zero. It never has to be inverted.
+    """An ordinary network through `sizes`, which starts near zero. It never has to be inverted.
 
     With a `kernel_size` it is convolutional, with 3×3 kernels or smaller after the first.
     """
@@ -29,7 +29,8 @@ class Perceptron(nn.Module):
         self.padding, self.weights, self.biases = padding, nn.ParameterList(), nn.ParameterList()
         for index, (before, after) in enumerate(pairwise(sizes)):
             taps = () if kernel_size is None else 2 * (min(kernel_size, 3) if index else kernel_size,)
-            gain = math.sqrt(6) if index < len(sizes) - 2 else 0
+            # Two couplings that both start at exactly zero can hide each other's gradient.
+            gain = math.sqrt(6) if index < len(sizes) - 2 else 0.02
             self.weights.append(gain * initial((after, before, *taps), "uniform", generator))
             self.biases.append(torch.zeros(after))
 
