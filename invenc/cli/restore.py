@@ -12,7 +12,7 @@ from invenc.config import RestoreConfig, explain
 
 def restore(
     image: Annotated[Path, typer.Argument(help="A blurred image, or a folder of them.")],
-    out: Annotated[Path, typer.Option("--out", "-o", help="The file or folder to write.")],
+    out: Annotated[str, typer.Option("--out", "-o", metavar="PATH", help="The file or folder/ to write.")],
     psf: Psf = None,
     bead: Bead = False,
     method: Annotated[str | None, typer.Option(help="tv (the default), tikhonov, tsvd or richardson-lucy.")] = None,
@@ -23,6 +23,7 @@ def restore(
     positive: Annotated[bool, typer.Option("--positive", help="Constrain tv to non-negative values.")] = False,
     model: Annotated[Path | None, typer.Option(help="A trained model to use in place of a method.")] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace existing results.")] = False,
+    skip_existing: Annotated[bool, typer.Option("--skip-existing", help="Keep them, and do the rest.")] = False,
 ) -> None:
     """Deblur your own images."""
     options = {"method": method, "lam": lam, "rank": rank, "noise": noise, "steps": steps, "positive": positive or None}
@@ -30,6 +31,8 @@ def restore(
     config = RestoreConfig.model_validate(given)
     if idle := [name for name in given if model or name in config.unused()]:
         raise ValueError(f"--{idle[0]} plays no part with {'--model' if model else 'these options'}. Leave it out.")
+    if overwrite and skip_existing:
+        raise ValueError("Give --overwrite or --skip-existing, not both.")
 
     from rich.console import Console
     from rich.progress import Progress
@@ -38,6 +41,8 @@ def restore(
     from invenc.workflows import restore as workflow
 
     kernel = None if psf is None else workflow.load_psf(psf, bead)
+    if kernel is not None and not bead and (warning := workflow.psf_background(kernel)):
+        print(f"invenc: warning: {warning} If the file shows a bead, add --bead.", file=sys.stderr)
     if model is not None:
         encoder = load(model)
         restorer = workflow.learned(encoder)
@@ -48,7 +53,10 @@ def restore(
     else:
         raise ValueError("Give --psf FILE or SPEC (such as gaussian:1.5), or --model DIR.")
     console, failed = Console(stderr=True), False
-    pairs = workflow.jobs(image, out, overwrite)
+    pairs = workflow.jobs(image, out, overwrite or skip_existing)
+    if skip_existing:  # Results are written atomically, so one that exists is whole.
+        count, pairs = len(pairs), [(source, target) for source, target in pairs if not target.exists()]
+        print(f"Skipping {count - len(pairs)} of {count} images, whose results exist.")
     with Progress(console=console, disable=not console.is_terminal) as bar:
         task = bar.add_task("Restoring", total=1)
         for index, (source, target) in enumerate(pairs):

@@ -32,10 +32,10 @@ def _greys(planes: Tensor, low: float, high: float) -> Tensor:
 
 
 def _read(path: Path, partner: Path | None) -> Stack:
-    picture = read_picture(path)
+    picture = read_picture(path).mended()
     if partner is None:
         return Stack(_greys(picture.planes(), *picture.window()))
-    measurement = read_picture(partner)
+    measurement = read_picture(partner).mended()
     x, y = picture.planes(), measurement.planes()
     # Restoring sees only y, so x is scaled as y is, unless it is of quite another exposure or bit depth.
     alike = 0.5 * y.abs().mean() <= x.abs().mean() <= 2 * y.abs().mean()

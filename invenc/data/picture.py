@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,11 @@ import torch
 from torch import Tensor
 
 from invenc._tensors import require_finite
+from invenc.data.outliers import outliers, surroundings
 
 DIM_RANGE = 0.25
+ORIENTATION = 274
+"""The number of the tag, in EXIF and in TIFF."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +37,18 @@ class Picture:
         if "S" not in self.axes:
             return array[..., None, :, :]
         return np.moveaxis(array, self.axes.index("S"), -3)
+
+    def interleaved(self) -> np.ndarray:
+        """The axes (..., Y, X, S), as files hold them, without S if there is one sample."""
+        pixels = np.moveaxis(self.samples(), -3, -1)
+        return np.ascontiguousarray(pixels[..., 0] if pixels.shape[-1] == 1 else pixels)
+
+    def upright(self, orientation: int) -> "Picture":
+        """Turned and mirrored as an orientation tag asks."""
+        down, across = self.axes.index("Y"), self.axes.index("X")
+        pixels = self.pixels.swapaxes(down, across) if 5 <= orientation <= 8 else self.pixels
+        flipped = [down] * (orientation in (3, 4, 7, 8)) + [across] * (orientation in (2, 3, 6, 7))
+        return replace(self, pixels=np.flip(pixels, tuple(flipped)))
 
     @property
     def plane_count(self) -> int:
@@ -60,11 +76,35 @@ class Picture:
         colours[...] = values.reshape(colours.shape)
         return replace(self, pixels=pixels)
 
+    @cached_property
+    def _outliers(self) -> tuple[np.ndarray, ...]:
+        return outliers(self._colours())
+
+    def mended(self) -> "Picture":
+        """With hot and dead pixels replaced by their surroundings."""
+        if not len(self._outliers[0]):
+            return self
+        pixels = self.pixels.copy()
+        self._colours(pixels)[self._outliers] = surroundings(self._colours(), self._outliers)
+        return replace(self, pixels=pixels)
+
+    def with_outliers_of(self, original: "Picture") -> "Picture":
+        """With the pixels that `original.mended` replaces as they were measured."""
+        if not len(original._outliers[0]):
+            return self
+        pixels = self.pixels.copy()
+        self._colours(pixels)[original._outliers] = original._colours()[original._outliers]
+        return replace(self, pixels=pixels)
+
     def window(self) -> tuple[float, float]:
-        """The values of `planes` to treat as 0 and 1: those themselves, unless the data is dim or on another scale."""
+        """The values of `planes` to treat as 0 and 1: those themselves, unless the data is dim or on another scale.
+
+        Hot and dead pixels may lie outside it.
+        """
         if self.inherited_window is not None:
             return self.inherited_window
-        low, high = (float(extreme(self._colours())) / self.full_scale for extreme in (np.min, np.max))
+        colours = self.mended()._colours()
+        low, high = (float(extreme(colours)) / self.full_scale for extreme in (np.min, np.max))
         ordinary = high - low >= DIM_RANGE and low >= -0.5 and high <= 1.5
         return (0.0, 1.0) if ordinary or high == low else (low, high)
 

@@ -7,15 +7,15 @@ from typing import Any
 
 import imagecodecs
 import numpy as np
-import tifffile
 from PIL import Image, ImageOps
 from torch import Tensor
 
 from invenc.config import explain, limits
-from invenc.data.picture import Picture
+from invenc.data.picture import ORIENTATION, Picture
+from invenc.data.tiff import read_tiff
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp", ".webp", ".npy")
-IMAGEJ_KEYS = ("unit", "spacing", "finterval")
+EXIF_MARK = b"Exif\0\0"
 
 
 def _from_pillow(path: Path) -> Picture:
@@ -23,37 +23,23 @@ def _from_pillow(path: Path) -> Picture:
         limits.require_pixels(file.width * file.height)
         if getattr(file, "n_frames", 1) > 1 and file.format != "MPO":  # MPO is a camera's JPEG with a preview.
             raise ValueError("it has several frames. Save them as a grey or RGB multi-page TIFF.")
+        deep = file.format == "PNG" and ";16" in str(file.tile[0].args)  # Pillow keeps 8 bits of 16-bit colour.
+        image, orientation = ImageOps.exif_transpose(file), file.getexif().get(ORIENTATION, 1)
         profile = None if file.mode == "CMYK" else file.info.get("icc_profile")
-        tags = {"pillow": {"dpi": file.info.get("dpi"), "icc_profile": profile}}
-        if file.format == "PNG" and ";16" in str(file.tile[0].args):  # Pillow keeps 8 bits of 16-bit colour.
+        dpi, exif = file.info.get("dpi"), image.info.get("exif")  # The turned image's EXIF has no orientation.
+        kept = {
+            "dpi": dpi and dpi[:: -1 if orientation in (5, 6, 7, 8) else 1],
+            "icc_profile": profile,
+            "exif": exif and EXIF_MARK + exif.removeprefix(EXIF_MARK),
+        }
+        tags: dict[str, Any] = {"pillow": kept, "tiff": {"iccprofile": profile}}
+        if deep:
             pixels = imagecodecs.png_decode(path.read_bytes())
-        else:
-            image = ImageOps.exif_transpose(file)
-            if image.mode not in ("L", "LA", "RGB", "RGBA", "F", "I;16", "I;16B"):
-                image = image.convert("L" if image.mode == "1" else "RGBA" if image.has_transparency_data else "RGB")
-            pixels = np.asarray(image)
+            return Picture(pixels, "YXS"[: pixels.ndim], tags).upright(orientation)
+        if image.mode not in ("L", "LA", "RGB", "RGBA", "F", "I;16", "I;16B"):
+            image = image.convert("L" if image.mode == "1" else "RGBA" if image.has_transparency_data else "RGB")
+        pixels = np.asarray(image)
     return Picture(pixels, "YXS"[: pixels.ndim], tags)
-
-
-def _from_tiff(path: Path) -> Picture:
-    kinds = tifffile.PHOTOMETRIC
-    with tifffile.TiffFile(path) as file:
-        page, series = file.pages.first, [each for each in file.series if not each.keyframe.is_reduced]
-        if page.photometric not in (kinds.MINISBLACK, kinds.MINISWHITE, kinds.RGB) or page.tags.valueof(274, 1) != 1:
-            return _from_pillow(path)  # It knows palettes, CMYK and orientation (tag 274).
-        if len({(each.shape, each.dtype) for each in series}) != 1:
-            raise ValueError("its pages differ in size or type. Save them as separate files.")
-        limits.require_pixels(len(series) * series[0].size // page.samplesperpixel)
-        pixels, axes = series[0].asarray(), series[0].axes
-        if len(series) > 1:
-            pixels, axes = np.stack([each.asarray() for each in series]), "I" + axes
-        options: dict[str, Any] = {"resolution": page.resolution, "resolutionunit": page.resolutionunit}
-        if file.is_imagej:
-            kept = {key: value for key, value in (file.imagej_metadata or {}).items() if key in IMAGEJ_KEYS}
-            options |= {"imagej": True, "metadata": kept | {"axes": axes}}
-        if page.photometric == kinds.MINISWHITE and pixels.dtype.kind in "bu":
-            pixels = ~pixels if pixels.dtype == bool else 2**page.bitspersample - 1 - pixels
-    return Picture(pixels, axes, {"tiff": options})
 
 
 def _from_npy(path: Path) -> Picture:
@@ -67,7 +53,7 @@ def _from_npy(path: Path) -> Picture:
 
 def read_picture(path: str | Path) -> Picture:
     path = Path(path)
-    reader = {".npy": _from_npy, ".tif": _from_tiff, ".tiff": _from_tiff}.get(path.suffix.lower(), _from_pillow)
+    reader = {".npy": _from_npy, ".tif": read_tiff, ".tiff": read_tiff}.get(path.suffix.lower(), _from_pillow)
     if not path.stat().st_size:
         raise ValueError(f"{path} is empty.")
     try:

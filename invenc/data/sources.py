@@ -35,13 +35,22 @@ def _is_built_in(sources: Sequence[str], measured: Sequence[str]) -> bool:
     return sources[0] in BUILT_IN_DATA
 
 
-def _stack_files(folder: Path) -> dict[str, list[Path]]:
+def _stack_files(folder: Path, loose: bool = False) -> dict[str, list[Path]]:
     """The folder's files that hold many images, grouped by what their names have before "train" or "test"."""
     groups: dict[str, list[Path]] = {}
     for path in sorted(folder.iterdir()):
         if path.is_file() and path.name[0] != "." and (is_official(path) or path.suffix.lower() == ".npz"):
-            groups.setdefault(PART_OF_A_NAME.sub("", path.name).strip("-_. ") or folder.name, []).append(path)
+            name = PART_OF_A_NAME.sub("", path.name).strip("-_. ")
+            groups.setdefault(name or (_loose_name(path) if loose else folder.name), []).append(path)
     return groups
+
+
+def _loose_name(path: Path) -> str:
+    """For a file called just "train…" or "test…". Fashion-MNIST's have MNIST's names, so the folder's may say more."""
+    folder = path.parent.name
+    if not is_official(path) or re.search("mnist|cifar", folder, re.I):
+        return folder
+    return "cifar100" if path.suffix.lower() == ".bin" else "mnist"
 
 
 def _holds_images(folder: Path) -> bool:
@@ -54,8 +63,10 @@ def find_sets(folder: Path) -> dict[str, list[Path]]:
     sets: dict[str, list[Path]] = {}
     inner = [] if paired_folders(folder) else [p for p in sorted(folder.iterdir()) if p.is_dir() and p.name[0] != "."]
     for each in (folder, *inner):
-        found = _stack_files(each) | ({each.name: [each]} if _holds_images(each) else {})
-        sets |= {name if each == folder or name == each.name else f"{each.name}/{name}": v for name, v in found.items()}
+        found = _stack_files(each, each == folder) | ({each.name: [each]} if _holds_images(each) else {})
+        for name, paths in found.items():
+            key = name if each == folder or name == each.name else f"{each.name}/{name}"
+            sets[f"{key}/" if key in sets else key] = paths
     return sets
 
 

@@ -5,12 +5,12 @@ from typing import Any
 
 import imagecodecs
 import numpy as np
-import tifffile
 from PIL import Image
 
 from invenc._files import replacing
 from invenc.data.picture import Picture
 from invenc.data.reading import SUFFIXES
+from invenc.data.tiff import write_tiff
 
 QUALITY: dict[str, dict[str, Any]] = {
     ".jpg": {"quality": 95, "subsampling": 0},
@@ -37,18 +37,15 @@ def write_picture(picture: Picture, path: Path) -> None:
     require_writable(picture, path)
     suffix = path.suffix.lower().replace("jpeg", "jpg")
     samples = picture.samples().shape[-3]
-    pixels = np.moveaxis(picture.samples(), -3, -1)
-    pixels = np.ascontiguousarray(pixels[..., 0] if samples == 1 else pixels)
     with replacing(path) as scratch, scratch.open("wb") as file:
         if suffix == ".npy":
             np.save(file, picture.pixels)
         elif suffix in (".tif", ".tiff"):
-            layout = {"photometric": "rgb" if samples > 2 else "minisblack"}
-            alpha = {"planarconfig": "contig", "extrasamples": ["unassalpha"]} if samples in (2, 4) else {}
-            tifffile.imwrite(file, pixels, **layout, **alpha, **picture.tags.get("tiff", {}))
+            write_tiff(picture, file)
         else:
+            pixels = picture.interleaved()
             pixels = pixels.reshape(pixels.shape[-2 - (samples > 1) :])
-            if pixels.dtype == np.uint16:
+            if pixels.dtype == np.uint16 and samples > 1:
                 file.write(imagecodecs.png_encode(pixels))
             else:
                 tags = {name: value for name, value in picture.tags.get("pillow", {}).items() if value}

@@ -10,7 +10,8 @@ from torch import Tensor
 
 from invenc import solvers
 from invenc.config import RestoreConfig
-from invenc.operators import Blur
+from invenc.operators import Blur, gaussian_noise
+from invenc.solvers.correlated import correlated_noise, noise_under_blur
 from invenc.solvers.iterative import damped_least_squares
 from invenc.solvers.variation import automatic_weight, contrast_of
 
@@ -85,18 +86,26 @@ def _middle(y: Tensor, side: int) -> Tensor:
     return y[top : top + side, left : left + side]
 
 
+def _for_gcv(y: Tensor, kernel: Tensor) -> solvers.Spectral:
+    """GCV takes noise to be white, so the bands that compression emptied of it are filled again."""
+    noise = correlated_noise(y, kernel)
+    return _spectral(y if noise is None else gaussian_noise(y, noise, 0), kernel)
+
+
 def deconvolve(y: Tensor, kernel: Tensor, config: RestoreConfig, progress: Progress = lambda _: None) -> Deconvolved:
     """Restore an (H, W) image, for a kernel that sums to 1. One parameter serves the whole of it."""
     if config.method == "tsvd":
-        solution = _spectral(y, kernel).tsvd(config.rank or "gcv")
+        solution = _spectral(y, kernel).tsvd(config.rank or int(_for_gcv(y, kernel).tsvd("gcv").parameter))
         return Deconvolved(solution.x[: len(y), : y.shape[1]], solution.parameter)
     if config.method == "richardson-lucy":
         return _in_tiles(y, kernel, lambda op, part: solvers.richardson_lucy(op, part, config.steps), progress)
     if config.method == "tikhonov":
-        lam = config.lam or _spectral(_middle(y, 2048), kernel).tikhonov("gcv", "gradient").parameter
+        lam = config.lam or _for_gcv(_middle(y, 2048), kernel).tikhonov("gcv", "gradient").parameter
         return _in_tiles(y, kernel, lambda op, part: _tikhonov(op, part, lam), progress)
     contrast = contrast_of(y)
-    lam = config.lam or automatic_weight(solvers.estimate_noise(y) if config.noise is None else config.noise, contrast)
+    lam = config.lam or automatic_weight(
+        noise_under_blur(y, kernel) if config.noise is None else config.noise, contrast
+    )
 
     def solve(op: Blur, part: Tensor) -> solvers.Solution:
         return solvers.total_variation(op, part, lam, positive=config.positive, contrast=contrast)

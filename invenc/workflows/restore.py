@@ -1,5 +1,6 @@
 """Restoring image files."""
 
+import os
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +13,7 @@ from invenc._tensors import TensorLike, as_tensor, require_finite
 from invenc.config import OperatorConfig, RestoreConfig, limits
 from invenc.config.problem import BLURS
 from invenc.data import read_kernel
+from invenc.data.bead import background_share
 from invenc.data.picture import Picture
 from invenc.data.reading import image_files, read_picture
 from invenc.data.writing import require_writable, write_picture
@@ -39,6 +41,13 @@ def load_psf(source: str, bead: bool = False) -> Tensor:
     return kernel_of(OperatorConfig.parse(source))
 
 
+def psf_background(kernel: Tensor) -> str:
+    """A warning if the kernel looks like a bead on a camera's offset; empty if it does not."""
+    if (share := background_share(kernel.cpu().numpy())) < 0.1:
+        return ""
+    return f"A flat background makes up {min(share, 1):.0%} of this PSF, and counts as blur."
+
+
 def psf_mismatch(model: Encoder, kernel: Tensor) -> str:
     """A warning if the model was trained for another blur; empty if it was not."""
     if model.run is None or model.run.problem.operator.kind == "unknown":
@@ -60,12 +69,17 @@ def classical(psf: TensorLike, config: RestoreConfig | None = None) -> Restorer:
     if kernel.ndim != 2 or not kernel.sum() > 0:
         raise ValueError("A PSF is a two-dimensional array with a positive sum.")
     kernel = kernel / kernel.sum()
+    # Such a blur cannot have made a speck, which would only ring. It is left out of the problem, and put back.
+    spreads = bool(kernel.max() < 0.2)
 
     def restore(picture: Picture, progress: Progress) -> tuple[Picture, str]:
-        planes = picture.planes()
+        planes = (picture.mended() if spreads else picture).planes()
         (low, high), (height, width), channels = picture.window(), planes.shape[-2:], planes.flatten(0, 1)
         if kernel.shape[0] > height or kernel.shape[1] > width:
-            raise ValueError(f"The PSF, {tuple(kernel.shape)}, is larger than the image, {(height, width)}.")
+            raise ValueError(
+                f"The PSF, {kernel.shape[1]}×{kernel.shape[0]} pixels, is larger than the image, {width}×{height}, "
+                "on at least one side. Use a smaller PSF or a larger image."
+            )
         parameters, unfinished = [], False
         for index, channel in enumerate(channels):  # One at a time, to bound the memory.
             y = channel.sub_(low).div_(high - low)
@@ -77,7 +91,9 @@ def classical(psf: TensorLike, config: RestoreConfig | None = None) -> Restorer:
         span = " to ".join(
             dict.fromkeys(f"{value:.3g}" if name == "λ" else str(value) for value in (min(parameters), max(parameters)))
         )
-        return picture.with_planes(planes), f"{config.method}, {name} = {span}{', not converged' * unfinished}"
+        restored = picture.with_planes(planes)
+        restored = restored.with_outliers_of(picture) if spreads else restored
+        return restored, f"{config.method}, {name} = {span}{', not converged' * unfinished}"
 
     return restore
 
@@ -91,7 +107,7 @@ def learned(model: Encoder) -> Restorer:
     channels, factor = model.y_shape[0], model.plan.factor
 
     def restore(picture: Picture, progress: Progress) -> tuple[Picture, str]:
-        planes = picture.planes()
+        planes = picture.mended().planes()
         if planes.shape[1] < channels:
             raise ValueError("This model was trained on colour images, and cannot restore a grey one.")
         limits.require_pixels(planes[:, 0].numel() * factor**2)
@@ -99,7 +115,8 @@ def learned(model: Encoder) -> Restorer:
         groups = ((planes - low) / (high - low)).view(-1, channels, *planes.shape[-2:])
         parts = [decode_tiled(model, each, part_of(progress, i, len(groups))) for i, each in enumerate(groups)]
         decoded = torch.stack(parts) * (high - low) + low
-        return _enlarged(picture, factor).with_planes(decoded), "model"
+        restored = _enlarged(picture, factor).with_planes(decoded)
+        return restored.with_outliers_of(picture) if factor == 1 else restored, "model"
 
     return restore
 
@@ -111,22 +128,27 @@ def _enlarged(picture: Picture, factor: int) -> Picture:
     for options in tags.values():
         for key in {"resolution", "dpi"} & {key for key, value in options.items() if value}:
             options[key] = tuple(factor * float(density) for density in options[key])
+        if metadata := options.get("metadata"):
+            sizes = {"PhysicalSizeX", "PhysicalSizeY"} & metadata.keys()
+            options["metadata"] = metadata | {key: float(metadata[key]) / factor for key in sizes}
     return replace(picture, pixels=pixels, tags=tags)
 
 
-def jobs(source: Path, target: Path, overwrite: bool) -> list[tuple[Path, Path]]:
-    """Each input file with its output. A folder's images keep their names."""
-    if source.is_dir():
+def jobs(source: Path, target: str | Path, overwrite: bool) -> list[tuple[Path, Path]]:
+    """Each input file with its output. A folder's images keep their names, as does one sent to "folder/"."""
+    into, target = str(target).endswith(("/", os.sep)), Path(target)
+    if source.is_dir() or into or target.is_dir():
         if target.is_file():
-            raise ValueError(f"{target} is a file, but a folder's results need a folder.")
-        pairs = [(path, target / path.name) for path in image_files(source)]
+            raise ValueError(f"{target} is a file, not a folder for results.")
+        pairs = [(path, target / path.name) for path in (image_files(source) if source.is_dir() else [source])]
     else:
-        pairs = [(source, target / source.name if target.is_dir() else target)]
+        pairs = [(source, target)]
     for original, result in pairs:
         if result.exists() and result.samefile(original):
             raise ValueError(f"{result} is the input itself. Write the result somewhere else.")
         if result.exists() and not overwrite:
-            raise ValueError(f"{result} exists. Add --overwrite (in Python, overwrite=True) to replace it.")
+            resume = ", or --skip-existing to keep it" * source.is_dir()
+            raise ValueError(f"{result} exists. Add --overwrite (in Python, overwrite=True) to replace it{resume}.")
     return pairs
 
 
@@ -140,7 +162,7 @@ def restore_file(
     """Write the restored image with the original's size, planes and bit depth, and say how it was made."""
     if Path(source).is_dir():
         raise ValueError(f"{source} is a folder. Restore each of its files in turn.")
-    [(original, result)] = jobs(Path(source), Path(target), overwrite)
+    [(original, result)] = jobs(Path(source), target, overwrite)
     picture = read_picture(original)
     require_writable(picture, result)
     restored, note = restorer(picture, progress)

@@ -64,6 +64,9 @@ def test_a_folder_survives_a_bad_file_and_nothing_is_overwritten_unasked(run, tm
     before = (tmp_path / "out" / "c.bmp").read_bytes()
     assert "--overwrite" in run("restore in/c.bmp --psf box:5 -o out")[2]
     assert "input itself" in run("restore in --psf box:5 -o in --overwrite")[2]
+    (tmp_path / "out" / "a.jpg").unlink()
+    assert "Skipping 1 of 3" in run("restore in --psf box:5 -o out --skip-existing")[1]
+    assert (tmp_path / "out" / "a.jpg").exists()
     assert (tmp_path / "out" / "c.bmp").read_bytes() == before
     assert run("restore in/c.bmp --psf box:5 -o out --overwrite")[0] == 0
     assert (tmp_path / "out" / "c.bmp").read_bytes() != before
@@ -122,3 +125,29 @@ def test_a_large_image_in_tiles_equals_one_solve(method, monkeypatch):
     tiled = deconvolve.deconvolve(y, torch.tensor(STREAK), RestoreConfig(method=method), shares.append)
     assert (len(shares), shares[-1], tiled.parameter) == (6, 1, whole.parameter)
     assert metrics.psnr(tiled.x, whole.x) > 55
+
+
+@pytest.mark.parametrize("method", ["tv", "tikhonov", "tsvd"])
+def test_the_automatic_weight_survives_jpeg(run, tmp_path, method):
+    y, x = measured(skimage.data.camera()[40:300, 120:380], operators.kernels.gaussian(1.5).numpy(), 2.5)
+    Image.fromarray(y.round().clip(0, 255).astype(np.uint8)).save(tmp_path / "in.jpg", quality=75)
+    assert run(f"restore in.jpg --psf gaussian:1.5 --method {method} -o out.png")[0] == 0
+    assert metrics.psnr(np.asarray(Image.open(tmp_path / "out.png")), x, peak=255) > metrics.psnr(y, x, peak=255) + 1.5
+
+
+def test_a_hot_pixel_stays_and_does_not_ring(run, tmp_path):
+    y = measured(400.0 + 4.0 * skimage.data.camera()[60:200, 160:300], STREAK, 4)[0].round().astype(np.uint16)
+    np.save(tmp_path / "clean.npy", y)
+    y[50, 50] = 65535
+    np.save(tmp_path / "hot.npy", y)
+    for name in ("clean", "hot"):
+        assert run(f"restore {name}.npy --psf gaussian:1.2 -o out/")[0] == 0
+    clean, hot = (np.load(tmp_path / "out" / f"{name}.npy").astype(int) for name in ("clean", "hot"))
+    assert (hot[50, 50], np.count_nonzero(abs(hot - clean) > 100)) == (65535, 1)
+
+
+def test_a_forgotten_bead_flag_gets_a_warning(run, tmp_path):
+    np.save(tmp_path / "in.npy", skimage.data.coins()[:40, :50])
+    np.save(tmp_path / "bead.npy", 100 + 40_000 * np.pad(operators.kernels.gaussian(1.5).numpy(), 6))
+    assert "add --bead" in run("restore in.npy --psf bead.npy -o a.npy")[2]
+    assert run("restore in.npy --psf bead.npy --bead -o b.npy")[::2] == (0, "")

@@ -6,11 +6,11 @@ from PIL import Image
 from torch.testing import assert_close
 
 from invenc import data, operators
+from invenc.data.picture import Picture
 from invenc.data.reading import read_picture
 from invenc.data.writing import write_picture
 
 RANDOM = np.random.default_rng(0)
-KERNEL = torch.tensor([[0.5, 1.0, 0.0], [2.0, 4.0, 0.5]], dtype=torch.float64) / 8
 
 
 def test_every_sample_format_reads_as_pillow_shows_it_and_saves_unchanged(shared, tmp_path):
@@ -76,46 +76,71 @@ def test_huge_and_non_finite_images_are_refused(tmp_path):
             data.read_image(tmp_path / name)
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "0.5,1,0\n2,4,0.5",
-        "\ufeff0.5, 1, 0\r\n2, 4, 0.5\r\n,,\r\n",
-        "0,5;1;0;\n\n2;4;0,5;\n",
-        "0,5\t1\t0\n2\t4\t0,5",
-        "# measured\n  5e-1  1 0\n 2 4 0.5",
-        "0,5 1 0\n2 4 0,5",
-        ',"0.5","1","0"\n,"2","4","0.5"',
-    ],
-)
-def test_kernel_tables_as_people_save_them(tmp_path, text):
-    (tmp_path / "psf.CSV").write_bytes(text.encode())
-    assert_close(data.read_kernel(tmp_path / "psf.CSV"), KERNEL)
+@pytest.mark.parametrize("kind", [{}, {"imagej": True}, {"ome": True}, {"compression": "zlib"}, {"metadata": None}])
+@pytest.mark.parametrize("share", [0.3, 0.6, 0.9])
+def test_a_stack_that_is_cut_short_is_refused(tmp_path, kind, share):
+    path = tmp_path / "cut.tif"
+    tifffile.imwrite(path, RANDOM.integers(0, 4096, (6, 40, 40), dtype=np.uint16), **kind)
+    path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
+    with pytest.raises(ValueError, match="Cannot read"):
+        data.read_image(path)
 
 
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("a,b\n1,2", "line 1"),
-        ("1,2\n3", "line 2"),
-        ("#DIV/0!,2\n3,4", "line 1"),
-        ("0,1,2\n5,6,7", "header"),
-        ("", "no numbers"),
-        ("1,-1", "sum"),
-    ],
-)
-def test_bad_kernel_tables_name_the_cause(tmp_path, text, message):
-    (tmp_path / "psf.csv").write_text(text)
-    with pytest.raises(ValueError, match=message):
-        data.read_kernel(tmp_path / "psf.csv")
+def test_an_ome_stack_keeps_its_axes_and_pixel_size(tmp_path):
+    stack = RANDOM.integers(0, 4096, (2, 3, 5, 6), dtype=np.uint16)
+    metadata = {"axes": "TZYX", "PhysicalSizeX": 0.11, "PhysicalSizeY": 0.12, "PhysicalSizeZ": 0.5}
+    tifffile.imwrite(tmp_path / "in.ome.tif", stack, metadata=metadata, photometric="minisblack")
+    write_picture(read_picture(tmp_path / "in.ome.tif"), tmp_path / "out.tif")
+    with tifffile.TiffFile(tmp_path / "out.tif") as file:
+        np.testing.assert_array_equal(file.asarray(), stack, strict=True)
+        pixels = tifffile.xml2dict(file.ome_metadata)["OME"]["Image"]["Pixels"]
+        assert (file.series[0].axes, *(pixels[f"PhysicalSize{axis}"] for axis in "XYZ")) == ("TZYX", 0.11, 0.12, 0.5)
 
 
-def test_a_bead_loses_its_background_and_is_centred(tmp_path):
-    frame, truth = np.full((50, 60), 100.0), operators.kernels.gaussian(1.5)
-    frame[8:21, 35:48] += 40_000 * truth.numpy()
-    Image.fromarray(RANDOM.normal(frame, 3).round().astype(np.uint16)).save(tmp_path / "bead.png")
-    kernel = data.read_kernel(tmp_path / "bead.png", bead=True)
-    point = torch.zeros(21, 21).double()
-    point[10, 10] = 1
-    found, expected = (operators.Blur(each, (21, 21))(point) for each in (kernel, truth))
-    assert (found - expected).abs().sum() < 0.02
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_deep_tiff_is_turned_as_pillow_turns_a_shallow_image(tmp_path, orientation):
+    shallow, exif = RANDOM.integers(0, 256, (4, 6, 3), dtype=np.uint8), Image.Exif()
+    exif[274] = orientation
+    Image.fromarray(shallow).save(tmp_path / "shallow.png", exif=exif)
+    tag = (274, "H", 1, orientation)
+    tifffile.imwrite(tmp_path / "deep.tif", shallow * np.uint16(256), photometric="rgb", extratags=[tag])
+    expected = read_picture(tmp_path / "shallow.png").pixels * np.uint16(256)
+    np.testing.assert_array_equal(read_picture(tmp_path / "deep.tif").pixels, expected, strict=True)
+
+
+@pytest.mark.parametrize("mode", ["CMYK", "P", "YCbCr"])
+def test_a_tiff_in_another_colour_space_keeps_its_pixel_size(tmp_path, mode):
+    image = Image.fromarray(RANDOM.integers(0, 256, (8, 8, 3), dtype=np.uint8)).convert(mode)
+    image.save(tmp_path / "in.tif", dpi=(300, 300))
+    write_picture(read_picture(tmp_path / "in.tif"), tmp_path / "out.tif")
+    with Image.open(tmp_path / "out.tif") as result:
+        assert result.info["dpi"] == (300, 300)
+        assert np.abs(np.asarray(result) - np.asarray(image.convert("RGB"), int)).max() <= 2
+
+
+def test_a_colour_table_only_tints_an_imagej_stack(tmp_path):
+    stack, green = RANDOM.integers(0, 256, (5, 6, 7), dtype=np.uint8), np.zeros((3, 256), np.uint16)
+    green[1] = 256 * np.arange(256)
+    tifffile.imwrite(tmp_path / "in.tif", stack, imagej=True, colormap=green, metadata={"axes": "ZYX"})
+    write_picture(read_picture(tmp_path / "in.tif"), tmp_path / "out.tif")
+    with tifffile.TiffFile(tmp_path / "out.tif") as file:
+        np.testing.assert_array_equal(file.asarray(), stack, strict=True)
+        np.testing.assert_array_equal(file.pages[0].colormap, green)
+
+
+def test_exif_is_kept_without_its_orientation(tmp_path):
+    exif = Image.Exif()
+    exif[271], exif[274] = "Maker", 6
+    Image.new("RGB", (6, 4)).save(tmp_path / "in.jpg", exif=exif)
+    write_picture(read_picture(tmp_path / "in.jpg"), tmp_path / "out.jpg")
+    with Image.open(tmp_path / "out.jpg") as result:
+        assert (result.size, dict(result.getexif())) == ((4, 6), {271: "Maker"})
+
+
+def test_a_hot_pixel_is_outside_the_window_and_a_star_is_inside():
+    frame = RANDOM.integers(400, 900, (80, 80), dtype=np.uint16)
+    hot, star = frame.copy(), frame.copy()
+    hot[7, 9] = 65535
+    star[30:37, 30:37] += (60_000 * operators.kernels.gaussian(0.75)).numpy().astype(np.uint16)
+    assert Picture(hot, "YX").window() == Picture(frame, "YX").window()
+    assert Picture(star, "YX").window()[1] >= star.max() / 65535

@@ -27,7 +27,7 @@ from invenc.models.files import MODEL_FILE
 from invenc.operators.build import kernel_of
 from invenc.plots.images import ImagePlot, OverviewPlot, PhotoPlot
 from invenc.workflows import scripts
-from invenc.workflows.restore import Restorer
+from invenc.workflows.restore import Restorer, psf_background
 
 EXAMPLE = "example.png"
 LARGE = "max(380px, min(100vh - 330px, 50vw - 200px))"
@@ -130,6 +130,8 @@ class RestorePage(Page):
         named, operator = self._model(config), config.problem.operator
         if config.viewer.using == "trained" and not self.session.encoder.frame.snapshots[0].latest.step:
             return "The Train page's model is untrained for these settings. Train it there first."
+        if operator.kind == "kernel" and (warning := psf_background(kernel_of(operator))):
+            return f"{warning} If it shows a bead, use Upload a bead."
         return workflows.psf_mismatch(named.model, kernel_of(operator)) if named and operator.kind in BLURS else ""
 
     def prepare(self, config: DashboardConfig) -> Draw:

@@ -1,0 +1,130 @@
+"""Tables of numbers, as spreadsheets, scripts and people save them."""
+
+import csv
+import re
+from pathlib import Path
+
+import numpy as np
+
+TABLE_BYTES = 32 * 2**20
+Rows = dict[int, list[str]]
+"""The cells of each line that has any, by its number."""
+NUMERIC = re.compile(r"[\s\"',;|]*[-+]?[.,]?\d")
+SPACED_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([ \u00a0\u202f\u2009'\u2019]\d{3})+([.,]\d*)?")
+GROUPED = {point: re.compile(rf"[-+]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+([{point}]\d*)?") for point, mark in (".,", ",.")}
+
+
+def _lines(path: Path) -> list[str]:
+    if path.stat().st_size > TABLE_BYTES:
+        raise ValueError(f"{path} is past the limit of {TABLE_BYTES // 2**20} MB for a table.")
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        text = "\0"
+    if "\0" in text:
+        raise ValueError(
+            f'{path} is neither a known kind of image nor UTF-8 text. If it is a workbook or UTF-16 ("Unicode text"), '
+            'save it as "CSV UTF-8".'
+        )
+    # A comment's mark is followed by a space, unlike a spreadsheet's #DIV/0!.
+    return [re.sub(r"#+(\s.*|$)", "", line).replace("−", "-") for line in text.splitlines()]
+
+
+def _delimiter(lines: list[str]) -> str:
+    """Commas part the cells, unless something else does."""
+    text = "\n".join(line for line in lines if NUMERIC.match(line))
+    for delimiter in ";\t|":
+        if delimiter in text:
+            return delimiter
+    bare = re.sub(r'"[^"\n]*"', "0", text)
+    return " " if "," not in bare or re.search(r"\d +[-+]?\d", bare) else ","
+
+
+def _rows(lines: list[str]) -> tuple[Rows, str]:
+    """The rectangle of cells that are in use, and what parts them."""
+    stated = re.fullmatch(r'"?sep=(.)"?\1*\s*', lines[0], re.I) if lines else None
+    delimiter = stated[1] if stated else _delimiter(lines)
+    lines = ["", *lines[1:]] if stated else lines
+    rows = {}
+    for number, line in enumerate(lines, 1):
+        cells = next(csv.reader([line.strip(" ")], delimiter=delimiter, skipinitialspace=True))
+        if any(cells := [cell.strip() for cell in cells]):
+            rows[number] = cells
+    used = sorted({place for row in rows.values() for place, cell in enumerate(row) if cell})
+    return {n: (row + [""] * (used[-1] + 1))[used[0] : used[-1] + 1] for n, row in rows.items()}, delimiter
+
+
+def _counts(cells: list[str], prefix: str = "") -> bool:
+    """Whether the cells are 0, 1, 2… or 1, 2, 3…"""
+    return any(cells == [f"{prefix}{first + place}" for place in range(len(cells))] for first in (0, 1))
+
+
+def _body(rows: Rows, path: Path) -> Rows:
+    """Drop a title, and numbering that cannot be data. Refuse numbering that could be."""
+    rows = dict(rows)
+    for number, row in list(rows.items()):
+        if len(row) < 2 or any(row[1:]) or not re.match(r"[^\W\d]\D", row[0]):
+            break
+        del rows[number]
+    if len(rows) < 2:
+        return rows
+    (number, top), *rest = rows.items()
+    side, prefix = [row[0] for _, row in rest], top[-1].rstrip("0123456789")
+    prefix = prefix if prefix[:1].isalpha() else ""
+    if not top[0] and len(top) > 1 and _counts(top[1:], prefix) and _counts(side):
+        return {n: row[1:] for n, row in rest}
+    if prefix and len(top) > 1 and _counts(top, prefix):
+        return _body(dict(rest), path)
+    for cells, where in ((top, f"line {number}"), ([top[0], *side], "the first column")):
+        if len(cells) > 2 and len(top) > 1 and _counts(cells):
+            raise ValueError(
+                f"{path}: {where} counts {', '.join(cells[:3])}…, like a header or an index. Remove it, or write "
+                f"{cells[0]}.0 if these are values."
+            )
+    return rows
+
+
+def _number(cell: str, point: str) -> float:
+    """NaN unless the cell is a number with this decimal mark."""
+    mark = "," if point == "." else "."
+    if SPACED_THOUSANDS.fullmatch(cell):
+        cell = re.sub(r"[^-\d.,]", "", cell)
+    elif mark in cell and GROUPED[point].fullmatch(cell):
+        cell = cell.replace(mark, "")
+    try:
+        return np.nan if mark in cell else float(cell.replace(point, "."))
+    except ValueError:
+        return np.nan
+
+
+def read_table(path: Path) -> np.ndarray:
+    """One decimal mark serves the whole table. If either could, and they give other proportions, it is refused."""
+    try:
+        rows, delimiter = _rows(_lines(path))
+    except csv.Error as error:
+        raise ValueError(f"{path} is not a table: {error}.") from error
+    if not (rows := _body(rows, path)):
+        raise ValueError(f"{path} holds no numbers.")
+    commas = any("," in cell for row in rows.values() for cell in row)
+    points = ".," if commas or delimiter in ";\t" else "."
+    readings = [np.array([[_number(cell, point) for cell in row] for row in rows.values()]) for point in points]
+    values, other = sorted(readings, key=lambda each: np.isnan(each).sum())[0], readings[-1]
+
+    def first(marked: np.ndarray) -> tuple[str, str]:
+        row, column = np.argwhere(marked)[0]
+        number = list(rows)[row]
+        return f"{path}, line {number}", rows[number][column][:40]
+
+    if not np.isfinite(values).all():
+        where, cell = first(~np.isfinite(values))
+        raise ValueError(
+            f"{where}: expected {values.shape[1]} numbers, but found {repr(cell) if cell else 'a gap'}. "
+            "A kernel's table is full, has one kind of decimal mark, and has no headings."
+        )
+    if np.isfinite(other).all() and not np.allclose(values * abs(other).max(), other * abs(values).max(), atol=0):
+        where, cell = first(values != other)
+        raise ValueError(
+            f"{where}: {cell} may hold a thousands separator or a decimal mark. Save the table without thousands "
+            "separators, or with four decimals."
+        )
+    return values
