@@ -51,10 +51,10 @@ def total_variation(
     if type(splitting) is Splitting:
         check_adjoint(op, data)
     x = splitting.start()
-    contrast = contrast or contrast_of(x)
+    contrast = contrast or contrast_of(x.detach())
     gain = float(op(torch.ones(op.domain_shape).to(data)).abs().max()) or 1.0
     if lam == "auto":
-        noise = estimate_noise(data, op.mask if isinstance(op, Mask) else None) if noise is None else noise
+        noise = estimate_noise(data.detach(), op.mask if isinstance(op, Mask) else None) if noise is None else noise
         lam = gain**2 * automatic_weight(non_negative(noise, "noise") / gain, contrast)
     if isinstance(lam, str) or not 0 < lam < math.inf:
         raise ValueError(f'lam must be positive, or "auto", not {lam!r}.')
@@ -65,10 +65,12 @@ def total_variation(
 
 
 def _differences(x: Tensor) -> Tensor:
-    steps = x.new_empty(2, *x.shape)
-    torch.sub(x.roll(-1, -2), x, out=steps[0])
-    torch.sub(x.roll(-1, -1), x, out=steps[1])
-    return steps
+    return torch.stack([x.roll(-1, -2), x.roll(-1, -1)]).sub_(x)
+
+
+def _shrinkage(vectors: Tensor) -> Tensor:
+    """What scales each vector into the unit disc. Unlike `hypot`, this has a gradient where an image is flat."""
+    return vectors[0].square().addcmul_(vectors[1], vectors[1]).clamp_(min=1).rsqrt()
 
 
 def _counted(splitting: Splitting, like: Tensor) -> Tensor:
@@ -110,7 +112,7 @@ def _admm(
     for taken in range(1, steps + 1):
         fitted = splitting.fit(data_state, data_weight)
         dual = edge_state * counted
-        dual *= threshold / torch.hypot(dual[0], dual[1]).clamp_(min=threshold)
+        dual = dual * _shrinkage(dual / threshold)
         edges = edge_state - dual
         wanted = edges - dual
         source = (wanted[0].roll(1, -2) - wanted[0]).add_(wanted[1].roll(1, -1)).sub_(wanted[1]).mul_(edge_weight)
@@ -123,10 +125,10 @@ def _admm(
             spectrum = torch.fft.rfft2(source).addcmul_(torch.fft.rfft2(reflected), pull)
         torch.view_as_real(spectrum).mul_(reciprocal[..., None])
         previous, x = x, torch.fft.irfft2(spectrum, grid)
-        if taken % CHECK_EVERY == 0 and float((x - previous).square().mean().sqrt()) <= tolerance * contrast:
+        if taken % CHECK_EVERY == 0 and float((x - previous).detach().square().mean().sqrt()) <= tolerance * contrast:
             return x, taken, True
         data_state.add_(convolved(spectrum, x) - fitted, alpha=RELAXATION)
         edge_state.add_(_differences(x).sub_(edges), alpha=RELAXATION)
         if positive:
-            sign_state.add_(x - sign_state.clamp(min=0), alpha=RELAXATION)
+            sign_state = sign_state.add(x - sign_state.clamp(min=0), alpha=RELAXATION)
     return x, steps, False
