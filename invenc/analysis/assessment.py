@@ -1,0 +1,99 @@
+"""Every measure of robustness for one model, on a problem's held-out images."""
+
+from collections.abc import Iterable
+from functools import cached_property
+
+from torch import Tensor
+
+from invenc import metrics
+from invenc.analysis.certificates import Certificate, certificate
+from invenc.analysis.conditioning import Condition, cna, cnj
+from invenc.analysis.filters import LearnedFilter, learned_filter
+from invenc.analysis.jacobians import Spectrum, jacobian_spectrum
+from invenc.analysis.maps import Direction, Map, evaluate, main_direction, model_map
+from invenc.analysis.stability import Score, TradeOff, noise_curve, probed
+from invenc.models import Classifier, Encoder
+from invenc.nn.base import Bounds
+from invenc.operators import Operator
+from invenc.problems import Pairs, Problem
+
+FILTER_VECTORS = 128
+
+
+class Assessment:
+    """Each result is computed when first asked for, so the model must not change meanwhile.
+
+    Quality is scored on `count` held-out images, and derivatives are taken at 16 of those. A direction is by
+    default the model's main one. Quality is its PSNR, or for a classifier its accuracy.
+    """
+
+    def __init__(self, model: Encoder, problem: Problem, count: int = 64) -> None:
+        self.model, self.problem, self.main = model, problem, main_direction(model)
+        self.pairs = problem.held_out(count)
+        self.probed = Pairs(*map(probed, self.pairs))
+        labelled = isinstance(model, Classifier)
+        self._truth = problem.held_out_labelled(count)[1] if labelled else self.pairs.x
+        self._score: Score = metrics.accuracy if labelled else metrics.psnr
+        self._conditions: dict[Direction, Condition] = {}
+        self._spectra: dict[Direction, Spectrum] = {}
+
+    def map(self, direction: Direction | None = None) -> tuple[Map, Tensor]:
+        """The function, and the probed inputs."""
+        return model_map(self.model, self.probed, direction)
+
+    def cnj(self, direction: Direction | None = None) -> Condition:
+        if (direction := direction or self.main) not in self._conditions:
+            self._conditions[direction] = cnj(*self.map(direction))
+        return self._conditions[direction]
+
+    def cna(self, direction: Direction | None = None, radius: float = 1.0, shared: bool = False) -> Condition:
+        return cna(*self.map(direction), radius, shared, start=self.cnj(direction).perturbation)
+
+    def spectrum(self, direction: Direction | None = None) -> Spectrum:
+        """At the probed image with the largest gain."""
+        if (direction := direction or self.main) not in self._spectra:
+            function, inputs = self.map(direction)
+            self._spectra[direction] = jacobian_spectrum(function, inputs[self.cnj(direction).gains.argmax()])
+        return self._spectra[direction]
+
+    def measured(self, direction: Direction | None = None) -> Bounds:
+        """The least and the largest gain that `cnj` met, to set beside the certificate."""
+        found = self.cnj(direction)
+        assert found.least_gains is not None
+        return float(found.least_gains.min()), float(found.gains.max())
+
+    @cached_property
+    def certificate(self) -> Certificate:
+        return certificate(self.model, self.problem.x_shape)
+
+    @cached_property
+    def trade_off(self) -> TradeOff:
+        return TradeOff(self._score(evaluate(*model_map(self.model, self.pairs)), self._truth), self.cnj().mean)
+
+    def noise_curve(self, levels: Iterable[float], function: Map | None = None) -> list[float]:
+        """The quality under the problem's kind of noise, of the model or of a `function` that does the same job."""
+        own, clean = model_map(self.model, self.pairs._replace(y=self.pairs.clean))
+        kind = self.problem.config.noise_kind
+        return noise_curve(own if function is None else function, clean, self._truth, levels, kind, score=self._score)
+
+    @property
+    def why_no_filter(self) -> str:
+        """Why there is no learned filter, nor a TSVD to compare with. It is empty if there is."""
+        if self.model.y_shape is None:
+            return "This model inverts no operator."
+        if self.problem.operator is None:
+            return "The data are pairs, so the operator is unknown."
+        if not self.problem.operator.has_singular_system:
+            return "This operator has no structure that gives its singular vectors, and is too large for a dense SVD."
+        return ""
+
+    @property
+    def operator(self) -> Operator:
+        """The problem's operator, if it has the singular vectors that a filter needs."""
+        if self.why_no_filter or self.problem.operator is None:
+            raise ValueError(self.why_no_filter)
+        return self.problem.operator
+
+    @cached_property
+    def learned_filter(self) -> LearnedFilter:
+        return learned_filter(self.model.inverse, self.operator, self.probed.y, FILTER_VECTORS)

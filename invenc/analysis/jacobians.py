@@ -1,0 +1,103 @@
+"""The singular values of a map's Jacobian, from products with it."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from invenc._tensors import TensorLike, as_tensor
+from invenc.analysis.maps import Linearised, Map, as_batch, chunk_size, evaluate, norms, require_count, seeded_normal
+
+SMALL = 2048
+"""With at most this many values in and out, the Jacobian is formed."""
+LEADING = 8
+TOLERANCE = 1e-6
+
+
+class Spectrum(NamedTuple):
+    values: Tensor
+    """Descending, in float64."""
+    complete: bool
+    """Whether these are all of them. If not, each is an estimate from below."""
+
+
+def _leading(gram: Map, start: Tensor, steps: int, seed: int) -> tuple[Tensor, Tensor]:
+    """Block Lanczos on JᵀJ, for many problems at once: k singular values of each, and two right vectors.
+
+    `start` is (problems, k, n). A block finds repeated values, which every convolution has. The vectors are the
+    least and the most stretched of those that the search met.
+    """
+    problems, count, size = start.shape
+    total = min(size, steps * count)
+    basis = start.new_empty(problems, total, size)
+    projected = torch.zeros(problems, total, total, dtype=torch.float64)
+    block, values = start, torch.zeros(problems, count, dtype=torch.float64)
+    for first in range(0, total, count):
+        last, known = min(first + count, total), basis[:, :first]
+        block = block[:, : last - first]
+        # Once the basis spans all that J reaches, this trace of noise is what supplies new directions.
+        block = block / block.abs().amax(2, keepdim=True).clamp(min=1e-30)
+        block = block + 8 * torch.finfo(block.dtype).eps * seeded_normal(block, seed + last)
+        for _ in range(2):
+            block = torch.linalg.qr((block - block @ known.mT @ known).mT).Q.mT
+        basis[:, first:last] = block
+        block = gram(block)
+        projected[:, first:last, :last] = block @ basis[:, :last].mT
+        squares, mixtures = torch.linalg.eigh(projected[:, :last, :last])
+        before, values = values, squares.flip(1)[:, :count].clamp(min=0).sqrt()
+        if first and (values - before <= TOLERANCE * values[:, :1]).all():
+            break
+    return values, mixtures[..., [0, -1]].mT.to(basis) @ basis[:, :last]
+
+
+def extreme_gains(function: Map, batch: Tensor, steps: int, seed: int) -> tuple[Tensor, Tensor, Tensor]:
+    """‖J‖₂ at each image, the unit change v that attains it, and the least ‖Jv‖ that was met on the way."""
+
+    def search(images: Tensor, start: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        at = Linearised(function, images)
+
+        def gram(block: Tensor) -> Tensor:
+            return at.pull(at.push(block.reshape(images.shape))).reshape(block.shape)
+
+        values, vectors = _leading(gram, start.flatten(1)[:, None], steps, seed)
+        weakest, strongest = (vector.reshape(images.shape) for vector in vectors.unbind(1))
+        # A small eigenvalue of JᵀJ has lost twice the digits that the product with J loses.
+        return values[:, 0].to(images), strongest, norms(at.push(weakest))
+
+    size = chunk_size(batch)
+    parts = map(search, batch.split(size), seeded_normal(batch, seed).split(size))
+    gains, vectors, least = map(torch.cat, zip(*parts, strict=True))
+    return gains, vectors, least
+
+
+def _in_copies(product: Map, rows: Tensor, like: Tensor) -> Tensor:
+    """Apply a product that takes batches shaped `like` to any number of flat rows."""
+    padded = torch.cat([rows, rows[:1].expand(-len(rows) % len(like), -1)])
+    return torch.cat([product(part.reshape(like.shape)).flatten(1) for part in padded.split(len(like))])[: len(rows)]
+
+
+def jacobian_spectrum(
+    function: Map, image: TensorLike, count: int | None = None, steps: int = 20, seed: int = 0
+) -> Spectrum:
+    """The singular values of the Jacobian at one image, which has no batch axis.
+
+    By default, all of them for up to 2,048 values in and out, and otherwise the leading 8. The leading `count`
+    come from `steps` products with as many vectors, and the Jacobian is not formed.
+    """
+    batch = as_batch(as_tensor(image)[None])
+    require_count(steps, "steps")
+    if count is not None:
+        require_count(count, "count")
+    inputs, outputs = batch.numel(), evaluate(function, batch).numel()
+    whole = count is None and max(inputs, outputs) <= SMALL
+    rows = outputs if whole else min(count or LEADING, inputs, outputs)
+    copies = batch.expand(min(rows, chunk_size(batch)), *batch.shape[1:])
+    at = Linearised(function, copies)
+    if whole:
+        jacobian = _in_copies(at.pull, torch.eye(outputs).to(at.outputs), at.outputs)
+        return Spectrum(torch.linalg.svdvals(jacobian.cpu().double()), True)
+
+    def gram(block: Tensor) -> Tensor:
+        return _in_copies(lambda changes: at.pull(at.push(changes)), block[0], copies)[None]
+
+    return Spectrum(_leading(gram, seeded_normal(batch.new_empty(1, rows, inputs), seed), steps, seed)[0][0], False)
