@@ -1,6 +1,5 @@
 """Every measure of robustness for one model, on a problem's held-out images."""
 
-from collections.abc import Iterable
 from functools import cached_property
 
 from torch import Tensor
@@ -11,7 +10,7 @@ from invenc.analysis.conditioning import Condition, cna, cnj
 from invenc.analysis.filters import LearnedFilter, learned_filter
 from invenc.analysis.jacobians import Spectrum, jacobian_spectrum
 from invenc.analysis.maps import Direction, Map, evaluate, main_direction, model_map
-from invenc.analysis.stability import Score, TradeOff, noise_curve, probed
+from invenc.analysis.stability import NOISE_LEVELS, Score, TradeOff, noise_curve, probed
 from invenc.models import Classifier, Encoder
 from invenc.nn.base import Bounds
 from invenc.operators import Operator
@@ -70,11 +69,13 @@ class Assessment:
     def trade_off(self) -> TradeOff:
         return TradeOff(self._score(evaluate(*model_map(self.model, self.pairs)), self._truth), self.cnj().mean)
 
-    def noise_curve(self, levels: Iterable[float], function: Map | None = None) -> list[float]:
-        """The quality under the problem's kind of noise, of the model or of a `function` that does the same job."""
-        own, clean = model_map(self.model, self.pairs._replace(y=self.pairs.clean))
+    @cached_property
+    def noise_curve(self) -> dict[float, float]:
+        """The quality at each level σ from 0.001 to 0.5 of the problem's kind of noise."""
+        function, clean = model_map(self.model, self.pairs._replace(y=self.pairs.clean))
         kind = self.problem.config.noise_kind
-        return noise_curve(own if function is None else function, clean, self._truth, levels, kind, score=self._score)
+        qualities = noise_curve(function, clean, self._truth, NOISE_LEVELS, kind, score=self._score)
+        return dict(zip(NOISE_LEVELS, qualities, strict=True))
 
     @property
     def why_no_filter(self) -> str:

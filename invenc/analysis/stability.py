@@ -16,6 +16,7 @@ from invenc.operators import Operator
 from invenc.solvers.choice import weight_grid
 
 PROBED_IMAGES = 16
+NOISE_LEVELS = (0.001, 0.002, 0.003, 0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.2, 0.3, 0.5)
 Score = Callable[[Tensor, TensorLike], float]
 """Takes the outputs and the truth, as `metrics.psnr` and `metrics.accuracy` do."""
 

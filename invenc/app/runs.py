@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+from invenc.app.archive import Archive
 from invenc.app.datasets import problem_for
 from invenc.app.settings import DEFAULTS, FIELDS, KERNEL, Settings, value_at
 from invenc.config import ProblemConfig, RunConfig, limits
@@ -81,6 +82,8 @@ class RunSlot:
         """Whether the tab has yet to train or reset, so that the default settings may open trained."""
         self.opened = ""
         """The name of the file that the weights came from, if they did."""
+        self.archive: Archive | None = None
+        """Where a run's models go when it is replaced."""
         settings.listen(self._follow)
 
     def _follow(self) -> None:
@@ -169,5 +172,7 @@ class RunSlot:
 
     def close(self) -> None:
         if self._run is not None:
+            if self.archive is not None:
+                self.archive.add(self._run.frame.snapshots, self.opened)
             self._run.close()
         self._run, self.opened = None, ""

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from invenc.app import datasets
+from invenc.app.archive import Archive
 from invenc.app.refresh import Draw, Refresher
 from invenc.app.restoring import Job
 from invenc.app.runs import RunSlot, encoder_configs, principal_configs
@@ -34,6 +35,7 @@ class Session:
         self.settings = Settings(config)
         self.on_frame = self.say = self.send = _nothing
         self.encoder = RunSlot(self.settings, encoder_configs, ("problem.", "model.", "train.", "twin."), self.notify)
+        self.archive = self.encoder.archive = Archive()
         principal = ("problem.data", "problem.patch", "principal.ordering", "principal.family", "principal.count")
         self.principal = RunSlot(self.settings, principal_configs, principal, self.notify)
         key = self.settings["problem.data"]
@@ -67,13 +69,14 @@ class Session:
         self.settings.replace(config)
         self.encoder.take_over(old.encoder)
         self.principal.take_over(old.principal)
+        self.archive.entries = old.archive.entries
         old.close()
         self.settings.announce()
         return refused
 
     def memory(self) -> dict[int, int]:
         """The bytes worth keeping for a reload, by block. It is empty if the address alone would do."""
-        blocks = self.encoder.memory() | self.principal.memory()
+        blocks = self.encoder.memory() | self.principal.memory() | self.archive.memory()
         kernel = self.settings.config.problem.operator.kernel
         if self.model is not None:
             blocks[id(self.model)] = 4 * self.model.model.parameter_count
@@ -95,3 +98,4 @@ class Session:
         self.encoder.close()
         self.principal.close()
         self.dataset = self.images = self.model = self.job = None
+        self.archive.entries = ()

@@ -13,6 +13,7 @@ PAGES = {
     "train": "Train",
     "weights": "Weights",
     "principal": "Principal vectors",
+    "robustness": "Robustness",
     "restore": "Restore",
 }
 
@@ -78,6 +79,18 @@ class PrincipalConfig(Config):
         return dict.fromkeys(fields, "The Train page sets up this encoder.")
 
 
+class RobustnessConfig(Config):
+    radius: float = number(1.0, "Radius ‖δ‖", 0.01, 10, "The perturbation's Euclidean norm. The thesis uses 1.")
+    direction: Literal["inverse", "forward", "round_trip", "classify"] | None = choice(
+        None,
+        "Perturb the input of",
+        "The map that the tiles, the perturbation and the spectrum describe.",
+        {"inverse": "Decoder", "forward": "Encoder", "round_trip": "Round trip", "classify": "Class probabilities"},
+    )
+    shared: bool = choice(False, "Show one δ for all images", "The thesis's search. A δ for each image does more harm.")
+    second: bool = choice(False, "Examine the second model", "In place of the first.")
+
+
 class ViewerConfig(Config):
     """What the Restore page shows."""
 
@@ -94,7 +107,9 @@ class ViewerConfig(Config):
 
 
 class DashboardConfig(Config):
-    page: Literal["regularise", "train", "weights", "principal", "restore"] = choice("regularise", "Page", "", PAGES)
+    page: Literal["regularise", "train", "weights", "principal", "robustness", "restore"] = choice(
+        "regularise", "Page", "", PAGES
+    )
     dark: bool = False
     problem: ProblemConfig = ProblemConfig()
     regularise: RegulariseConfig = RegulariseConfig()
@@ -103,5 +118,6 @@ class DashboardConfig(Config):
     twin: TwinConfig = TwinConfig()
     weight: int = number(1, "Weight", 0, 255, "Which weight the Weights page shows.", step=1)
     principal: PrincipalConfig = PrincipalConfig()
+    robustness: RobustnessConfig = RobustnessConfig()
     restore: RestoreConfig = RestoreConfig()
     viewer: ViewerConfig = ViewerConfig()

@@ -93,6 +93,23 @@ def principal_score(finder: str, count: int, rank: int) -> str:
     )
 
 
+def robustness_scores(direction: str, radius: float) -> str:
+    """A `then` for `training`: the figures of the Robustness page."""
+    return (
+        "judged = invenc.analysis.Assessment(trainer.snapshot().model, trainer.problem)\n"
+        f"direction, radius = {direction!r}, {radius!r}\n"
+        'print(f"CNJ: {judged.cnj(direction).mean:.3g}")\n'
+        'print(f"CNA, one for each image: {judged.cna(direction, radius).mean:.3g}")\n'
+        'print(f"CNA, one for all: {judged.cna(direction, radius, shared=True).mean:.3g}")\n'
+        'print(judged.certificate, judged.trade_off, judged.spectrum(direction), judged.noise_curve, sep="\\n")\n'
+        "if not judged.why_no_filter:\n"
+        "    for name, found in invenc.analysis.nearest_filters(judged.learned_filter, judged.operator).items():\n"
+        '        print(f"{name} at {found.parameter:.3g} is {found.distance:.3f} from the learned filter")\n'
+        "    for name, path in invenc.analysis.classical_paths(judged.operator, judged.pairs.y, judged.pairs.x).items():\n"
+        "        print(name, [point.trade_off for point in path])\n"
+    )
+
+
 def restoration(names: Sequence[str], operator: OperatorConfig, config: RestoreConfig, model: str = "") -> str:
     if model:
         restorer = f"workflows.learned(invenc.load({model!r}))"

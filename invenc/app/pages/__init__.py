@@ -4,6 +4,7 @@ from invenc.app.pages.base import Page
 from invenc.app.pages.principal import PrincipalPage
 from invenc.app.pages.regularise import RegularisePage
 from invenc.app.pages.restore import RestorePage
+from invenc.app.pages.robustness import RobustnessPage
 from invenc.app.pages.train import TrainPage
 from invenc.app.pages.weights import WeightsPage
 
@@ -12,6 +13,7 @@ PAGE_TYPES: dict[str, type[Page]] = {
     "train": TrainPage,
     "weights": WeightsPage,
     "principal": PrincipalPage,
+    "robustness": RobustnessPage,
     "restore": RestorePage,
 }
 
