@@ -4,13 +4,16 @@ A config, a URL or a model file holds only the name. Your program does the regis
 """
 
 import re
-from collections.abc import Callable
+import runpy
+from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any, TypeVar
 
 from invenc.config import ModelConfig, OperatorConfig, TrainConfig
 from invenc.config.base import REGISTERED, Entry, names_of
 
 Builder = TypeVar("Builder", bound=Callable[..., Any])
+PLUGIN_VARIABLE = "INVENC_PLUGINS"
 __all__ = ["activation", "layer", "loss", "operator"]
 
 
@@ -54,3 +57,11 @@ def loss(name: str) -> Callable[[Builder], Builder]:
 def operator(name: str) -> Callable[[Builder], Builder]:
     """For `build((height, width))`, which gives an `Operator` from images to images."""
     return _registering("operator", name)
+
+
+def run_plugins(paths: Iterable[str | Path]) -> None:
+    """Run the Python files that the person at the keyboard named."""
+    for path in map(Path, paths):
+        if not path.is_file():
+            raise ValueError(f"There is no plugin file {path}.")
+        runpy.run_path(str(path), run_name=path.stem)

@@ -17,7 +17,7 @@ from invenc.analysis.principal import (
     principal_components,
     project,
 )
-from invenc.analysis.scores import Scores, reconstruct, score
+from invenc.analysis.scores import Scores, accuracy, reconstruct, score
 from invenc.analysis.stability import PathPoint, TradeOff, classical_paths, noise_curve, trade_off
 
 __all__ = [
@@ -34,6 +34,7 @@ __all__ = [
     "Spectrum",
     "TradeOff",
     "WeightView",
+    "accuracy",
     "align",
     "bootstrap",
     "certificate",

@@ -11,6 +11,7 @@ from torch import Tensor
 from invenc import nn
 from invenc._tensors import Shape, TensorLike, as_tensor
 from invenc.models import Encoder
+from invenc.nn.activations import Activation
 from invenc.nn.elementwise import Scaling
 
 
@@ -128,10 +129,23 @@ class WeightView:
         return torch.linalg.svdvals(self._matrices).flatten().sort(descending=True).values
 
 
+def _inner_weights(layer: torch.nn.Module, shape: Shape) -> Iterator[nn.Dense | nn.Conv2d]:
+    """The matrices and kernels of a block, a coupling or a user's layer, each as a layer by itself."""
+    if isinstance(layer, nn.Dense | nn.Conv2d):
+        yield layer
+    elif not isinstance(layer, nn.Bias | Scaling | Activation):
+        for array in layer.weights() if isinstance(layer, nn.Residual) else layer.parameters(recurse=False):
+            if array.ndim == 2:
+                yield nn.Dense(nn.TiedWeight(array.shape[1], len(array), None, array))
+            elif array.ndim == 4 and len(shape) == 3 and array.shape[2] == array.shape[3]:
+                yield nn.Conv2d(nn.TiedWeight(array.shape[1], len(array), array.shape[2], array))
+        for child in layer.children():
+            yield from _inner_weights(child, shape)
+
+
 def _views(model: Encoder) -> Iterator[WeightView]:
     number = 0
-    for layer, shape in model.network.with_shapes(model.x_shape):
-        assert shape is not None
+    for layer, shape in model.stages():
         if isinstance(layer, Scaling):
             yield WeightView("Diagonal", layer, shape)
         elif isinstance(layer, nn.Untied) and isinstance(layer.encoder, Scaling):
@@ -145,6 +159,11 @@ def _views(model: Encoder) -> Iterator[WeightView]:
                 yield WeightView(f"{letter}{number}", part, shape)
                 if isinstance(part.weight, nn.UntiedWeight):
                     yield WeightView(f"{letter}{number} decoder", part, shape, decoder=True)
+        elif isinstance(layer, nn.Untied):
+            continue
+        elif inner := list(_inner_weights(layer, shape)):
+            number += 1
+            yield from (WeightView(f"W{number}.{place}", part, shape) for place, part in enumerate(inner, 1))
 
 
 def weight_views(model: Encoder) -> list[WeightView]:

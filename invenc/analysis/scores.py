@@ -33,7 +33,7 @@ def reconstruct(model: Encoder, pairs: Pairs) -> Reconstruction:
     parts = []
     for x, y in zip(pairs.x.split(chunk), pairs.y.split(chunk), strict=True):
         encoded, z = model.encode(x)
-        round_trip = model.inverse(encoded, z)
+        round_trip = model.rebuild(x) if isinstance(model, Classifier) else model.inverse(encoded, z)
         parts.append((round_trip if model.y_shape is None else model.inverse(y), encoded, round_trip))
     return Reconstruction(*map(torch.cat, zip(*parts, strict=True)))
 

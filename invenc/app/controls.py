@@ -17,6 +17,7 @@ STOPS = {
     "model.width": (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256, 512, 1024, 2048, 4096),
     "model.lam": (1.01, 1.02, 1.05, 1.1, 1.15, 1.25, 1.33, 1.5, 1.75, 2, 2.5, 3, 4, 6, 10),
     "model.terms": (0, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128, 256),
+    "train.kl": (0, 0.001, 0.003, 0.01, 0.02, 0.03, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5, 1, 3, 10),
     "train.batch": tuple(2**power for power in range(11)),
     "train.seed": tuple(range(21)),
     "restore.lam": tuple(float(f"{multiple}e{power}") for power in range(-6, 1) for multiple in COARSE),

@@ -90,7 +90,7 @@ def _settings_of(model: Encoder) -> dict[str, Any]:
     changes = {f"model.{name}": value for name, value in model.config} | {"twin.on": False}
     run = model.run
     if run is None:
-        changes["train.objective"] = "reconstruct" if model.y_shape is None else "direct"
+        changes["train.objective"] = "generate" if model.classes else "direct" if model.y_shape else "reconstruct"
         return changes | {"problem.patch": max(8, min(max(model.x_shape[1:]), CAPS["problem.patch"]))}
     simulated = run.problem.operator.kind != "unknown"
     for path in (*FIELDS, KERNEL):
@@ -106,6 +106,8 @@ def _settings_of(model: Encoder) -> dict[str, Any]:
 def trained_model(session: Session, files: Files) -> Draw:
     name, model = _model(files)
     changes = _settings_of(model)
+    if model.classes and "problem.data" not in changes and session.settings["problem.data"] == "photos":
+        raise ValueError(f"{name} was trained on labelled images. Choose or upload that data first.")
     [run] = encoder_configs(session.settings.preview(changes))
     problem = datasets.problem_for(run.problem)
     require_small(run, problem)
@@ -116,8 +118,7 @@ def trained_model(session: Session, files: Files) -> Draw:
             f"{name} takes images of shape {model.x_shape} to {model.y_shape or 'a code'}, but this data gives "
             f"{problem.x_shape} and {problem.y_shape}. Choose its data first, or use it on the Restore page."
         )
-    trainer.model.load_state_dict(model.state_dict())
-    trainer.continue_from(run.train.steps, 0.0, [], "")
+    trainer.take_weights(model)
 
     def use() -> None:
         session.settings.update(changes)

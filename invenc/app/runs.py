@@ -5,14 +5,15 @@ import weakref
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from pathlib import Path
 
 from invenc.app.archive import Archive
 from invenc.app.datasets import problem_for
+from invenc.app.field import ASSETS
 from invenc.app.settings import DEFAULTS, FIELDS, KERNEL, Settings, value_at
-from invenc.config import ProblemConfig, RunConfig, limits
+from invenc.config import ModelConfig, ProblemConfig, RunConfig, limits
 from invenc.config.dashboard import DashboardConfig
-from invenc.config.presets import principal_run
+from invenc.config.presets import generator_run, principal_run, upscaler_run
+from invenc.models import load
 from invenc.models.plan import suggested_width
 from invenc.problems import Problem
 from invenc.training import Trainer
@@ -22,22 +23,26 @@ from invenc.training.trainer import plan_for
 
 # One core is left for the server and the browser.
 TRAINERS = ThreadPoolExecutor(max(1, min(4, (os.cpu_count() or 2) - 1)), "invenc-train")
-STARTER = Path(__file__).parent / "assets" / "starter.safetensors"
+STARTER = ASSETS / "starter.safetensors"
 Configs = Callable[[DashboardConfig], Sequence[RunConfig]]
 _RUNS: "weakref.WeakSet[BackgroundRun]" = weakref.WeakSet()
+
+
+def twin_model(config: DashboardConfig) -> ModelConfig:
+    """The first model in another family, less the settings that mean something else there."""
+    model = config.model.replace(family=config.twin.family)
+    if model.square or config.model.square:
+        model = model.replace(width=None, init=None if model.init == "fitted" else model.init)
+    return model if model.can_narrow or config.train.uses_labels else model.replace(bottleneck=0)
 
 
 def encoder_configs(config: DashboardConfig) -> list[RunConfig]:
     first = RunConfig(problem=config.problem, model=config.model, train=config.train)
     if not config.twin.on:
         return [first]
-    model = config.model.replace(family=config.twin.family)
-    if model.family == "resolvent":
-        model = model.replace(width=None)
-    else:
+    model = twin_model(config)
+    if not model.square and not config.model.square:
         model = model.replace(width=model.width or suggested_width(config.model, problem_for(config.problem).x_shape))
-    if model.has_resolvent:
-        model = model.replace(bottleneck=0)
     return [first, first.replace(model=model)]
 
 
@@ -45,6 +50,22 @@ def principal_configs(config: DashboardConfig) -> list[RunConfig]:
     principal = config.principal
     problem = ProblemConfig(data=config.problem.data, patch=config.problem.patch)
     return [principal_run(problem, principal.count, principal.family, principal.ordering)]
+
+
+def generator_configs(config: DashboardConfig) -> list[RunConfig]:
+    data = config.problem.data[0]
+    return [generator_run("digits" if data == "photos" else data, config.generate.head)]
+
+
+def upscaler_configs(config: DashboardConfig) -> list[RunConfig]:
+    return [upscaler_run(config.problem.data[0], config.generate.factor)]
+
+
+STARTERS = {
+    ASSETS / "generator.safetensors": generator_configs(DEFAULTS),
+    ASSETS / "upscaler.safetensors": upscaler_configs(DEFAULTS),
+}
+"""Model files that the Generate page opens on, and their runs."""
 
 
 def require_small(run: RunConfig, problem: Problem) -> None:
@@ -63,7 +84,11 @@ def _build(configs: Configs, config: DashboardConfig, trained: bool) -> list[Tra
         require_small(run, problem)
     if trained and runs == encoder_configs(DEFAULTS):
         return [load_checkpoint(STARTER, problem)]
-    return [Trainer(run, problem) for run in runs]
+    trainers = [Trainer(run, problem) for run in runs]
+    for path, shipped in STARTERS.items():
+        if trained and runs == shipped:
+            trainers[0].take_weights(load(path))
+    return trainers
 
 
 class RunSlot:

@@ -15,6 +15,7 @@ from tornado.websocket import WebSocketClosedError
 from invenc.app import datasets
 from invenc.app.settings import DEFAULTS
 from invenc.app.shell import create_page
+from invenc.register import PLUGIN_VARIABLE, run_plugins
 
 LOOPBACK = "127.0.0.1"
 
@@ -31,6 +32,11 @@ def listen_on_loopback_by_default() -> None:
 def _is_news(record: logging.LogRecord) -> bool:
     """A tab may close while a frame is on its way to it, and Panel then leaves the failed write unread."""
     return not (record.exc_info and isinstance(record.exc_info[1], WebSocketClosedError))
+
+
+def run_named_plugins() -> None:
+    """`panel serve` takes no options of ours, so a variable names them."""
+    run_plugins(filter(None, os.environ.get(PLUGIN_VARIABLE, "").split(os.pathsep)))
 
 
 def prepare() -> None:

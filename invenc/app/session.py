@@ -7,7 +7,7 @@ from invenc.app import datasets
 from invenc.app.archive import Archive
 from invenc.app.refresh import Draw, Refresher
 from invenc.app.restoring import Job
-from invenc.app.runs import RunSlot, encoder_configs, principal_configs
+from invenc.app.runs import RunSlot, encoder_configs, generator_configs, principal_configs, upscaler_configs
 from invenc.app.settings import Settings, from_query
 from invenc.app.stored import Files
 from invenc.config.dashboard import DashboardConfig
@@ -38,6 +38,9 @@ class Session:
         self.archive = self.encoder.archive = Archive()
         principal = ("problem.data", "problem.patch", "principal.ordering", "principal.family", "principal.count")
         self.principal = RunSlot(self.settings, principal_configs, principal, self.notify)
+        self.generator = RunSlot(self.settings, generator_configs, ("problem.data", "generate.head"), self.notify)
+        self.upscaler = RunSlot(self.settings, upscaler_configs, ("problem.data", "generate.factor"), self.notify)
+        self._slots = self.encoder, self.principal, self.generator, self.upscaler
         key = self.settings["problem.data"]
         self.dataset = datasets.find(key) if key.startswith("upload:") else None
         self.images: Files | None = None
@@ -67,8 +70,8 @@ class Session:
             self.job.notify = self.notify
         config, refused = from_query(query, old.settings.config.problem.operator.kernel)
         self.settings.replace(config)
-        self.encoder.take_over(old.encoder)
-        self.principal.take_over(old.principal)
+        for ours, theirs in zip(self._slots, old._slots, strict=True):
+            ours.take_over(theirs)
         self.archive.entries = old.archive.entries
         old.close()
         self.settings.announce()
@@ -76,7 +79,7 @@ class Session:
 
     def memory(self) -> dict[int, int]:
         """The bytes worth keeping for a reload, by block. It is empty if the address alone would do."""
-        blocks = self.encoder.memory() | self.principal.memory() | self.archive.memory()
+        blocks = self.archive.memory() | {key: size for slot in self._slots for key, size in slot.memory().items()}
         kernel = self.settings.config.problem.operator.kernel
         if self.model is not None:
             blocks[id(self.model)] = 4 * self.model.model.parameter_count
@@ -88,14 +91,14 @@ class Session:
         """The page has gone. Stop all work, but keep its results."""
         self.on_frame = self.say = self.send = _nothing
         self.settings.close()
-        self.encoder.pause()
-        self.principal.pause()
+        for slot in self._slots:
+            slot.pause()
         if self.job is not None:
             self.job.cancel()
 
     def close(self) -> None:
         self.suspend()
-        self.encoder.close()
-        self.principal.close()
+        for slot in self._slots:
+            slot.close()
         self.dataset = self.images = self.model = self.job = None
         self.archive.entries = ()

@@ -100,9 +100,28 @@ class Settings:
         if new != old:
             before, after = starting_point(*old), starting_point(*new)
             following = {path: after[path] for path in before if self[path] == before[path]}
-            if new[1] != old[1] or {old[0], new[0]} & {"resolvent", "hybrid"}:
+            if new[1] != old[1] or {old[0], new[0]} - {"untied", "tied", "orthogonal"}:
                 following |= FOLLOW_ARCHITECTURE
+            if self.config.train.uses_labels:  # The bottleneck is then the style's size, in every architecture.
+                following.pop("model.bottleneck", None)
+        if changes.get("train.objective", self["train.objective"]) != self["train.objective"]:
+            following |= self._following_objective(changes["train.objective"])
         return _changed(self.config, following | dict(changes))
+
+    def _following_objective(self, objective: str) -> dict[str, Any]:
+        """A z and a variational code exist only under some objectives, and generating needs a style."""
+        new, old, generating = (
+            self.config.train.replace(objective=objective),
+            self.config.train,
+            objective == "generate",
+        )
+        following: dict[str, Any] = {"model.stochastic": generating}
+        if not new.uses_operator:
+            following["model.latent"] = False
+        if new.uses_labels or old.uses_labels:
+            batch = 64 if new.uses_labels else starting_point(self["model.family"], self["model.layer"])["train.batch"]
+            following |= {"model.bottleneck": 6 * generating, "train.batch": batch}
+        return following
 
     def update(self, changes: Mapping[str, Any]) -> None:
         self.replace(self.preview(changes))

@@ -1,5 +1,6 @@
 """The sidebar's groups of controls."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -8,6 +9,7 @@ import panel as pn
 from invenc.app import datasets, intake
 from invenc.app.controls import Control
 from invenc.app.parts import action, column, heading, pair
+from invenc.app.runs import twin_model
 from invenc.app.session import Session
 from invenc.app.settings import Settings
 from invenc.config.dashboard import DashboardConfig
@@ -16,6 +18,7 @@ from invenc.config.run import conflicts
 from invenc.models.files import MODEL_FILE
 from invenc.models.plan import suggested_rate, suggested_width
 
+CODED = ("reconstruct", "generate")
 OPERATOR_FIELDS = ("size", "sigma", "length", "angle", "radius", "factor", "keep")
 
 
@@ -23,7 +26,7 @@ def model_conflict(config: DashboardConfig, path: str) -> str:
     """Why the value that `config` has at `path` cannot go with the rest; empty if it can."""
     model = config.model
     if path == "twin.family":
-        model, path = model.replace(family=config.twin.family, width=None, bottleneck=0), "model.family"
+        model, path = twin_model(config), "model.family"
     return next((c.reason for c in conflicts(config.problem, model, config.train) if path in c.paths), "")
 
 
@@ -119,6 +122,15 @@ def model_controls(session: Session) -> pn.Column:
     def widest() -> float:
         return MAX_CHANNELS if settings["model.layer"] == "conv" else 4096
 
+    def only(applies: Callable[[], bool], path: str) -> Any:
+        return widget(path, why_unused=lambda: "" if applies() else "Not under this objective.", hide_unused=True)
+
+    def labelled() -> bool:
+        return settings.config.train.uses_labels
+
+    def rate() -> float:
+        return suggested_rate(settings.config.model, x_shape(), labelled())
+
     return column(
         heading("Architecture"),
         pair(
@@ -134,8 +146,10 @@ def model_controls(session: Session) -> pn.Column:
         widget("model.bottleneck", highest=widest),
         widget("model.kernel_size", hide_unused=True),
         widget("model.patch_size", hide_unused=True),
-        widget("model.init", shown=lambda: settings.config.model.start),
+        widget("model.init", shown=lambda: settings.config.model.start, why_impossible=model_conflict),
         widget("model.retraction", hide_unused=True),
+        widget("model.bound", hide_unused=True),
+        widget("model.inner_depth", hide_unused=True),
         widget("model.lam"),
         widget("model.terms"),
         heading("Activation"),
@@ -145,9 +159,13 @@ def model_controls(session: Session) -> pn.Column:
         widget("model.learnable"),
         heading("Training"),
         choice("train.objective"),
+        only(lambda: settings.config.train.uses_operator or settings["model.latent"], "model.latent"),
+        only(lambda: settings["train.objective"] in CODED or settings["model.stochastic"], "model.stochastic"),
+        only(lambda: settings["train.objective"] == "generate" or settings["model.stochastic"], "train.kl"),
+        *(only(labelled, f"model.{name}") for name in ("head", "alpha", "learn_alpha")),
         pair(widget("train.loss"), widget("train.optimiser")),
         widget("train.loss_beta", hide_unused=True),
-        widget("train.rate", shown=lambda: suggested_rate(settings.config.model, x_shape())),
+        widget("train.rate", shown=rate),
         widget("train.schedule"),
         pair(widget("train.steps"), widget("train.batch")),
         patch_control(settings),
@@ -156,6 +174,7 @@ def model_controls(session: Session) -> pn.Column:
         widget("train.seed"),
         widget("model.bias"),
         widget("model.centre"),
+        widget("problem.flips"),
         heading("Second model"),
         widget("twin.on"),
         choice("twin.family"),

@@ -1,10 +1,13 @@
 """Arguments and output that commands share."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand
+
+from invenc.register import PLUGIN_VARIABLE
 
 Data = Annotated[
     list[str] | None,
@@ -23,6 +26,15 @@ Psf = Annotated[
     typer.Option(metavar="FILE|SPEC", help="The blur: an image, .npy or text table, or a spec such as airy:2."),
 ]
 Bead = Annotated[bool, typer.Option("--bead", help="The PSF file shows a bead: remove its background and centre it.")]
+Plugins = Annotated[
+    list[Path] | None,
+    typer.Option(
+        "--plugin",
+        metavar="FILE.py",
+        envvar=PLUGIN_VARIABLE,
+        help="Your code, which registers layers, activations, losses or operators. May be repeated.",
+    ),
+]
 SCORE_LINES = {
     "psnr_x": "PSNR of the inverse, x̂      {:.2f} dB",
     "psnr_input": "  of its input              {:.2f} dB",

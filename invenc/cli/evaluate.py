@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from invenc.cli.arguments import Data, Measured, print_scores
+from invenc.cli.arguments import Data, Measured, Plugins, print_scores
+from invenc.register import run_plugins
 
 
 def evaluate(
@@ -15,8 +16,10 @@ def evaluate(
     measured: Measured = None,
     device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    plugins: Plugins = None,
 ) -> None:
     """Score a model on held-out images."""
+    run_plugins(plugins or ())
     from invenc.models import load
     from invenc.training.devices import choose_device
     from invenc.training.folders import json_ready

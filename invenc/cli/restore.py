@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 
-from invenc.cli.arguments import Bead, Psf
+from invenc.cli.arguments import Bead, Plugins, Psf
 from invenc.config import RestoreConfig, explain
+from invenc.register import run_plugins
 
 
 def restore(
@@ -24,8 +25,10 @@ def restore(
     model: Annotated[Path | None, typer.Option(help="A trained model to use in place of a method.")] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace existing results.")] = False,
     skip_existing: Annotated[bool, typer.Option("--skip-existing", help="Keep them, and do the rest.")] = False,
+    plugins: Plugins = None,
 ) -> None:
     """Deblur your own images."""
+    run_plugins(plugins or ())
     options = {"method": method, "lam": lam, "rank": rank, "noise": noise, "steps": steps, "positive": positive or None}
     given = {name: value for name, value in options.items() if value is not None}
     config = RestoreConfig.model_validate(given)

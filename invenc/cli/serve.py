@@ -5,6 +5,9 @@ from typing import Annotated
 
 import typer
 
+from invenc.cli.arguments import Plugins
+from invenc.register import run_plugins
+
 
 def serve(
     port: Annotated[int, typer.Option(min=1, max=65535)] = 5006,
@@ -15,8 +18,10 @@ def serve(
     ] = None,
     show: Annotated[bool, typer.Option("--show", help="Open a browser.")] = False,
     data_dir: Annotated[Path | None, typer.Option(help="A folder of data sets to offer to visitors.")] = None,
+    plugins: Plugins = None,
 ) -> None:
     """Start the dashboard."""
+    run_plugins(plugins or ())
     from invenc.app import server
 
     server.serve(port, address, origin or [], show, data_dir)

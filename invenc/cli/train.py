@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from invenc.cli.arguments import Bead, Data, Measured, Psf, print_scores
+from invenc.cli.arguments import Bead, Data, Measured, Plugins, Psf, print_scores
 from invenc.config import PRESETS, RunConfig, read_config
 from invenc.config.problem import absolute_sources
+from invenc.register import run_plugins
 
 if TYPE_CHECKING:
     from invenc.training import Trainer
@@ -35,8 +36,10 @@ def train(
     seed: int | None = None,
     device: Annotated[str | None, typer.Option(help="auto, cpu, cuda or cuda:N.")] = None,
     resume: Annotated[bool, typer.Option("--resume", help="Continue the run in --out.")] = False,
+    plugins: Plugins = None,
 ) -> None:
     """Train an encoder and write a run folder."""
+    run_plugins(plugins or ())
     if steps is not None and seconds is not None:
         raise ValueError("Give --steps or --seconds, not both.")
     if operator is not None and psf is not None:
@@ -109,7 +112,8 @@ def _follow(trainer: "Trainer", out: Path) -> None:
             with closing(workflow.train(trainer, out)) as snapshots:
                 for snapshot in snapshots:
                     last = snapshot.latest
-                    progress.update(task, completed=last.step, description=f"step {last.step}, {last.psnr_x:.2f} dB")
+                    quality = f"{last.psnr_x:.2f} dB" if last.accuracy is None else f"{last.accuracy:.1%}"
+                    progress.update(task, completed=last.step, description=f"step {last.step}, {quality}")
                     if stop.is_set():
                         break
     finally:

@@ -1,7 +1,9 @@
 """Everything that a dashboard tab remembers. Its URL is this config, less the defaults."""
 
+from copy import copy
 from typing import Literal
 
+from invenc.config import limits
 from invenc.config.base import Config, choice, number
 from invenc.config.model import FAMILIES, ModelConfig
 from invenc.config.problem import ProblemConfig
@@ -14,6 +16,7 @@ PAGES = {
     "weights": "Weights",
     "principal": "Principal vectors",
     "robustness": "Robustness",
+    "generate": "Generate",
     "restore": "Restore",
 }
 
@@ -47,9 +50,7 @@ class RegulariseConfig(Config):
 
 class TwinConfig(Config):
     on: bool = choice(False, "Train a second model", "It sees the same batches as the first.")
-    family: Literal["untied", "tied", "orthogonal", "resolvent", "hybrid"] = choice(
-        "untied", "Second model's family", "Everything else is as in the first.", FAMILIES
-    )
+    family: str = choice("untied", "Second model's family", "Everything else is as in the first.", FAMILIES, "layer")
 
     def unused(self) -> dict[str, str]:
         return {} if self.on else {"family": "No second model is being trained."}
@@ -91,6 +92,29 @@ class RobustnessConfig(Config):
     second: bool = choice(False, "Examine the second model", "In place of the first.")
 
 
+class GenerateConfig(Config):
+    source: Literal["labels", "upscale", "train"] = choice(
+        "labels",
+        "Generate",
+        "The first two models are trained on this page. The Train page's needs a latent z, or the objective "
+        "'Classify and generate'.",
+        {"labels": "Images from a label", "upscale": "Several upscalings", "train": "With the Train page's model"},
+    )
+    head: Literal["dirichlet", "printed", "softmax"] = copy(ModelConfig.model_fields["head"])  # type: ignore[arg-type]
+    factor: int = number(4, "Enlarge by", 2, 4, "Side of the cell that became one pixel.", step=2)
+    first: int = number(3, "Label", 0, limits.CLASSES, "The class to draw.", step=1)
+    second: int = number(8, "Blended with", 0, limits.CLASSES, "The class to move towards.", step=1)
+    blend: float = number(0, "Blend", 0, 1, "The second label's share.", step=0.05)
+    temperature: float = number(1, "Spread of z", 0, 2, "z's standard deviation. The model expects 1.", step=0.1)
+    draw: int = number(0, "Draw", 0, 9999, "The seed of z.", step=1)
+    image: int = number(1, "Held-out image", 1, 48, "The image whose style is kept, or which is restored.", step=1)
+    alpha: float = number(1.0, "α of the three-class map", 0.5, 10, "It changes the last row alone.", step=0.1)
+
+    def unused(self) -> dict[str, str]:
+        used = {"labels": "head", "upscale": "factor"}.get(self.source)
+        return dict.fromkeys({"head", "factor"} - {used}, "Not a setting of this model.")
+
+
 class ViewerConfig(Config):
     """What the Restore page shows."""
 
@@ -107,7 +131,7 @@ class ViewerConfig(Config):
 
 
 class DashboardConfig(Config):
-    page: Literal["regularise", "train", "weights", "principal", "robustness", "restore"] = choice(
+    page: Literal["regularise", "train", "weights", "principal", "robustness", "generate", "restore"] = choice(
         "regularise", "Page", "", PAGES
     )
     dark: bool = False
@@ -119,5 +143,6 @@ class DashboardConfig(Config):
     weight: int = number(1, "Weight", 0, 255, "Which weight the Weights page shows.", step=1)
     principal: PrincipalConfig = PrincipalConfig()
     robustness: RobustnessConfig = RobustnessConfig()
+    generate: GenerateConfig = GenerateConfig()
     restore: RestoreConfig = RestoreConfig()
     viewer: ViewerConfig = ViewerConfig()

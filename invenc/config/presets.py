@@ -8,6 +8,13 @@ from invenc.config.problem import ProblemConfig, absolute_sources
 from invenc.config.run import RunConfig
 
 TOML_VERSION = 1
+CONVOLUTIONS: dict[str, dict[str, float]] = {
+    "resolvent": {"model.depth": 4, "model.kernel_size": 7},
+    "orthogonal": {"model.k": 1.2},
+    "bounded": {"model.depth": 1, "model.k": 1.1},
+    "residual": {"model.depth": 2},
+    "flow": {"model.depth": 4},
+}
 
 
 def starting_point(family: str, layer: str) -> dict[str, float]:
@@ -22,8 +29,8 @@ def starting_point(family: str, layer: str) -> dict[str, float]:
         settings |= {"model.depth": 3 if family == "hybrid" else 2, "model.k": 1.1, "train.batch": 32}
     elif layer == "patch":
         settings |= {"model.k": 1.2, "train.batch": 16}
-    elif family == "resolvent":
-        settings |= {"model.depth": 4, "model.kernel_size": 7}
+    else:
+        settings |= CONVOLUTIONS.get(family, {})
     # Resolvents cannot widen, and without spare units a bend only adds local minima.
     return settings | ({"model.k": 1.0} if family == "resolvent" else {})
 
@@ -53,10 +60,29 @@ def principal_run(problem: ProblemConfig, count: int, family: str, ordering: str
     return RunConfig.model_validate({"problem": problem, "model": model, "train": train})
 
 
+def _run(problem: dict[str, object], model: dict[str, object], train: dict[str, object]) -> RunConfig:
+    return RunConfig.model_validate({"problem": problem, "model": model, "train": train})
+
+
+_LABELLED: dict[str, object] = {"layer": "dense", "init": "orthogonal"}
 PRESETS: dict[str, RunConfig] = {
-    "deblur": RunConfig().with_values({"train.steps": 3000}),
-    "deblur-exact": RunConfig().with_values(
-        starting_point("resolvent", "conv") | {"model.family": "resolvent", "train.steps": 2000}
+    "deblur": _run({}, {}, {"steps": 3000}),
+    "deblur-exact": _run({}, {"family": "bounded", "depth": 1, "bound": 1000}, {}),
+    "deblur-latent": _run({}, {"family": "flow", "latent": True, "inner_depth": 3}, {"steps": 2000}),
+    "upscale": _run(
+        {"operator": "downsample:4", "noise": 0, "patch": 96, "flips": True},
+        {"family": "flow", "latent": True, "depth": 1, "width": 48, "inner_depth": 7, "kernel_size": 3},
+        {"steps": 4000, "rate": 0.003},
+    ),
+    "classify": _run(
+        {"data": "digits"},
+        _LABELLED | {"width": 128, "k": 4},
+        {"objective": "classify", "batch": 64, "steps": 1500, "rate": 0.003},
+    ),
+    "generate": _run(
+        {"data": "digits"},
+        _LABELLED | {"width": 192, "bottleneck": 8, "stochastic": True},
+        {"objective": "generate", "batch": 64, "steps": 4000, "rate": 0.004},
     ),
     "autoencode": RunConfig().with_values(
         {
@@ -70,6 +96,18 @@ PRESETS: dict[str, RunConfig] = {
         }
     ),
 }
+
+
+def generator_run(data: str, head: str) -> RunConfig:
+    """The preset `generate`, cut down to a live run."""
+    size = {"model.width": 64, "train.steps": 1000, "train.rate": 0.01} if data == "digits" else {}
+    return PRESETS["generate"].with_values({"problem.data": data, "model.head": head, "train.steps": 2000} | size)
+
+
+def upscaler_run(data: str, factor: int) -> RunConfig:
+    """The preset `upscale`, cut down to a live run."""
+    size = {"problem.patch": 64, "model.width": 24, "model.inner_depth": 4, "train.steps": 1000}
+    return PRESETS["upscale"].with_values({"problem.data": data, "problem.operator.factor": factor} | size)
 
 
 def read_config(source: str | Path) -> RunConfig:

@@ -102,6 +102,7 @@ class ProblemConfig(Config):
     measured: tuple[str, ...] = ()
     """For each source of `data`, the one that holds its measurements y."""
     grey: bool = False
+    flips: bool = choice(False, "Flip the images", "Train on mirror images too, where measurements are simulated.")
     patch: int = number(32, "Training patch (px)", 8, 512, "Larger images are cut to this side.", step=8)
     operator: OperatorConfig = OperatorConfig()
     edges: Literal["assumed", "real"] = choice(

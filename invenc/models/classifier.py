@@ -7,9 +7,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from invenc import nn
-from invenc._tensors import Constant, TensorLike, as_generator, as_tensor
+from invenc._tensors import TensorLike, as_generator, as_tensor
 from invenc.config import ModelConfig
 from invenc.models.encoder import Encoder
+from invenc.nn.dirichlet import Form
 
 CERTAINTY = 0.9
 """The probability that stands for a label. 1 lies on the simplex's edge, where the inverse is infinite."""
@@ -33,17 +34,16 @@ class Classifier(Encoder):
         self.classes, count = tuple(classes), len(classes)
         super().__init__(config, x_shape, None, generator)
         self.simplex: nn.Reversible = nn.Softmax(count, log=True)
-        gain = torch.full((count,), 3.0)
         if config.head != "softmax":
-            form = "exact" if config.head == "dirichlet" else "printed"
-            self.simplex = nn.DirichletSoftmax(count, config.alpha, form, True, learnable=config.learn_alpha)  # type: ignore[arg-type]
-            # An early class needs a far larger value than a late one to win. This evens them out.
-            gain = torch.arange(count, 0, -1.0).sqrt()
-        self._gain = Constant(gain)
+            form: Form = "exact" if config.head == "dirichlet" else "printed"
+            simplex = nn.DirichletSoftmax(count, config.alpha, form, log=True, learnable=config.learn_alpha)
+            self.simplex = nn.Sequential(nn.Leads(count), simplex)
+        # A cool start classifies best, but a tied decoder needs scores that are no larger than the style.
+        self._gain = 3.0 if config.bottleneck else 0.15
         self.coupling = nn.ConditionalCoupling(config.bottleneck, count, generator)
 
     def log_probabilities(self, code: Tensor) -> Tensor:
-        return self.simplex(code[..., : len(self.classes)] * self._gain.like(code))[..., :-1]
+        return self.simplex(code[..., : len(self.classes)] * self._gain)[..., :-1]
 
     def classify(self, x: TensorLike) -> Tensor:
         """Each image's class probabilities."""
@@ -75,9 +75,16 @@ class Classifier(Encoder):
         if style.shape[-1:] != shape[-1:]:
             raise ValueError(f"z has shape {tuple(style.shape)}, but must end in {shape[-1]}.")
         logs = (torch.eye(count).to(shares) * CERTAINTY + (1 - CERTAINTY) / count).log()
-        values = self.simplex.inverse(functional.pad(logs, (0, 1))) / self._gain.like(logs)
+        scores = self.simplex.inverse(functional.pad(logs, (0, 1)))
+        values = (scores - scores.mean(-1, keepdim=True)) / self._gain
         style = self.coupling.inverse(style.to(shares), shares)
-        return self.inverse(torch.cat([(shares @ values).expand(*style.shape[:-1], count), style], -1))
+        decoded = self.inverse(torch.cat([(shares @ values).expand(*style.shape[:-1], count), style], -1))
+        return (6 * decoded - 3).sigmoid()  # No bi-Lipschitz layer can give a flat black background.
+
+    def rebuild(self, x: TensorLike) -> Tensor:
+        """Each image drawn again from its class probabilities and its style."""
+        shares = self.log_probabilities(code := self(x)).exp()
+        return self.generate(shares, self.style_in(code, shares))
 
 
 def build(

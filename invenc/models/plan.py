@@ -20,11 +20,11 @@ def suggested_width(config: ModelConfig, x_shape: Shape) -> int:
     return math.prod(x_shape)
 
 
-def suggested_rate(config: ModelConfig, x_shape: Shape) -> float:
+def suggested_rate(config: ModelConfig, x_shape: Shape, labels: bool = False) -> float:
     """The learning rate used when none is given, chosen on validation photographs."""
-    if config.start == "fitted":
+    if config.start == "fitted" and not labels:
         return 0.001
-    if config.family == "flow":
+    if config.family == "flow" or (labels and config.layer != "dense"):
         return 0.004
     if config.layer == "conv":
         return 0.04

@@ -19,7 +19,8 @@ class Spread(torch.nn.Module):
         self.inner = Perceptron([kept, HIDDEN, whole - kept], kernel_size, "replicate", generator)
 
     def forward(self, y: Tensor) -> Tensor:
-        return (5 * (self.inner(4 * y) / 2).tanh() - 3.5).exp()
+        # It grows as the contrast does. An exponential would explode at an edge sharper than any in training.
+        return 0.02 * torch.nn.functional.softplus(self.inner(8 * y)) + 1e-3
 
     def misfit(self, y: Tensor, lost: Tensor) -> Tensor:
         """The Gaussian's negative log-likelihood, up to a constant. It moves nothing but this module."""

@@ -4,7 +4,7 @@ from invenc.nn.activations import BiCELU, BiELU, BiReLU
 from invenc.nn.base import Reversible, Sequential, Untied
 from invenc.nn.bounded import BoundedResponse, BoundedWeight
 from invenc.nn.coupling import AffineCoupling, ConditionalCoupling
-from invenc.nn.dirichlet import DirichletSoftmax, Softmax
+from invenc.nn.dirichlet import DirichletSoftmax, Leads, Softmax
 from invenc.nn.elementwise import Bias, Diagonal, SeparableDiagonal
 from invenc.nn.latent import Concatenate, Split, Stochastic
 from invenc.nn.linear import Conv2d, Dense, Linear, Patch
@@ -31,6 +31,7 @@ __all__ = [
     "Diagonal",
     "DirichletSoftmax",
     "FrequencyConv2d",
+    "Leads",
     "Linear",
     "Orthogonal",
     "OrthogonalConv2d",

@@ -12,6 +12,8 @@ from invenc.nn.base import Reversible
 
 Form = Literal["exact", "printed"]
 LOG_HALF = -math.log(2)
+FAR = 36.0
+"""exp(−FAR) is lost beside 1 in float64."""
 NEWTON_STEPS = 10
 ALPHAS = 0.5, 10.0
 
@@ -20,6 +22,13 @@ def _log_one_minus_exp(t: Tensor) -> Tensor:
     # Each branch sees only inputs that are safe for it; choosing between outputs alone gives NaN gradients.
     near, far = t.clamp(min=LOG_HALF), t.clamp(max=LOG_HALF)
     return torch.where(t > LOG_HALF, torch.log(-torch.expm1(near)), torch.log1p(-torch.exp(far)))
+
+
+def _complement(u: Tensor) -> tuple[Tensor, Tensor]:
+    """ln(1 − p) and ln(−ln(1 − p)), for u = ln(−ln p). In that form neither p nor 1 − p underflows."""
+    size = u.exp()
+    log = torch.where(u < -FAR, u, _log_one_minus_exp(-size.clamp(math.exp(-FAR), FAR)))
+    return torch.where(size > FAR, -(-size).exp(), log), torch.where(size > FAR, -size, (-log).log())
 
 
 def _kumaraswamy(alpha: Tensor, beta: Tensor) -> tuple[Tensor, Tensor]:
@@ -109,8 +118,9 @@ class DirichletSoftmax(Reversible):
         values, s = given[..., :-1].double(), given[..., -1:].double() * self._scale_of_s
         if self.exact:
             a, b = self._shapes(s)
-            taken = _log_one_minus_exp(torch.special.log_ndtr(-values) / b) / a
-            left = _log_one_minus_exp(taken)
+            tail = (-torch.special.log_ndtr(-values.clamp(min=-9))).log()
+            powered, twice = _complement(torch.where(values < -9, torch.special.log_ndtr(values), tail) - b.log())
+            taken, left = powered / a, _complement(twice - a.log())[0]
         else:
             mean, spread = self._shapes(s)
             left = -((spread * (values - s) + mean).clamp(min=0) ** 3)
@@ -156,3 +166,29 @@ class Softmax(Reversible):
         given = require_trailing(as_tensor(y), (self.classes + 1,), "The input")
         logs = given[..., :-1] if self.log else given[..., :-1].log()
         return logs - logs.mean(-1, True) + given[..., -1:]
+
+
+class Leads(Reversible):
+    """Turns class scores into what stick breaking asks: how far each class leads all the later ones.
+
+    A linear layer can say which score is largest, but not whether one class beats a union of others. An early
+    class also needs a far larger value than a late one to take the stick, so a positive lead is stretched.
+    """
+
+    def __init__(self, classes: int) -> None:
+        super().__init__()
+        later = torch.arange(classes - 1, 0, -1.0, dtype=torch.float64)
+        self.classes, self._even, self._stretch = classes, Constant(later.log()), Constant((later + 1) ** 0.25)
+
+    def forward(self, x: TensorLike) -> Tensor:
+        scores = require_trailing(as_tensor(x), (self.classes,), "The input")
+        leads = scores[..., :-1] - scores[..., 1:].flip(-1).logcumsumexp(-1).flip(-1) + self._even.like(scores)
+        return torch.cat([torch.where(leads > 0, leads * self._stretch.like(scores), leads) / 2, scores[..., -1:]], -1)
+
+    def inverse(self, y: TensorLike) -> Tensor:
+        given = require_trailing(as_tensor(y), (self.classes,), "The input")
+        leads = 2 * given[..., :-1]
+        odds = torch.where(leads > 0, leads / self._stretch.like(given), leads) - self._even.like(given)
+        left = functional.logsigmoid(-odds).cumsum(-1)
+        logs = functional.pad(functional.logsigmoid(odds), (0, 1)) + functional.pad(left, (1, 0))
+        return logs - logs[..., -1:] + given[..., -1:]

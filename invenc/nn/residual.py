@@ -48,7 +48,8 @@ class Residual(Reversible):
     def _norm(self, weight: Tensor, memo: Memo[Tensor]) -> Tensor:
         return (memo(weight, lambda: self._action.norm_direction(weight.detach())) * weight).sum()
 
-    def _weights(self) -> list[Tensor]:
+    def weights(self) -> list[Tensor]:
+        """U and V, as they are used."""
         pairs = zip((self.inward, self.outward), self._directions, strict=True)
         return [weight / self._norm(weight, memo).clamp(min=1) for weight, memo in pairs]
 
@@ -59,11 +60,11 @@ class Residual(Reversible):
 
     @follows_input
     def forward(self, x: Tensor) -> Tensor:
-        return x - self._step(x, *self._weights())
+        return x - self._step(x, *self.weights())
 
     @follows_input
     def inverse(self, y: Tensor) -> Tensor:
-        weights, x = self._weights(), y
+        weights, x = self.weights(), y
         if self.terms is not None or y.is_meta:
             for _ in range((self.terms or 2) - 1):
                 x = y + self._step(x, *weights)

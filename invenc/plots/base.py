@@ -13,6 +13,7 @@ from bokeh.models import (
     Legend,
     LegendItem,
     PanTool,
+    PlainText,
     Range1d,
     ResetTool,
     SaveTool,
@@ -159,7 +160,9 @@ def send(source: ColumnDataSource, data: Mapping[str, Any]) -> None:
 
 def label_ticks(axis: Any, labels: Mapping[float, str]) -> None:
     if dict(axis.major_label_overrides) != labels:
-        axis.update(ticker=list(labels), major_label_overrides=dict(labels))
+        # Bokeh would typeset a class that is named "$$x$$".
+        plain = {place: PlainText(text) if re.search(r"[$\\]", text) else text for place, text in labels.items()}
+        axis.update(ticker=list(labels), major_label_overrides=plain)
 
 
 def round_up(value: float, steps: Sequence[float] = (1, 2, 5, 10)) -> float:

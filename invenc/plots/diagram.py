@@ -15,6 +15,7 @@ CAPTION = (
     "A solid link means that both use the same parameters; numbers are the signal's shape."
 )
 SUBSCRIPTS = str.maketrans("0123456789", "₀₁₂₃₄₅₆₇₈₉")
+PLUMBING = {nn.Squeeze: ("squeeze", "unfold"), nn.Split: ("take z", "join z"), nn.Concatenate: ("pad", "crop")}
 TOP, BOTTOM, BOX_HEIGHT, GAP = 38, 112, 32, 34
 
 
@@ -32,8 +33,10 @@ def _weight_stage(layer: nn.Linear, number: int, shape: Shape) -> Stage:
     name = f"W{number}".translate(SUBSCRIPTS)
     if isinstance(weight, nn.UntiedWeight):
         return Stage(name, f"V{name[1:]}ᵀ", "", RED, shape)
-    if isinstance(weight, nn.OrthogonalWeight):
+    if isinstance(weight, nn.OrthogonalWeight | nn.OrthogonalKernel):
         return Stage(name, f"{name}ᵀ", "orthogonal", GREEN, shape)
+    if isinstance(weight, nn.BoundedWeight | nn.BoundedResponse):
+        return Stage("UΣVᵀ", "VΣ⁻¹Uᵀ", f"ς ≤ {weight.bound:.3g}", GREEN, shape)
     if isinstance(weight, nn.ResolventWeight):
         backward = f"{name}⁻¹" if weight.terms is None else f"{weight.terms} term{'s' * (weight.terms > 1)}"
         return Stage(f"I − U{name[1:]}/λ", backward, "resolvent", PURPLE, shape)
@@ -43,8 +46,7 @@ def _weight_stage(layer: nn.Linear, number: int, shape: Shape) -> Stage:
 def _stages(model: Encoder) -> list[Stage]:
     stages: list[Stage] = []
     number = 0
-    for layer, shape in model.network.with_shapes(model.x_shape):
-        assert shape is not None
+    for layer, shape in model.stages():
         after, shared = layer.output_shape(shape), not isinstance(layer, nn.Untied)
         inner = layer.encoder if isinstance(layer, nn.Untied) else layer
         if isinstance(inner, nn.Linear):
@@ -56,7 +58,18 @@ def _stages(model: Encoder) -> list[Stage]:
             stages.append(Stage("D", "D⁻¹" if shared else "E⁻¹", " " * shared, ORANGE, (), 40))
         elif isinstance(inner, nn.PatchSplit | nn.PatchMerge | nn.Reshape):
             words = ("flatten", "fold") if isinstance(inner, nn.Reshape) else ("split", "merge")
-            stages.append(Stage(*(words[::-1] if stages else words), "", GREY, after, 54))
+            stages.append(Stage(*(words[::-1] if len(after) > len(shape) else words), "", GREY, after, 54))
+        elif isinstance(inner, nn.Residual):
+            stages.append(Stage("I − g/λ", "fixed point", "residual", PURPLE, after, 84))
+        elif isinstance(inner, nn.AffineCoupling):
+            stages.append(Stage("b eˢ + t", "(b − t)/eˢ", "coupling", PURPLE, after, 84))
+        elif type(inner) in PLUMBING:
+            stages.append(Stage(*PLUMBING[type(inner)], "", GREY, after, 70))
+        elif not isinstance(inner, nn.Bias):
+            name = type(inner).__name__[:12]
+            stages.append(Stage(name, "inverse", "yours", BLUE, after, 30 + 8 * max(len(name), 6)))
+    if model.config.stochastic:
+        stages.append(Stage("sample", "as it is", "", GREY, (), 70))
     return stages
 
 
@@ -95,13 +108,13 @@ def architecture_svg(model: Encoder) -> str:
         parts.append(_text(middle, (TOP + BOTTOM) / 2, words, 11, 'opacity=".8"'))
         x += stage.width
         parts.append(_shape(x + GAP / 2, stage.shape))
-    ends = ("z", "z") if model.y_shape is None else ("ŷ", "y")
+    ends = ("p, z", "p, z") if model.classes else ("z", "z") if model.y_shape is None else ("ŷ", "y")
     parts += [
         _arrows(x, x + GAP),
-        _text(x + GAP + 14, TOP, ends[0], 17),
-        _text(x + GAP + 14, BOTTOM, ends[1], 17),
+        _text(x + GAP + 18, TOP, ends[0], 17),
+        _text(x + GAP + 18, BOTTOM, ends[1], 17),
     ]
-    width = x + GAP + 34
+    width = x + GAP + 40
     return (
         f'<svg viewBox="0 0 {width} 132" role="img" aria-label="Encoder and decoder" fill="currentColor" '
         f'style="display:block;margin:auto;width:100%;max-width:{width}px;min-width:{0.85 * width}px">'

@@ -1,7 +1,7 @@
 """Images, sheets of images, and matrices. Pixels travel as bytes, which keeps sliders quick."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -122,7 +122,14 @@ class SheetPlot(ImagePlot):
     def __init__(self, title: str, caption: str, x_label: str, y_label: str) -> None:
         super().__init__(title, caption, x_label, y_label)
 
-    def update(self, rows: Mapping[str, Tensor], low: float = 0.0, high: float = 1.0, palette: str = "grey") -> None:
+    def update(
+        self,
+        rows: Mapping[str, Tensor],
+        low: float = 0.0,
+        high: float = 1.0,
+        palette: str = "grey",
+        columns: Sequence[str] = (),
+    ) -> None:
         """Each row is (N, 1, h, w). Smaller images are enlarged to the size of the largest."""
         side = max(row.shape[-1] for row in rows.values())
         side *= math.ceil(32 / side)
@@ -130,7 +137,7 @@ class SheetPlot(ImagePlot):
         count = tiles.shape[1]
         self.show(mosaic(tiles), low, high, palette, box=(0.5, 0.5, count, len(rows)))
         self._images = {f"{name} {i}": image[0] for name, row in rows.items() for i, image in enumerate(row, 1)}
-        label_ticks(self.figure.xaxis[0], {number + 1: str(number + 1) for number in range(count)})
+        label_ticks(self.figure.xaxis[0], dict(enumerate(columns or [str(n + 1) for n in range(count)], 1)))
         label_ticks(self.figure.yaxis[0], {number + 1: name for number, name in enumerate(rows)})
 
 

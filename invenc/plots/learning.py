@@ -53,7 +53,7 @@ class LossPlot(_RunPlot):
 class PsnrPlot(_RunPlot):
     def __init__(self) -> None:
         caption = (
-            "The decoder on images that it never trained on. "
+            "The model on images that it never trained on. "
             "Under an operator, grey marks the measurement itself and green the best Tikhonov filter."
         )
         super().__init__("Held-out PSNR", "step", "PSNR of x̂ (dB)", caption)
@@ -61,7 +61,9 @@ class PsnrPlot(_RunPlot):
         self._input = self.series("line", "input", color=GREY, line_dash="dashed")
         self._tikhonov = self.series("line", "Tikhonov", color=GREEN, line_dash="dashed")
 
-    def update(self, lines: Sequence[Line], steps: int, reference: Baselines | None) -> None:
+    def update(self, lines: Sequence[Line], steps: int, reference: Baselines | None, accuracy: bool = False) -> None:
+        self.figure.title.text = "Held-out accuracy" if accuracy else "Held-out PSNR"
+        self.figure.yaxis.axis_label = "accuracy (%)" if accuracy else "PSNR of x̂ (dB)"
         values = self._draw(lines)
         levels = [level for level in (reference or ())[:2] if level is not None]
         for place, series in enumerate((self._input, self._tikhonov)):
@@ -69,7 +71,7 @@ class PsnrPlot(_RunPlot):
         latest = [float(np.asarray(line[1])[-1]) for line in lines]
         marks = [mark for mark in (*levels, *latest) if math.isfinite(mark)] or [0.0]
         # A random start is far below everything of interest, so the view follows the run up.
-        bottom = max(min(values.min(initial=math.inf), *marks), min(marks) - 4)
+        bottom = max(min(values.min(initial=math.inf), *marks), min(marks) - (20 if accuracy else 4))
         self.fit(
             [0, steps],
             [2 * math.floor(bottom / 2), 2 * math.ceil(max(values.max(initial=-math.inf), *marks) / 2 + 0.1)],
@@ -98,7 +100,7 @@ class ActivationPlot(Plot):
             "bicelu": ("CELU", lambda v: functional.celu(v, config.beta)),
             "identity": ("identity", torch.clone),
         }
-        name, function = plain[config.activation]
+        name, function = plain.get(config.activation, plain["identity"])
         self._legend.items[0].label = value(name)
         self._plain.set(x, function(x))
         self._forward.set(x, x if layer is None else layer(x))

@@ -86,7 +86,12 @@ class Problem:
     def _draw(self, size: int, generator: torch.Generator, like: Tensor | None) -> tuple[Tensor, Tensor]:
         scenes = self._train.value if like is None else self._train.like(like)
         chosen = torch.randint(len(scenes), (size,), generator=generator).to(scenes.device)
-        return scenes.index_select(0, chosen), chosen
+        drawn = scenes.index_select(0, chosen)
+        if self.config.flips and self.operator is not None:
+            across, down, turned = (torch.rand(3, generator=generator) < 0.5).tolist()
+            drawn = drawn.flip([-1] * across + [-2] * down)
+            drawn = drawn.mT.contiguous() if turned and drawn.shape[-1] == drawn.shape[-2] else drawn
+        return drawn, chosen
 
     def sample(self, size: int, generator: torch.Generator, like: Tensor | None = None) -> Tensor:
         """Random training images, on the device and in the dtype of `like`."""

@@ -80,7 +80,7 @@ def _nested(model: Encoder, x: Tensor, code: Tensor, config: TrainConfig, genera
 def _labelled(model: Classifier, x: Tensor, labels: Tensor, config: TrainConfig, generator: torch.Generator) -> Tensor:
     code, log_variance = model.moments(x) if model.config.stochastic else (model(x), None)
     # The printed transform gives some classes a probability of exactly 0.
-    surprise = -model.log_probabilities(code).gather(1, labels[:, None]).nan_to_num(neginf=-20).mean()
+    surprise = -model.log_probabilities(code).gather(1, labels[:, None]).nan_to_num(math.nan, neginf=-20).mean()
     if config.objective == "classify":
         return surprise
     z = model.style_in(code, labels)

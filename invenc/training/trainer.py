@@ -70,7 +70,7 @@ class Trainer:
             self.model.fit_start(*self.problem.batch(max(8, FITTED_VALUES // math.prod(plan.x_shape)), start)[:2])
         self.start = self.model.frozen()
         self.model.to(choose_device(train.device))
-        self.rate = train.rate or suggested_rate(config.model, plan.x_shape)
+        self.rate = train.rate or suggested_rate(config.model, plan.x_shape, train.uses_labels)
         # A rotation would spread a masked gradient over the other rows.
         soap = train.optimiser == "soap" and train.ordering != "masked"
         self.optimiser = Optimiser(self.model.parameters(), _rotated(self.model) if soap else [])
@@ -101,6 +101,11 @@ class Trainer:
         )
         self._last_loss = history[-1].loss if history else self._first_loss
         self._keep_as_good()
+
+    def take_weights(self, model: Encoder) -> None:
+        """Stand at the end of the run, with these weights as its result."""
+        self.model.load_state_dict(model.state_dict())
+        self.continue_from(self.config.train.steps, 0.0, [], "")
 
     def set_terms(self, terms: int) -> None:
         """Change the resolvents' Neumann terms in mid-run. The weights stay as they are."""

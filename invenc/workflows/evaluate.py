@@ -21,6 +21,8 @@ def report(model: Encoder, problem: Problem) -> Report:
         scores |= {"psnr_input": reference.psnr_input, "psnr_tikhonov": reference.psnr_tikhonov}
     if isinstance(model, Classifier):
         scores["accuracy"] = accuracy(model, *problem.held_out_labelled())
+        if model.run is not None and model.run.train.objective == "classify":  # Its decoder was never trained.
+            scores |= dict.fromkeys(("psnr_x", "ssim_x", "round_trip_error"))
     return scores | {"images": len(pairs.x), "parameters": model.parameter_count}
 
 

@@ -6,7 +6,8 @@ from typing import Any
 
 from invenc import __version__
 from invenc.config import Config, OperatorConfig, ProblemConfig, RestoreConfig, RunConfig
-from invenc.config.dashboard import RegulariseConfig
+from invenc.config.base import REGISTERED
+from invenc.config.dashboard import GenerateConfig, RegulariseConfig
 from invenc.config.problem import BUILT_IN_DATA
 from invenc.training import Snapshot
 
@@ -30,6 +31,8 @@ def _literal(config: Config) -> str:
 
 
 def _script(purpose: str, imports: str, body: str) -> str:
+    if own := [name for names in REGISTERED.values() for name in names if repr(name) in body]:
+        imports += f"\n\n# Import the code that registers {', '.join(own)} here."
     return (
         f'"""{purpose}\n\nExported by invenc {__version__}, format_version {FORMAT_VERSION}. '
         f'Files that it names are looked for in the working folder.\n"""\n\n'
@@ -75,6 +78,8 @@ def _training(config: RunConfig, snapshot: Snapshot, opened: str) -> str:
 def training(runs: Sequence[tuple[RunConfig, Snapshot]], opened: str = "", then: str = "") -> str:
     """`opened` names the file that the weights came from, if they were not trained. `then` follows each run."""
     score = 'print(f"Held-out PSNR: {trainer.snapshot().latest.psnr_x:.2f} dB")\n'
+    if runs[0][0].train.uses_labels:
+        score = 'print(f"Held-out accuracy: {trainer.snapshot().latest.accuracy:.1%}")\n'
     return _script(
         "Train to the step that the dashboard had reached, and print its score.",
         "import invenc\nfrom invenc.config import RunConfig\nfrom invenc.training import Trainer",
@@ -105,8 +110,27 @@ def robustness_scores(direction: str, radius: float) -> str:
         "if not judged.why_no_filter:\n"
         "    for name, found in invenc.analysis.nearest_filters(judged.learned_filter, judged.operator).items():\n"
         '        print(f"{name} at {found.parameter:.3g} is {found.distance:.3f} from the learned filter")\n'
-        "    for name, path in invenc.analysis.classical_paths(judged.operator, judged.pairs.y, judged.pairs.x).items():\n"
+        "    x, y, _ = judged.pairs\n"
+        "    for name, path in invenc.analysis.classical_paths(judged.operator, y, x).items():\n"
         "        print(name, [point.trade_off for point in path])\n"
+    )
+
+
+def generation(chosen: GenerateConfig, classes: int) -> str:
+    """A `then` for `training`: the Generate page's score, and samples like its own."""
+    start = "last = trainer.snapshot()\nmodel = last.model\n"
+    save = 'import numpy\n\nnumpy.save("samples.npy", samples.numpy())\n'
+    if not classes:
+        return (
+            f'{start}print(f"With z = 0: {{last.latest.psnr_x:.2f}} dB")\n'
+            f"samples = model.sample(trainer.watched.y, {chosen.temperature!r}, {chosen.draw})\n{save}"
+        )
+    return (
+        f'{start}print(f"Held-out accuracy: {{last.latest.accuracy:.1%}}")\n'
+        f"labels = torch.eye({classes})\n"
+        f"blend = labels[{chosen.first % classes}].lerp(labels[{chosen.second % classes}], {chosen.blend!r})\n"
+        f"z = torch.randn(24, model.config.bottleneck, generator=torch.Generator().manual_seed({chosen.draw}))\n"
+        f"samples = model.generate(blend, {chosen.temperature!r} * z)\n{save}"
     )
 
 

@@ -5,6 +5,7 @@ import math
 import torch
 from torch import Tensor
 
+from invenc.config.model import FAMILIES
 from invenc.models import Encoder
 from invenc.workflows.deconvolve import Progress
 
@@ -19,10 +20,14 @@ def _mirrored(count: int, side: int, start: int) -> Tensor:
 def _geometry(model: Encoder, trained_side: int, image_side: int) -> tuple[int, int, int]:
     """A tile's side, the rim that is thrown away because it wraps round, and the width of the cross-fade."""
     config = model.config
-    if config.layer != "conv" or config.diagonal != "none":
+    if config.layer != "conv" or config.diagonal != "none" or config.family not in FAMILIES:
         return trained_side, trained_side // 4, trained_side // 4
-    # A resolvent's inverse reaches further than its kernel, though it fades quickly.
-    rim = config.depth * (config.kernel_size // 2 + 1) * (3 if config.has_resolvent else 1)
+    reach = config.kernel_size // 2 + (config.inner_depth if config.family == "flow" else 1)
+    if config.family == "bounded":  # Its kernel is as large as the images that it was trained on.
+        reach = trained_side // 2
+    elif (config.square and config.family != "flow") or config.has_resolvent:
+        reach *= 3  # Such an inverse reaches further than its kernel, though it fades quickly.
+    rim = config.depth * reach
     return min(CONVOLUTION_TILE, image_side + 16) + 2 * rim, rim, 8
 
 

@@ -1,5 +1,6 @@
 import gc
 import weakref
+from functools import partial
 from urllib.parse import parse_qsl
 
 import pytest
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 from invenc.app import controls, runs
 from invenc.app.session import Session
 from invenc.app.settings import DEFAULTS, FIELDS, Settings, from_query, to_query
+from invenc.models import load
 from invenc.problems import baselines
 from invenc.training import Trainer
 from invenc.training.folders import load_checkpoint
@@ -20,8 +22,8 @@ WITH_WIDGETS = [path for path, field in FIELDS.items() if field.title and "." in
 def test_any_settings_survive_the_url(data):
     settings = Settings()
     for path in data.draw(st.lists(st.sampled_from(WITH_WIDGETS), max_size=6)):
-        shown = {"model.init": lambda: "uniform", "model.width": lambda: 8, "train.rate": lambda: 0.1}.get(path)
-        field = controls.Control(settings, path, shown=shown).widget
+        unset = {"model.init": "uniform", "model.width": 8, "train.rate": 0.1, "robustness.direction": "forward"}
+        field = controls.Control(settings, path, shown=partial(unset.get, path) if path in unset else None).widget
         field.index = data.draw(st.integers(0, len(field.options) - 1))
     assert from_query(dict(parse_qsl(to_query(settings.config)))) == (settings.config, "")
 
@@ -92,3 +94,16 @@ def test_closing_tabs_in_mid_training_frees_their_runs(wait):
     for session in sessions:
         session.close()
     wait(lambda: len(trainers()) <= others)
+
+
+@pytest.mark.parametrize("path", runs.STARTERS, ids=lambda path: path.stem)
+def test_the_generate_pages_models_are_its_default_runs(path):
+    assert [load(path).run] == runs.STARTERS[path], "run scripts/make_starter.py"
+
+
+def test_an_objective_brings_a_style_and_takes_it_away():
+    settings = Settings(DEFAULTS.with_values({"problem.data": "digits", "model.latent": True}))
+    for objective in ("generate", "classify", "reconstruct", "generate", "direct"):
+        settings.update({"train.objective": objective})
+        [run] = runs.encoder_configs(settings.config)
+        assert (run.model.bottleneck > 0) == run.model.stochastic == (objective == "generate")

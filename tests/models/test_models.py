@@ -11,36 +11,36 @@ from torch.testing import assert_close
 import invenc
 from invenc import models
 from invenc.config import ModelConfig, RunConfig
+from invenc.config.model import FAMILIES
 from invenc.models import Encoder
 from invenc.training import Trainer
 
-ARCHITECTURES = [
-    pair
-    for pair in itertools.product(["untied", "tied", "orthogonal", "resolvent", "hybrid"], ["conv", "patch", "dense"])
-    if pair != ("orthogonal", "conv")
-]
+ARCHITECTURES = list(itertools.product(FAMILIES, ["conv", "patch", "dense"]))
 
 
 def trained(family, layer, **more):
     changes = {"problem.data": "digits", "model.family": family, "model.layer": layer, "train.steps": 25}
-    trainer = Trainer(RunConfig().with_values(changes | {"model.diagonal": "full", "model.learnable": True} | more))
+    extras = {} if family == "bounded" else {"model.diagonal": "full", "model.learnable": True}
+    trainer = Trainer(RunConfig().with_values(changes | extras | more))
     return trainer.fit().model, trainer.watched
 
 
 @pytest.mark.parametrize(("family", "layer"), ARCHITECTURES)
 def test_every_architecture_trains_saves_and_keeps_its_claims(family, layer, tmp_path):
-    model, (x, y, _) = trained(family, layer)
+    narrow = {"model.width": 1} if (family, layer) == ("orthogonal", "conv") else {}
+    model, (x, y, _) = trained(family, layer, **narrow)
     models.save(model, tmp_path / "m.safetensors")
     loaded = invenc.load(tmp_path / "m.safetensors")
     assert torch.equal(loaded(x), model(x))
     assert torch.equal(loaded.inverse(y), model.inverse(y))
     assert loaded.run == model.run
-    weights = sum(p.numel() for m in model.modules() if isinstance(m, invenc.nn.Weight) for p in m.parameters())
-    scales = sum(each.numel() for name, each in model.named_parameters() if name.endswith("logs"))
-    assert model.plan.weight_count == weights + scales
+    small = ("bias", "biases", "log_k", "log_beta")
+    counted = (each for name, each in model.named_parameters() if not set(name.split(".")) & set(small))
+    assert model.plan.weight_count == sum(each.numel() for each in counted)
+    assert all(view.singular_values[0] > 0 for view in invenc.analysis.weight_views(model))
 
     x, loaded = x.double(), loaded.double()
-    assert loaded.exact == (family in ("orthogonal", "resolvent"))
+    assert loaded.exact == (family not in ("untied", "tied", "hybrid"))
     assert ((loaded.inverse(loaded(x)) - x).abs().max() < 1e-10) == loaded.exact
     for apply, bounds in (
         (loaded, loaded.lipschitz_bounds),

@@ -30,3 +30,12 @@ def test_the_exact_form_is_a_bijection_and_about_dirichlet(classes, alpha, randn
     marginal = stats.beta(alpha, (classes - 1) * alpha)
     for column in (0, -1):
         assert stats.kstest(shares[:, column], marginal.cdf).statistic < (0.02 if alpha == 1 else 0.06)
+
+
+def test_far_inputs_keep_finite_values_and_gradients():
+    x = torch.tensor([[-60.0, 500.0, 0.0], [900.0, -300.0, 1.0]], dtype=torch.float64, requires_grad=True)
+    logs = nn.DirichletSoftmax(3, log=True)(x)[:, :3]
+    # At alpha = 1 the first stick leaves Φ(−x)^½, of which the second takes 1 − Φ(−x).
+    assert logs[0, 0].item() == pytest.approx(stats.norm.logcdf(-60) - np.log(2))
+    assert logs[1, 1].item() == pytest.approx(stats.norm.logcdf(-900) / 2 + stats.norm.logcdf(-300))
+    assert torch.autograd.grad(logs.sum(), x)[0].isfinite().all()

@@ -1,6 +1,7 @@
 """The dashboard's pages."""
 
 from invenc.app.pages.base import Page
+from invenc.app.pages.generate import GeneratePage
 from invenc.app.pages.principal import PrincipalPage
 from invenc.app.pages.regularise import RegularisePage
 from invenc.app.pages.restore import RestorePage
@@ -14,6 +15,7 @@ PAGE_TYPES: dict[str, type[Page]] = {
     "weights": WeightsPage,
     "principal": PrincipalPage,
     "robustness": RobustnessPage,
+    "generate": GeneratePage,
     "restore": RestorePage,
 }
 

@@ -16,7 +16,7 @@ from invenc.app.archive import Trained
 from invenc.app.controls import Control
 from invenc.app.datasets import problem_for
 from invenc.app.pages.base import RunPage
-from invenc.app.parts import Card, Text, Tiles, bar, cards, column, grid
+from invenc.app.parts import Card, Text, Tiles, bar, cards, grid
 from invenc.app.refresh import Draw
 from invenc.config.dashboard import DashboardConfig
 from invenc.models import Encoder

@@ -31,6 +31,7 @@ from invenc.training.trainer import WATCHED_IMAGES
 
 SHOWN_IMAGES = 6
 SHEET_SHAPE = 1.8
+UNTRAINED_DECODER = "Classifying trains no decoder. Choose the objective 'Classify and generate'."
 
 
 @lru_cache(maxsize=64)
@@ -65,11 +66,12 @@ class TrainPage(RunPage):
             sizing_mode="stretch_width", margin=0, styles={"overflow-x": "auto"}, min_height=132
         )
         title = words("Architecture", "12px", color="var(--mui-palette-text-primary)")
+        self._decoding = Card(self._inverse, SHEET_SHAPE)
         k = Control(self.settings, "model.k").widget
         return [
             bar("auto 1fr 230px", self.transport.buttons, self.transport.status, k),
             self._tiles,
-            cards(420, Card(self._psnr, SHEET_SHAPE), Card(self._inverse, SHEET_SHAPE)),
+            cards(420, Card(self._psnr, SHEET_SHAPE), self._decoding),
             grid(
                 "1fr 1fr 2.04fr",
                 *(Card(plot, SHEET_SHAPE / 2.1).view for plot in (self._loss, self._activation)),
@@ -90,12 +92,15 @@ class TrainPage(RunPage):
         picked = most_detailed(frame.watched.x, SHOWN_IMAGES)
         inverse, forward = _sheets(frame.snapshots, Pairs(*(part[picked] for part in frame.watched)))
         histories = [list(zip(*snapshot.history, strict=True)) for snapshot in frame.snapshots]
+        labelled = bool(first.model.classes)
+        qualities = [(each[0], [100 * share for share in each[-1]] if labelled else each[3]) for each in histories]
         horizon = min(first.config.train.steps, int(round_up(max(500, first.latest.step))))
 
         def draw() -> None:
             self._tiles.rows = _figures(frame.snapshots, reference)
             self._loss.update([(steps, losses) for steps, _, losses, *_ in histories], horizon)
-            self._psnr.update([(steps, psnr) for steps, _, _, psnr, *_ in histories], horizon, reference)
+            self._psnr.update(qualities, horizon, reference, labelled)
+            self._decoding.withdraw(UNTRAINED_DECODER * (first.config.train.objective == "classify"))
             self._inverse.update(inverse)
             self._forward.update(forward)
             self._diagram.object = diagram.architecture_svg(first.model)
@@ -125,12 +130,15 @@ def _sheets(snapshots: tuple[Snapshot, ...], pairs: Pairs) -> tuple[dict[str, Te
 
 
 def _round_trip_note(model: Encoder) -> str:
+    if model.classes:
+        return "by way of its label and style"
     if model.exact:
-        return "exact to rounding"
+        return "exact, given z" if model.config.latent else "exact to rounding"
     if model.config.family == "resolvent":
         bound = max(layer.error_bound for layer in model.modules() if isinstance(layer, nn.Linear))
         return f"series bound {bound:.1e} a layer"
-    return "approximate"
+    spare = model.config.square and any(isinstance(layer, nn.Split) for layer in model.network)
+    return "its spare width is cropped" if spare and not model.config.latent else "approximate"
 
 
 def _figures(snapshots: tuple[Snapshot, ...], reference: Baselines | None) -> list[tuple[str, str, str]]:
@@ -144,17 +152,17 @@ def _figures(snapshots: tuple[Snapshot, ...], reference: Baselines | None) -> li
         best = "your pairs, as given" if reference.psnr_tikhonov is None else f"Tikhonov {reference.psnr_tikhonov:.1f}"
         against = f"input {as_is}, {best}"
     paired = snapshots[0].config.problem.operator.kind == "unknown"
-    families = " | ".join(FAMILIES[snapshot.config.model.family] for snapshot in snapshots)
+    families = " | ".join(FAMILIES.get(name := snapshot.config.model.family, name) for snapshot in snapshots)
     exactness = " | ".join(_round_trip_note(snapshot.model) for snapshot in snapshots)
+    note = "against measured y" if paired else "against noise-free y"
+    forward = tile("Held-out PSNR of ŷ (dB)", lambda s: s.latest.psnr_y, "{:.2f}", note)
+    if classes := snapshots[0].model.classes:
+        forward = tile("Held-out accuracy", lambda s: s.latest.accuracy, "{:.1%}", f"of {len(classes)} classes")
+    decodes = snapshots[0].config.train.objective != "classify"
     return [
-        tile("Held-out PSNR of x̂ (dB)", lambda s: s.latest.psnr_x, "{:.2f}", against),
-        tile(
-            "Held-out PSNR of ŷ (dB)",
-            lambda s: s.latest.psnr_y,
-            "{:.2f}",
-            "against measured y" if paired else "against noise-free y",
-        ),
+        tile("Held-out PSNR of x̂ (dB)", lambda s: s.latest.psnr_x if decodes else None, "{:.2f}", against),
+        forward,
         tile("Training loss", lambda s: s.latest.loss, "{:.1e}", "mean of recent batches"),
-        tile("Round-trip error", lambda s: s.latest.round_trip_error, "{:.1e}", exactness),
+        tile("Round-trip error", lambda s: s.latest.round_trip_error if decodes else None, "{:.1e}", exactness),
         tile("Parameters", lambda s: s.model.parameter_count, "{:,}", families),
     ]

@@ -74,6 +74,8 @@ class WeightsPage(RunPage):
         if self._start[0] is not frame.snapshots[0].start:  # The start's singular values are found once a run.
             self._start = frame.snapshots[0].start, _views([snapshot.start for snapshot in frame.snapshots])
         views = _views([snapshot.model for snapshot in frame.snapshots])
+        if not views:
+            raise ValueError("This model's layers have no matrices or kernels among their parameters.")
         rows = [Orthogonality(name, view.reid(), view.reid(True), *view.random_start_reid()) for name, view in views]
         index = min(config.weight, len(views) - 1)
         view, start = views[index][1], self._start[1][index][1]
