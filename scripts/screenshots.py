@@ -10,6 +10,7 @@ from tests.browser import Tab, chromium, serving  # noqa: E402
 PICTURES = {
     "train": "page=train",
     "regularise": "dark=true&problem.operator.kind=motion&regularise.lam=0.005",
+    "robustness": "page=robustness",
     "restore": "page=restore&problem.operator.kind=motion&problem.operator.length=15",
 }
 

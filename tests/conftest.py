@@ -5,6 +5,8 @@ import pytest
 import torch
 from hypothesis import settings
 
+from invenc.config.base import REGISTERED
+
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
 
@@ -34,6 +36,13 @@ def generator():
 @pytest.fixture
 def randn(generator):
     return lambda *shape: torch.randn(*shape, generator=generator, dtype=torch.float64)
+
+
+@pytest.fixture(autouse=True)
+def forget_registered_parts():
+    yield
+    for names in REGISTERED.values():
+        names.clear()
 
 
 def pytest_runtest_setup(item):

@@ -107,10 +107,8 @@ def test_train_and_weights(visit):
     with tab.changing("Weight W/image"):
         tab.choose("weight", "second W3 decoder")
 
-    impossible = tab.control("model.family").get_by_role("option", name="not as convolutions")
-    expect(impossible).to_be_disabled()
+    expect(tab.control("train.objective").get_by_role("option", name="have no labels").first).to_be_disabled()
     tab.choose("model.layer", "Patch")
-    expect(impossible).to_have_count(0)
     tab.choose("model.family", "IE: orthogonal")
     tab.choose("weight", "U1")
     tab.wait_for_text("to within rounding")

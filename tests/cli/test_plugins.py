@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 
 from invenc import register
-from invenc.config.base import REGISTERED
 
 PLUGIN = Path(__file__).parents[1] / "plugin.py"
 RUN = """
@@ -20,13 +19,6 @@ activation = "asinh"
 loss = "huber"
 steps = 100
 """
-
-
-@pytest.fixture(autouse=True)
-def forget():
-    yield
-    for names in REGISTERED.values():
-        names.clear()
 
 
 def test_registered_parts_train_save_and_load_but_a_file_imports_nothing(run, tmp_path):
