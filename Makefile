@@ -22,6 +22,8 @@ benchmark: .venv/.developing
 	$(BIN)/python benchmarks/deblur.py
 	$(BIN)/python benchmarks/slider.py
 	$(BIN)/python benchmarks/scaling.py
+	$(BIN)/python benchmarks/robustness.py
+	$(BIN)/python benchmarks/representer.py
 
 .venv/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -11,6 +11,7 @@ PICTURES = {
     "train": "page=train",
     "regularise": "dark=true&problem.operator.kind=motion&regularise.lam=0.005",
     "robustness": "page=robustness",
+    "representers": "page=representers",
     "restore": "page=restore&problem.operator.kind=motion&problem.operator.length=15",
 }
 

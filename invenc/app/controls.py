@@ -17,6 +17,8 @@ STOPS = {
     "model.width": (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 256, 512, 1024, 2048, 4096),
     "model.lam": (1.01, 1.02, 1.05, 1.1, 1.15, 1.25, 1.33, 1.5, 1.75, 2, 2.5, 3, 4, 6, 10),
     "model.terms": (0, 1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 64, 128, 256),
+    "representer.p": (1, 1.05, 1.1, 1.2, 1.3, 1.5, 1.75, 2, 2.5, 3, 4, 6, 10, 20, 50),
+    "representer.lam": (0, *(float(f"{multiple}e{power}") for power in range(-4, 2) for multiple in COARSE), 100),
     "train.kl": (0, 0.001, 0.003, 0.01, 0.02, 0.03, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5, 1, 3, 10),
     "train.batch": tuple(2**power for power in range(11)),
     "train.seed": tuple(range(21)),
@@ -30,6 +32,8 @@ ZERO_NAMES = {
     "model.terms": "exact",
     "model.bottleneck": "none",
     "train.parseval": "off",
+    "train.tv2": "off",
+    "representer.lam": "0: interpolate",
     "train.weight_penalty": "off",
 }
 

@@ -12,11 +12,12 @@ from invenc.app import datasets
 from invenc.app.refresh import Draw
 from invenc.app.runs import encoder_configs, require_small
 from invenc.app.session import NamedModel, Session
-from invenc.app.settings import CAPS, FIELDS, KERNEL, value_at
+from invenc.app.settings import CAPS, FIELDS, KERNEL, POINTS, value_at
 from invenc.app.stored import Files, hiding
 from invenc.app.transfer import Upload
 from invenc.config import limits
 from invenc.config.problem import BUILT_IN_DATA
+from invenc.config.representer import points_text
 from invenc.data.reading import read_picture
 from invenc.models import Encoder
 from invenc.models.files import MODEL_FILE
@@ -51,6 +52,12 @@ def dataset(session: Session, files: Files, measured: bool = False) -> Draw:
 def psf(session: Session, files: Files, bead: bool = False) -> Draw:
     kernel = data.read_kernel(files.only("the PSF"), bead)
     changes = {"problem.operator.kind": "kernel", KERNEL: kernel.tolist()}
+    session.settings.preview(changes)
+    return partial(session.settings.update, changes)
+
+
+def points(session: Session, files: Files) -> Draw:
+    changes = {POINTS: points_text(*data.read_points(files.only("the table")))}
     session.settings.preview(changes)
     return partial(session.settings.update, changes)
 

@@ -3,6 +3,7 @@
 import logging
 import os
 import threading
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ import bokeh.server.server
 import panel as pn
 import torch
 from bokeh.server.util import bind_sockets
+from sklearn.exceptions import ConvergenceWarning
 from tornado.websocket import WebSocketClosedError
 
 from invenc.app import datasets
@@ -41,6 +43,7 @@ def run_named_plugins() -> None:
 
 def prepare() -> None:
     logging.getLogger("asyncio").addFilter(_is_news)
+    warnings.filterwarnings("ignore", category=ConvergenceWarning)  # The Representers page shows each gap.
     # Small models gain little from a second thread, and two threads crawl once a browser wants a core too.
     torch.set_num_threads(1)
     datasets.offered()  # A folder that is wrong stops the server now, not at the first visit.

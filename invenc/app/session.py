@@ -8,7 +8,7 @@ from invenc.app.archive import Archive
 from invenc.app.refresh import Draw, Refresher
 from invenc.app.restoring import Job
 from invenc.app.runs import RunSlot, encoder_configs, generator_configs, principal_configs, upscaler_configs
-from invenc.app.settings import Settings, from_query
+from invenc.app.settings import POINTS, URL_POINTS, Settings, from_query
 from invenc.app.stored import Files
 from invenc.config.dashboard import DashboardConfig
 from invenc.models import Encoder
@@ -69,6 +69,8 @@ class Session:
         if self.job is not None:
             self.job.notify = self.notify
         config, refused = from_query(query, old.settings.config.problem.operator.kernel)
+        if POINTS not in query and len(old.settings[POINTS]) > URL_POINTS:
+            config = config.with_values({POINTS: old.settings[POINTS]})
         self.settings.replace(config)
         for ours, theirs in zip(self._slots, old._slots, strict=True):
             ours.take_over(theirs)
@@ -83,7 +85,7 @@ class Session:
         kernel = self.settings.config.problem.operator.kernel
         if self.model is not None:
             blocks[id(self.model)] = 4 * self.model.model.parameter_count
-        if kernel or self.dataset or self.images:
+        if kernel or self.dataset or self.images or len(self.settings[POINTS]) > URL_POINTS:
             blocks[id(self)] = 32 * sum(map(len, kernel or ()))
         return blocks
 

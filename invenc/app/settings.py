@@ -16,6 +16,8 @@ DEFAULTS = DashboardConfig()
 # A visitor shares the server with others: they name no file or device, and their runs are of bounded size.
 KERNEL = "problem.operator.kernel"
 SERVER_SIDE = {KERNEL, "problem.measured", "problem.grey", "train.device", "train.seconds", "train.ordering"}
+POINTS, URL_POINTS = "representer.points", 3000
+"""More characters than that stay out of the address, and wait for a reload as an upload does."""
 CAPS = {"problem.patch": 64, "train.steps": 50_000, "restore.steps": 500}
 FOLLOW_ARCHITECTURE = {"model.width": None, "model.bottleneck": 0, "model.init": None, "train.rate": None}
 
@@ -69,6 +71,8 @@ def from_query(query: Mapping[str, str], kernel: Any = None) -> tuple[DashboardC
 def to_query(config: DashboardConfig) -> str:
     values = {path: value_at(config, path) for path in FIELDS}
     changed = {path: value for path, value in values.items() if value != value_at(DEFAULTS, path)}
+    if len(changed.get(POINTS, "")) > URL_POINTS:
+        del changed[POINTS]
     return urlencode(
         {path: str(value).lower() if isinstance(value, bool) else value for path, value in changed.items()}
     )

@@ -60,10 +60,9 @@ def problem_controls(session: Session) -> pn.Column:
 
     def show_data() -> None:
         data.visible = edges.visible = settings["page"] != "restore" or settings["viewer.using"] == "trained"
+        whole.visible = settings["page"] != "representers"
 
-    show_data()
-    settings.listen(show_data)
-    return column(
+    whole = column(
         heading("Problem"),
         data,
         widget("operator.kind", more=own_kernel),
@@ -75,6 +74,9 @@ def problem_controls(session: Session) -> pn.Column:
         edges,
         pair(widget("noise_kind"), widget("noise")),
     )
+    show_data()
+    settings.listen(show_data)
+    return whole
 
 
 def regularise_controls(session: Session) -> pn.Column:
@@ -123,7 +125,7 @@ def model_controls(session: Session) -> pn.Column:
         return MAX_CHANNELS if settings["model.layer"] == "conv" else 4096
 
     def only(applies: Callable[[], bool], path: str) -> Any:
-        return widget(path, why_unused=lambda: "" if applies() else "Not under this objective.", hide_unused=True)
+        return widget(path, why_unused=lambda: "" if applies() else "It does not apply.", hide_unused=True)
 
     def labelled() -> bool:
         return settings.config.train.uses_labels
@@ -157,6 +159,7 @@ def model_controls(session: Session) -> pn.Column:
         widget("model.k"),
         widget("model.beta"),
         widget("model.learnable"),
+        only(lambda: settings["model.activation"] == "spline", "train.tv2"),
         heading("Training"),
         choice("train.objective"),
         only(lambda: settings.config.train.uses_operator or settings["model.latent"], "model.latent"),

@@ -4,6 +4,7 @@ from invenc.config.base import Config, explain
 from invenc.config.model import ModelConfig
 from invenc.config.presets import PRESETS, read_config
 from invenc.config.problem import OperatorConfig, ProblemConfig
+from invenc.config.representer import RepresenterConfig
 from invenc.config.restore import RestoreConfig
 from invenc.config.run import RunConfig, TrainConfig
 
@@ -13,6 +14,7 @@ __all__ = [
     "ModelConfig",
     "OperatorConfig",
     "ProblemConfig",
+    "RepresenterConfig",
     "RestoreConfig",
     "RunConfig",
     "TrainConfig",

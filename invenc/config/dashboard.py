@@ -7,6 +7,7 @@ from invenc.config import limits
 from invenc.config.base import Config, choice, number
 from invenc.config.model import FAMILIES, ModelConfig
 from invenc.config.problem import ProblemConfig
+from invenc.config.representer import RepresenterConfig
 from invenc.config.restore import RestoreConfig
 from invenc.config.run import TrainConfig
 
@@ -17,6 +18,7 @@ PAGES = {
     "principal": "Principal vectors",
     "robustness": "Robustness",
     "generate": "Generate",
+    "representers": "Representers",
     "restore": "Restore",
 }
 
@@ -131,9 +133,9 @@ class ViewerConfig(Config):
 
 
 class DashboardConfig(Config):
-    page: Literal["regularise", "train", "weights", "principal", "robustness", "generate", "restore"] = choice(
-        "regularise", "Page", "", PAGES
-    )
+    page: Literal[
+        "regularise", "train", "weights", "principal", "robustness", "generate", "representers", "restore"
+    ] = choice("regularise", "Page", "", PAGES)
     dark: bool = False
     problem: ProblemConfig = ProblemConfig()
     regularise: RegulariseConfig = RegulariseConfig()
@@ -144,5 +146,6 @@ class DashboardConfig(Config):
     principal: PrincipalConfig = PrincipalConfig()
     robustness: RobustnessConfig = RobustnessConfig()
     generate: GenerateConfig = GenerateConfig()
+    representer: RepresenterConfig = RepresenterConfig()
     restore: RestoreConfig = RestoreConfig()
     viewer: ViewerConfig = ViewerConfig()

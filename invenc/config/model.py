@@ -55,7 +55,13 @@ class ModelConfig(Config):
         "bicelu",
         "Activation",
         "An invertible nonlinearity whose slope stays between 1/k and k.",
-        {"bicelu": "BiCELU", "bielu": "BiELU", "birelu": "BiReLU", "identity": "None (linear)"},
+        {
+            "bicelu": "BiCELU",
+            "bielu": "BiELU",
+            "birelu": "BiReLU",
+            "spline": "Learned spline",
+            "identity": "None (linear)",
+        },
         "activation",
     )
     k: float = number(2.0, "Lipschitz constant k", 1, 8, "The steepest slope; 1 is linear.", step=0.1)
@@ -142,6 +148,7 @@ class ModelConfig(Config):
             (self.layer != "patch", ("patch_size",), "Only patch layers cut the image."),
             (self.activation != "bicelu", ("beta",), "Only BiCELU has a β."),
             (self.activation in REGISTERED["activation"], ("learnable",), "Your activation decides that."),
+            (self.activation == "spline", ("learnable",), "A spline learns its whole shape, within k."),
             (linear, ("k", "beta", "learnable"), "This model has no activation."),
             (self.has_blocks, ("activation", "k", "beta", "learnable", "bias"), "Each block has its own."),
             (self.family == "flow" or own, ("init",), "These layers set their own start."),

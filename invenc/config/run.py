@@ -46,6 +46,9 @@ class TrainConfig(Config):
     seconds: float | None = Field(None, gt=0, le=1e6, description="A budget that replaces `steps`.")
     parseval: float = number(0, "Parseval penalty", 0, 10, "Weight of ‖WᵀW − I‖²/n for each free weight.")
     weight_penalty: float = number(0, "Weight penalty", 0, 1, "Weight of the summed parameter norms.")
+    tv2: float = number(
+        1e-6, "TV⁽²⁾ penalty", 0, 1, "Weight of the splines' changes of slope. More leaves fewer knots."
+    )
     kl: float = number(0.1, "KL weight", 0, 10, "Weight of the code's divergence from N(0, I), for each pixel.")
     ordering: Literal["none", "nested", "masked"] = choice(
         "none",

@@ -6,6 +6,7 @@ from invenc.data.psf import read_kernel
 from invenc.data.reading import read_image
 from invenc.data.sets import ImageSet, Labels
 from invenc.data.sources import example, load_set
+from invenc.data.tables import read_points
 
 __all__ = [
     "HELD_OUT_PHOTOS",
@@ -21,4 +22,5 @@ __all__ = [
     "photos",
     "read_image",
     "read_kernel",
+    "read_points",
 ]

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -97,13 +98,16 @@ def _number(cell: str, point: str) -> float:
         return np.nan
 
 
-def read_table(path: Path) -> np.ndarray:
-    """One decimal mark serves the whole table. If either could, and they give other proportions, it is refused."""
+def _read_rows(path: Path) -> tuple[Rows, str]:
     try:
-        rows, delimiter = _rows(_lines(path))
+        return _rows(_lines(path))
     except csv.Error as error:
         raise ValueError(f"{path} is not a table: {error}.") from error
-    if not (rows := _body(rows, path)):
+
+
+def _values(rows: Rows, delimiter: str, path: Path, any_scale: bool) -> np.ndarray:
+    """One decimal mark serves the whole table. If either could, and that matters, it is refused."""
+    if not rows:
         raise ValueError(f"{path} holds no numbers.")
     commas = any("," in cell for row in rows.values() for cell in row)
     points = ".," if commas or delimiter in ";\t" else "."
@@ -119,12 +123,38 @@ def read_table(path: Path) -> np.ndarray:
         where, cell = first(~np.isfinite(values))
         raise ValueError(
             f"{where}: expected {values.shape[1]} numbers, but found {repr(cell) if cell else 'a gap'}. "
-            "A kernel's table is full, has one kind of decimal mark, and has no headings."
+            f"The table must be full, with one kind of decimal mark and no {'headings' if any_scale else 'text'} in it."
         )
-    if np.isfinite(other).all() and not np.allclose(values * abs(other).max(), other * abs(values).max(), atol=0):
+    ours, theirs = (abs(each).max() if any_scale else 1 for each in (values, other))
+    if np.isfinite(other).all() and not np.allclose(values * theirs, other * ours, atol=0):
         where, cell = first(values != other)
         raise ValueError(
             f"{where}: {cell} may hold a thousands separator or a decimal mark. Save the table without thousands "
             "separators, or with four decimals."
         )
     return values
+
+
+def read_table(path: Path) -> np.ndarray:
+    """A kernel's numbers, whose scale does not matter."""
+    rows, delimiter = _read_rows(path)
+    return _values(_body(rows, path), delimiter, path, any_scale=True)
+
+
+def read_points(path: str | Path) -> tuple[np.ndarray, np.ndarray]:
+    """x and y from a table of two columns. Titles, headings and an index with no heading are left out."""
+    rows, delimiter = _read_rows(path := Path(path))
+
+    def numeric(cell: str) -> bool:
+        return any(not np.isnan(_number(cell, point)) for point in ".,")
+
+    headings = list(takewhile(lambda row: not any(map(numeric, row)), rows.values()))
+    rows = dict(list(rows.items())[len(headings) :])
+    used = sorted({place for row in rows.values() for place, cell in enumerate(row) if cell})
+    if len(used) == 3 and headings and not headings[-1][used[0]] and all(headings[-1][place] for place in used[1:]):
+        used = used[1:]
+    if rows and len(used) != 2:
+        hint = " If its commas are decimal, save it with semicolons between the columns." * (delimiter == ",")
+        raise ValueError(f"{path} has {len(used)} column{'s' * (len(used) > 1)}, not two: x and y.{hint}")
+    x, y = _values({number: [row[place] for place in used] for number, row in rows.items()}, delimiter, path, False).T
+    return x, y

@@ -30,6 +30,8 @@ def activation(config: ModelConfig) -> nn.Reversible | None:
             return nn.BiELU(config.k, config.learnable)
         case "birelu":
             return nn.BiReLU(config.k, config.learnable)
+        case "spline":
+            return nn.BiSpline(config.k)
         case "identity":
             return None
     return _own("activation", config.activation, config.k)

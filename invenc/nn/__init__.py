@@ -13,6 +13,7 @@ from invenc.nn.orthogonal import OrthogonalKernel, OrthogonalWeight, rebase
 from invenc.nn.residual import Residual
 from invenc.nn.resolvent import ResolventWeight
 from invenc.nn.shapes import PatchMerge, PatchSplit, Reshape, Squeeze
+from invenc.nn.spline import BiSpline
 from invenc.nn.weights import TiedWeight, UntiedWeight, Weight
 
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
     "BiCELU",
     "BiELU",
     "BiReLU",
+    "BiSpline",
     "Bias",
     "BoundedResponse",
     "BoundedWeight",

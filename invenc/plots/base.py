@@ -137,9 +137,9 @@ class Series:
     def __init__(self, source: ColumnDataSource, legend_item: Any) -> None:
         self.source, self._item = source, legend_item
 
-    def set(self, x: ArrayLike = (), y: ArrayLike = ()) -> None:
+    def set(self, x: ArrayLike = (), y: ArrayLike = (), dtype: type = np.float32) -> None:
         """Replace the points. With none, the series leaves the legend too."""
-        data = {name: np.array(values, dtype=np.float32) for name, values in (("x", x), ("y", y))}
+        data: dict[str, np.ndarray] = {name: np.array(values, dtype=dtype) for name, values in (("x", x), ("y", y))}
         send(
             self.source,
             {name: np.where(np.isfinite(values), values, np.nan) for name, values in data.items()},

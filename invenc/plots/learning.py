@@ -10,7 +10,9 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 from torch.nn import functional
 
+from invenc import nn
 from invenc.config import ModelConfig
+from invenc.models import Encoder
 from invenc.models.assembly import activation
 from invenc.plots.base import BLUE, GREEN, GREY, ORANGE, Plot, Series
 from invenc.problems import Baselines
@@ -86,14 +88,22 @@ class ActivationPlot(Plot):
         )
         super().__init__("Activation and inverse", "input", "output", caption)
         self._plain = self.series("line", "plain", color=GREY, line_dash="dashed")
+        self._later = self.series("line", export="later layers", color=BLUE, line_width=1, line_alpha=0.5)
+        self._knots = self.series("scatter", export="knots", color=BLUE, size=5)
         self._forward = self.series("line", "γ", color=BLUE)
         self._inverse = self.series("line", "γ⁻¹", color=GREEN)
         self.fit([-2, 2], [-3, 3])
 
     @torch.no_grad()
-    def update(self, config: ModelConfig) -> None:
-        x = torch.linspace(-2.2, 2.2, 177)
-        layer = activation(config)
+    def update(self, config: ModelConfig, model: Encoder | None = None) -> None:
+        """With a model, its activations as they have been learned: the first in full, and the later ones faintly."""
+        x, fresh = torch.linspace(-2.2, 2.2, 177), activation(config)
+        learned = [each for each in (model.modules() if model else ()) if fresh and isinstance(each, type(fresh))]
+        layer, later = learned[0] if learned else fresh, learned[1:]
+        gaps = [torch.cat([each(x), x[:1] * math.nan]) for each in later if each and list(each.parameters())]
+        self._later.set(torch.cat([x, x[:1]]).repeat(len(gaps)), torch.cat([x[:0], *gaps]))
+        knots = layer.knots[layer.slopes.diff().abs() > 0.02] if isinstance(layer, nn.BiSpline) else x[:0]
+        self._knots.set(knots, layer(knots) if layer and len(knots) else knots)
         plain: dict[str, tuple[str, Callable[[Tensor], Tensor]]] = {
             "birelu": ("ReLU", functional.relu),
             "bielu": ("ELU", functional.elu),

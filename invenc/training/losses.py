@@ -117,6 +117,8 @@ def objective(model: Encoder, x: Tensor, y: Tensor, config: TrainConfig, generat
         total = _paired(model, x, y, config) if config.uses_operator else _autoencoded(model, x, config, generator)
     if config.parseval:
         total = total + config.parseval * parseval_penalty(model)
+    if config.tv2 and model.config.activation == "spline":
+        total = total + config.tv2 * sum(each.tv2() for each in model.modules() if isinstance(each, nn.BiSpline))
     if config.weight_penalty:
         total = total + config.weight_penalty * weight_penalty(model)
     return total

@@ -5,7 +5,7 @@ from textwrap import indent
 from typing import Any
 
 from invenc import __version__
-from invenc.config import Config, OperatorConfig, ProblemConfig, RestoreConfig, RunConfig
+from invenc.config import Config, OperatorConfig, ProblemConfig, RepresenterConfig, RestoreConfig, RunConfig
 from invenc.config.base import REGISTERED
 from invenc.config.dashboard import GenerateConfig, RegulariseConfig
 from invenc.config.problem import BUILT_IN_DATA
@@ -131,6 +131,21 @@ def generation(chosen: GenerateConfig, classes: int) -> str:
         f"blend = labels[{chosen.first % classes}].lerp(labels[{chosen.second % classes}], {chosen.blend!r})\n"
         f"z = torch.randn(24, model.config.bottleneck, generator=torch.Generator().manual_seed({chosen.draw}))\n"
         f"samples = model.generate(blend, {chosen.temperature!r} * z)\n{save}"
+    )
+
+
+def representers(config: RepresenterConfig) -> str:
+    return _script(
+        "Fit the points under each norm, as on the Representers page.",
+        "from invenc.config import RepresenterConfig\nfrom invenc.workflows import compressed_sensing, fit_all",
+        f"config = {_literal(config)}\n"
+        "fits = fit_all(config)\n"
+        "for fit in (fits.rkhs, fits.sparse, fits.smooth, fits.spline):\n"
+        '    print(f"{fit}: objective {fit.objective_:.6g}, duality gap {fit.duality_gap_:.1e}")\n'
+        'print(f"{len(fits.sparse.coef_)} kernels at {fits.sparse.centres_[:, 0]}")\n'
+        'print(f"{len(fits.spline.coef_)} knots at {fits.spline.knots_}")\n'
+        "recovery = compressed_sensing(config)\n"
+        "print({p: recovery.error(p) for p in recovery.estimates})\n",
     )
 
 

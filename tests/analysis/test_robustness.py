@@ -80,7 +80,7 @@ def test_the_learned_filter_of_tikhonov_is_tikhonovs(name, penalty, randn):
 @given(
     family=st.sampled_from(list(FAMILIES)),
     layer=st.sampled_from(["conv", "patch", "dense"]),
-    activation=st.sampled_from(["bicelu", "bielu", "birelu", "identity"]),
+    activation=st.sampled_from(["bicelu", "bielu", "birelu", "spline", "identity"]),
     task=st.sampled_from(["same", "smaller", "latent", "code"]),
     terms=st.sampled_from([0, 2]),
     seed=st.integers(0, 999),

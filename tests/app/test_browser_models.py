@@ -1,4 +1,4 @@
-"""The Robustness and Generate pages, and every kind of model on the pages that show one."""
+"""The Robustness, Generate and Representers pages, and every kind of model on the pages that show one."""
 
 import subprocess
 import sys
@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from playwright.sync_api import expect
 
 from tests.browser import Tab, serving
 
@@ -63,6 +64,8 @@ def test_generate(visit, tmp_path):
     assert float(tab.tile("With z = 0").removesuffix(" dB")) > float(tab.tile("Bicubic").removesuffix(" dB"))
     tab.choose("generate.source", "With the Train page's model")
     tab.wait_for_text("gives one answer")
+    tab.choose("generate.source", "Images from a label")
+    expect(tab.page.locator(".results:visible")).to_have_css("opacity", "1")
 
 
 def tour(tab):
@@ -78,7 +81,7 @@ def tour(tab):
 @pytest.mark.parametrize(
     "model",
     [
-        "model.family=orthogonal&twin.on=true&twin.family=bounded",
+        "model.family=orthogonal&model.activation=spline&twin.on=true&twin.family=bounded",
         "model.family=flow&model.latent=true&problem.operator.kind=downsample&twin.on=true&twin.family=residual",
         "train.objective=generate&model.bottleneck=4&model.stochastic=true&model.layer=dense",
     ],
@@ -97,3 +100,41 @@ def test_the_pages_show_registered_parts(browser):
         tour(tab)
         tab.page.close()
         assert (tab.errors, server.errors()) == ([], "")
+
+
+def test_representers(visit, tmp_path):
+    tab = visit("?page=representers")
+    fits = "Hilbert norm ‖Lf‖²/fit", "Total variation of Lf/fit", "Splines/TV⁽²⁾", "Dual certificates/sparse kernels"
+    mouse = tab.page.mouse
+    tab.data(fits[0])
+    box = tab.figure("Splines")
+    across, down = box["x"] + 0.7 * box["width"], box["y"] + 0.2 * box["height"]
+    with tab.changing(*fits):
+        mouse.click(across, down)
+    assert tab.tile("Points M") == "15"
+    with tab.changing(*fits):
+        mouse.down()
+        mouse.move(across - 30, down + 20, steps=4)
+        mouse.up()
+    assert f"{tab.tile('Atoms, total variation')} kernels at" in exported(tab, tmp_path)
+    assert visit("?" + tab.page.url.split("?")[1]).data(fits[2]) == tab.data(fits[2])
+    with tab.changing(*fits):
+        mouse.click(across - 30, down + 20)
+        tab.page.wait_for_timeout(400)
+        tab.page.keyboard.press("Backspace")
+    assert tab.tile("Points M") == "14"
+
+    with tab.changing(*fits):
+        tab.slide("representer.lam", "End")
+    assert (tab.tile("Atoms, total variation"), tab.tile("Knots, TV")) == ("0", "0")
+    tab.wait_for_text("ℓ1: 0.0%")
+    with tab.changing("The ℓp ball/ball", "The duality map/its conjugate in ℓp"):
+        tab.slide("representer.p", "End")
+
+    (table := tmp_path / "table.csv").write_text("x;y\n" + "".join(f"{i},5;{i % 7}\n" for i in range(400)))
+    with tab.changing(fits[0]):
+        tab.upload("Upload a table", table)
+    tab.page.wait_for_timeout(500)
+    tab.page.reload()
+    tab.wait_for_text("kernel width 80")
+    assert tab.tile("Points M") == "400"

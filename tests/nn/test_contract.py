@@ -29,6 +29,7 @@ LAYERS = {
     "bielu-learned": (lambda g: nn.BiELU(1.5, learnable=True), (5,), True),
     "bicelu-learned": (lambda g: nn.BiCELU(1.5, learnable=True), (5,), True),
     "dirichlet-softmax": (lambda g: nn.DirichletSoftmax(5, 1.4, log=True), (5,), True),
+    "bispline": (lambda g: nn.BiSpline(3.0, 7), (5,), True),
     "leads": (lambda g: nn.Leads(5), (5,), True),
     "bias": (lambda g: nn.Bias((2, 1, 1), 0.1, g), IMAGE, True),
     "diagonal": (lambda g: nn.Diagonal(MATRIX, 0.1, g), MATRIX, True),

@@ -197,3 +197,15 @@ def test_patches_are_row_major_and_the_layer_is_a_kronecker_product(generator, r
 def test_bad_input_names_the_cause(build, message):
     with pytest.raises(ValueError, match=message):
         build()
+
+
+def test_a_spline_activation_is_its_broken_line_and_prunes_to_fewer_knots(randn):
+    layer, x = nn.BiSpline(3.0, knots=5).double(), 2 * randn(200)
+    with torch.no_grad():
+        layer.changes.copy_(torch.tensor([8, -0.0002, 0.8, 0, 9]))
+    slopes, knots = layer.slopes.detach(), torch.linspace(-1, 1, 5).double()
+    hinges = (x[:, None] - knots).relu() - (-knots).relu()
+    assert_close(layer(x), slopes[0] * x + hinges @ slopes.diff())
+    before = layer(x)
+    assert layer.prune(0.01) == 3
+    assert_close(layer(x), before, atol=1e-3, rtol=0)

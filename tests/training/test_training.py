@@ -222,3 +222,12 @@ def test_cuda_training_follows_the_cpu(config):
     config = config.with_values({"train.optimiser": "adam", "train.rate": 1e-3, "train.steps": 12})
     cpu, cuda = (Trainer(config.with_values({"train.device": name})).fit() for name in ("cpu", "cuda"))
     assert cuda.latest.psnr_x == pytest.approx(cpu.latest.psnr_x, abs=0.05)
+
+
+def test_the_tv2_penalty_straightens_a_spline():
+    def bent(weight):
+        changes = {"problem.data": "digits", "model.activation": "spline", "train.tv2": weight, "train.steps": 120}
+        model = Trainer(RunConfig().with_values(changes)).fit().model
+        return sum(layer.tv2() for layer in model.modules() if hasattr(layer, "tv2"))
+
+    assert bent(0.1) < 0.02 * bent(0)

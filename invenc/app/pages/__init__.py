@@ -4,6 +4,7 @@ from invenc.app.pages.base import Page
 from invenc.app.pages.generate import GeneratePage
 from invenc.app.pages.principal import PrincipalPage
 from invenc.app.pages.regularise import RegularisePage
+from invenc.app.pages.representers import RepresentersPage
 from invenc.app.pages.restore import RestorePage
 from invenc.app.pages.robustness import RobustnessPage
 from invenc.app.pages.train import TrainPage
@@ -16,6 +17,7 @@ PAGE_TYPES: dict[str, type[Page]] = {
     "principal": PrincipalPage,
     "robustness": RobustnessPage,
     "generate": GeneratePage,
+    "representers": RepresentersPage,
     "restore": RestorePage,
 }
 

@@ -25,7 +25,7 @@ class Page(ABC):
         self.notice = Text(tone="warning", css_classes=["notice"])
         self._refresher = Refresher(lambda: self.prepare(self.settings.config), self.report)
         top, *rest = self.layout()
-        self._results = column(*rest)
+        self._results = column(*rest, css_classes=["results"])
         self.view = column(top, self.notice, self._results)
         for pane in self._results.select(PlotPane):
             pane.export = session.download
@@ -45,7 +45,7 @@ class Page(ABC):
     def report(self, message: str, stale: bool = True) -> None:
         """Show a message, or clear it. `stale` fades results that no longer belong to the settings."""
         self.notice.text = message
-        self._results.styles = {"opacity": "0.3"} if message and stale else {}
+        self._results.styles = {"opacity": "0.3" if message and stale else "1"}
 
     def activate(self) -> None:
         """The page is in view, and the settings may have changed."""

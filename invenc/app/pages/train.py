@@ -16,7 +16,7 @@ from invenc.app.datasets import problem_for
 from invenc.app.pages.base import RunPage
 from invenc.app.parts import CARD, Card, Tiles, bar, cards, column, grid, words
 from invenc.app.refresh import Draw
-from invenc.config import ModelConfig, ProblemConfig
+from invenc.config import ProblemConfig
 from invenc.config.dashboard import DashboardConfig
 from invenc.config.model import FAMILIES
 from invenc.models import Encoder
@@ -81,7 +81,7 @@ class TrainPage(RunPage):
         ]
 
     def activate(self) -> None:
-        if not (self.settings["model.learnable"] and self.slot().frame.snapshots):
+        if not self.slot().frame.snapshots:
             self._activation.update(self.settings.config.model)
         super().activate()
 
@@ -104,18 +104,9 @@ class TrainPage(RunPage):
             self._inverse.update(inverse)
             self._forward.update(forward)
             self._diagram.object = diagram.architecture_svg(first.model)
-            if self.settings["model.learnable"]:
-                self._activation.update(_as_learned(first.model))
+            self._activation.update(first.model.config, first.model)
 
         return draw
-
-
-def _as_learned(model: Encoder) -> ModelConfig:
-    """The config with the first activation's present k and β."""
-    for layer in model.modules():
-        if isinstance(layer, nn.BiCELU | nn.BiELU | nn.BiReLU):
-            return model.config.model_copy(update={"k": layer.k, "beta": getattr(layer, "beta", model.config.beta)})
-    return model.config
 
 
 def _sheets(snapshots: tuple[Snapshot, ...], pairs: Pairs) -> tuple[dict[str, Tensor], dict[str, Tensor]]:

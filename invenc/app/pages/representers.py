@@ -1,0 +1,141 @@
+"""Representers: the same points under different norms."""
+
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import panel as pn
+
+from invenc.app import intake
+from invenc.app.controls import Control
+from invenc.app.pages.base import Page
+from invenc.app.parts import Card, Text, Tiles, action, bar, cards, column, grid, heading, words
+from invenc.app.refresh import Draw
+from invenc.app.session import Session
+from invenc.app.settings import DEFAULTS, POINTS
+from invenc.config import RepresenterConfig, explain
+from invenc.config.dashboard import DashboardConfig
+from invenc.config.representer import points_of, points_text
+from invenc.plots.fits import FitPlots
+from invenc.plots.norms import BallPlot, DualityPlot, SensingPlot
+from invenc.workflows import scripts
+from invenc.workflows.representers import Fits, compressed_sensing, fit_all
+
+FIT_SETTINGS = ("points", "lam", "kernel", "width", "order")
+TALL = "clamp(290px, 24vw, 440px)"
+_fitted, _sensed = lru_cache(maxsize=16)(fit_all), lru_cache(maxsize=16)(compressed_sensing)
+
+
+def _controls(session: Session) -> pn.Column:
+    def widget(name: str) -> Any:
+        return Control(session.settings, f"representer.{name}").widget
+
+    return column(
+        heading("Points"),
+        words(
+            "Click in any of the three plots to add a point, and drag one to move it. "
+            "To delete one, click it and press Backspace."
+        ),
+        intake.button(session, intake.points, "Upload a table", "Two columns, x and y, as CSV or text."),
+        heading("Norms"),
+        *map(widget, ("kernel", "width", "order")),
+    )
+
+
+class RepresentersPage(Page):
+    controls = staticmethod(_controls)
+
+    def layout(self) -> list[Any]:
+        def widget(name: str) -> Any:
+            return Control(self.settings, f"representer.{name}").widget
+
+        self._tiles, self._fits, self._errors = Tiles(), FitPlots(), Text(margin=(2, 6), css_classes=["recovery"])
+        self._ball, self._duality, self._sensing = BallPlot(), DualityPlot(), SensingPlot()
+        self._fits.points.on_change("data", self._edited)
+        self._showing = False
+        sensing = Card(self._sensing)
+        sensing.view.append(self._errors)
+        buttons = (
+            action("Delete the selected point", self._delete),
+            action("Reset the points", lambda _: self.settings.update({POINTS: DEFAULTS.representer.points})),
+        )
+        return [
+            bar("1fr 200px 150px", widget("lam"), *buttons),
+            self._tiles,
+            cards(300, *(Card(plot, TALL) for plot in (self._fits.rkhs, self._fits.sparse, self._fits.splines))),
+            grid("1fr", Card(self._fits.certificate, "220px").view),
+            bar("1fr 1fr", widget("p"), widget("slope")),
+            cards(400, Card(self._ball, TALL), Card(self._duality, TALL)),
+            bar("1fr 1fr", widget("measurements"), widget("spikes")),
+            grid("1fr", sensing.view),
+        ]
+
+    def _store(self, x: list[float], y: list[float]) -> None:
+        try:
+            self.settings.update({POINTS: points_text(x, y)})
+        except ValueError as error:
+            self.session.say(explain(error))
+            self.activate()
+
+    def _edited(self, attr: str, old: Any, new: Any) -> None:
+        if not self._showing:
+            known = points_of(self.settings[POINTS])
+            self._store(*(_tidied(new[name], before) for name, before in zip("xy", known, strict=True)))
+
+    def _delete(self, _: Any) -> None:
+        if not (chosen := self._fits.points.selected.indices):
+            self.session.say("Click a point first, to select it.")
+            return
+        self._fits.points.selected.indices = []
+        x, y = ([v for place, v in enumerate(each) if place not in chosen] for each in points_of(self.settings[POINTS]))
+        self._store(x, y)
+
+    def script(self, config: DashboardConfig) -> str:
+        return scripts.representers(config.representer)
+
+    def prepare(self, config: DashboardConfig) -> Draw:
+        chosen = config.representer
+        recovery = _sensed(RepresenterConfig(p=chosen.p, measurements=chosen.measurements, spikes=chosen.spikes))
+        fits, problem = None, ""
+        try:
+            fits = _fitted(RepresenterConfig(**{name: getattr(chosen, name) for name in FIT_SETTINGS}))
+        except ValueError as error:
+            problem = explain(error)
+
+        def draw() -> None:
+            self.report(problem, stale=False)
+            if self.settings[POINTS] == chosen.points:  # Otherwise this would undo a newer edit.
+                self._showing = True
+                try:
+                    self._fits.show_points(*points_of(chosen.points))
+                finally:
+                    self._showing = False
+            self._fits.update(fits)
+            self._tiles.rows = _figures(fits) if fits else []
+            self._ball.update(chosen.p, chosen.slope)
+            self._duality.update(chosen.p)
+            self._sensing.update(recovery, chosen.p)
+            errors = (f"ℓ{p:g}: {recovery.error(p):.1%}" for p in sorted(recovery.estimates))
+            self._errors.text = f"Relative error of {', '.join(errors)}"
+
+        return draw
+
+
+def _tidied(values: list[float], before: list[float]) -> list[float]:
+    """A value from the pointer keeps the digits that a pixel can tell apart. The others stay as they are."""
+    span, known = float(np.ptp(values)) if len(values) else 0.0, set(before)
+    digits = 4 - int(np.floor(np.log10(span or 1)))
+    return [value if value in known else round(float(value), digits) for value in values]
+
+
+def _figures(fits: Fits) -> list[tuple[str, str, str]]:
+    def note(fit: Any) -> str:
+        return f"duality gap {fit.duality_gap_ / (fit.objective_ or 1):.0e} of the objective"
+
+    return [
+        ("Points M", str(len(fits.x)), f"kernel width {fits.width:.3g}"),
+        ("Atoms, Hilbert norm", str(len(fits.rkhs.coef_)), note(fits.rkhs)),
+        ("Atoms, total variation", str(len(fits.sparse.coef_)), note(fits.sparse)),
+        ("Knots, squared norm", str(len(fits.smooth.knots_)), note(fits.smooth)),
+        ("Knots, TV⁽²⁾", str(len(fits.spline.knots_)), note(fits.spline)),
+    ]

@@ -1,0 +1,132 @@
+"""Functions fitted to points that the viewer can add, drag and delete."""
+
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from bokeh.models import ColumnDataSource, PointDrawTool
+
+from invenc.plots.base import BLUE, GREEN, GREY, ORANGE, PURPLE, Plot, Series, send, set_range
+from invenc.representer import Kernel
+from invenc.representer.base import Array
+from invenc.workflows.representers import Fits
+
+DRAWN_ATOMS = 60
+
+
+def _put(series: Series, x: Array, y: Array) -> None:
+    series.set(x, y, float)  # In float32, time stamps would fall on a few values.
+
+
+def _broken(x: Array, rows: Array) -> tuple[Array, Array]:
+    """Many curves as one line with gaps."""
+    x, rows = np.broadcast_arrays(x, rows)
+    return tuple(np.pad(each, ((0, 0), (0, 1)), constant_values=np.nan).ravel() for each in (x, rows))  # type: ignore[return-value]
+
+
+class _FitPlot(Plot):
+    def __init__(self, title: str, caption: str, points: ColumnDataSource) -> None:
+        super().__init__(title, "x", "y", caption)
+        self._exported.append(("points", points))
+        look = {"size": 8, "color": GREY, "nonselection_alpha": 1, "selection_color": ORANGE, "level": "annotation"}
+        tool = PointDrawTool(renderers=[self.figure.scatter("x", "y", source=points, **look)])
+        self.figure.add_tools(tool)
+        self.figure.toolbar.update(active_drag=None, active_multi=tool)
+
+
+class _KernelPlot(_FitPlot):
+    def __init__(self, title: str, caption: str, points: ColumnDataSource, colour: str) -> None:
+        super().__init__(title, caption, points)
+        self._atoms = self.series("line", "atoms", color=colour, line_width=1, line_alpha=0.35)
+        self._fit = self.series("line", "fit", color=colour, line_width=2.5)
+        self._centres = self.series("scatter", "centres", color=colour, marker="triangle", size=9)
+        self.drawn = self._atoms, self._fit, self._centres
+
+    def update(self, t: Array, estimator: Any, kernel: Kernel, level: float) -> None:
+        largest = np.argsort(-abs(estimator.coef_))[:DRAWN_ATOMS]
+        atoms = level + estimator.coef_[largest, None] * kernel(estimator.centres_[largest], t[:, None])
+        _put(self._atoms, *_broken(t, atoms))
+        _put(self._fit, t, level + estimator.predict(t))
+        _put(self._centres, estimator.centres_[:, 0], np.full(len(estimator.coef_), level))
+
+
+class FitPlots:
+    """`points` is the one source that all three fits draw and edit."""
+
+    def __init__(self) -> None:
+        self.points = ColumnDataSource({"x": [], "y": []}, name="points")
+        self.rkhs = _KernelPlot(
+            "Hilbert norm ‖Lf‖²", "One atom at every point, whatever λ is. λ only shrinks them.", self.points, BLUE
+        )
+        self.sparse = _KernelPlot(
+            "Total variation of Lf", "Few atoms, at centres of their own. A larger λ removes more.", self.points, GREEN
+        )
+        self.splines = _FitPlot(
+            "Splines", "TV⁽²⁾ gives a broken line with few knots, and ends as a straight one.", self.points
+        )
+        self._smooth = self.splines.series("line", "squared norm", color=BLUE, line_width=1.5)
+        self._spline = self.splines.series("line", "TV⁽²⁾", color=PURPLE, line_width=2.5)
+        self._knots = self.splines.series("scatter", "knots", color=PURPLE, marker="diamond", size=19, fill_alpha=0.4)
+        self.certificate = Plot(
+            "Dual certificates",
+            "x",
+            "η",
+            "η measures how much an atom at x would help. Staying within ±1, and touching it at every atom with that "
+            "atom's sign, proves that no other function does better.",
+        )
+        self._limits = self.certificate.series("line", color=GREY, line_dash="dashed", line_width=1)
+        self._duals = [
+            (
+                self.certificate.series("line", name, color=colour),
+                self.certificate.series("scatter", color=colour, size=9),
+            )
+            for name, colour in (("sparse kernels", GREEN), ("TV⁽²⁾ spline", PURPLE))
+        ]
+        self._view = np.array([[-0.05, 1.05], [-1.0, 1.3]])
+        self._frame(self._view)
+
+    def _frame(self, view: Array) -> None:
+        self._view = view
+        for plot in (self.rkhs, self.sparse, self.splines, self.certificate):
+            set_range(plot.figure.x_range, *view[0].tolist())
+            set_range(plot.figure.y_range, *([-1.15, 1.15] if plot is self.certificate else view[1].tolist()))
+
+    def show_points(self, x: list[float], y: list[float]) -> None:
+        """The view stays while it suits the points, so that it does not move under the pointer."""
+        send(self.points, {"x": list(x), "y": list(y)})
+        view = self._view.copy()
+        for axis, (values, margin) in enumerate(((x, 0.08), (y, 0.3)) if x else ()):
+            low, high, (start, end) = min(values), max(values), view[axis]
+            if low < start or high > end or (len(values) > 5 and 0 < high - low < (end - start) / 5):
+                view[axis] = np.array([low, high]) + np.array([-margin, margin]) * (high - low or 1 + 1e-6 * abs(low))
+        self._frame(view)
+
+    def update(self, fits: Fits | None) -> None:
+        if fits is None:
+            for series in (
+                *self.rkhs.drawn,
+                *self.sparse.drawn,
+                self._smooth,
+                self._spline,
+                self._knots,
+                *chain(*self._duals),
+            ):
+                series.set()
+            return
+        marks = [fits.sparse.centres_[:, 0], fits.spline.knots_]
+        t = np.unique(
+            np.concatenate(
+                [np.linspace(self._view[0, 0], self._view[0, 1], 240), *(each[:200] for each in (fits.x, *marks))]
+            )
+        )
+        self.rkhs.update(t, fits.rkhs, fits.rkhs.kernel_, fits.level)
+        self.sparse.update(t, fits.sparse, replace(fits.sparse.kernel_, width=fits.width), fits.level)
+        t = np.unique(np.concatenate([t, fits.x, *marks]))
+        _put(self._smooth, t, fits.smooth.predict(t))
+        _put(self._spline, t, fits.spline.predict(t))
+        _put(self._knots, marks[1], fits.spline.predict(t)[np.searchsorted(t, marks[1])])
+        _put(self._limits, *_broken(self._view[0], np.array([[-1.0], [1.0]])))
+        for (curve, dots), fit, places in zip(self._duals, (fits.sparse, fits.spline), marks, strict=True):
+            _put(curve, t, values := fit.certificate(t))
+            _put(dots, places, values[np.searchsorted(t, places)])

@@ -1,0 +1,60 @@
+"""Radial kernels, each 1 at its centre."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from invenc.config import limits
+from invenc.representer.base import Array, checked
+
+NAMES = ("gaussian", "laplacian", "exponential", "matern")
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """With r the distance over `width`: exp(−r²/2), exp(−r), exp(−r^alpha) or (1 + r) exp(−r), by `NAMES`."""
+
+    name: str = "gaussian"
+    width: float = 1.0
+    alpha: float = 1.5
+
+    def __post_init__(self) -> None:
+        if self.name not in NAMES:
+            raise ValueError(f"kernel must be one of {', '.join(NAMES)}, not {self.name!r}.")
+        checked(self.width, "width", positive=True)
+        if checked(self.alpha, "alpha", positive=True) > 2:
+            raise ValueError(f"exp(−r^alpha) is positive definite only for alpha up to 2, not {self.alpha}.")
+
+    @property
+    def _power(self) -> tuple[float, float]:
+        return {"gaussian": (2.0, 0.5), "exponential": (self.alpha, 1.0)}.get(self.name, (1.0, 1.0))
+
+    @property
+    def pointed(self) -> bool:
+        """Whether it has a corner or a cusp at its centre."""
+        return self.name != "matern" and self._power[0] <= 1
+
+    def profile(self, r: Array) -> Array:
+        power, factor = self._power
+        return np.exp(-factor * r**power) * (1 + r if self.name == "matern" else 1)
+
+    def derivatives(self, r: Array) -> tuple[Array, Array, Array]:
+        """h, s and c such that at an offset t of length r, the gradient is s t and the Hessian s I + c t tᵀ."""
+        h, (power, factor), away = self.profile(r), self._power, np.maximum(r, 1e-8)
+        if self.name == "matern":
+            return h, -np.exp(-r), np.exp(-r) / away
+        rate = factor * power * away ** (power - 2)
+        if self.pointed:
+            rate = np.where(r > 0, rate, 0)
+        return h, -rate * h, rate * h * (rate - (power - 2) / away**2)
+
+    def __call__(self, points: Array, centres: Array) -> Array:
+        """The (M, K) matrix for points (M, d) and centres (K, d)."""
+        limits.require_dense(len(points), len(centres))
+        return self.profile(cdist(points, centres) / self.width)
+
+    def expansion(self, points: Array, centres: Array, weights: Array) -> Array:
+        """`self(points, centres) @ weights`, for any number of points."""
+        parts = np.array_split(points, 1 + len(points) * len(centres) // 2**22)
+        return np.concatenate([self(part, centres) @ weights for part in parts])

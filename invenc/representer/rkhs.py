@@ -1,0 +1,199 @@
+"""A Hilbert norm gives one kernel for each measurement."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import linalg, optimize, sparse
+from scipy.special import expit
+from sklearn.base import ClassifierMixin
+from sklearn.utils.validation import check_array
+
+from invenc.config import limits
+from invenc.representer import losses
+from invenc.representer.base import EPS, Array, Estimator, Regressor, checked, plain
+from invenc.representer.functionals import Functional
+from invenc.representer.kernels import Kernel
+
+Weight = float | Literal["loo"]
+
+
+def _leave_one_out(values: Array, vectors: Array, y: Array, lam: float) -> Array:
+    """Each y less its prediction from the others: aᵢ over the i-th diagonal entry of (H + λI)⁻¹."""
+    return vectors @ (vectors.T @ y / (values + lam)) / (vectors**2 @ (1 / (values + lam)))
+
+
+def _best_weight(values: Array, vectors: Array, y: Array) -> float:
+    def error(power: float) -> float:
+        return float(np.square(_leave_one_out(values, vectors, y, 10**power)).sum())
+
+    powers = np.log10(values[-1] or 1.0) + np.linspace(-11, 3, 57)
+    best = powers[np.argmin([error(power) for power in powers])]
+    return 10 ** optimize.minimize_scalar(error, bounds=(best - 0.25, best + 0.25), method="bounded").x
+
+
+def _newton(gram: Array, y: Array, lam: float, loss: losses.Loss) -> tuple[Array, float, float]:
+    """The coefficients, the objective, and its gap to the dual point that the loss's slopes give."""
+
+    def objective(a: Array) -> float:
+        return loss(y, gram @ a)[0].sum() + lam * a @ gram @ a
+
+    a = np.zeros(len(y))
+    for left in range(200, -1, -1):
+        _, slopes, curvatures = loss(y, gram @ a)
+        miss, value = slopes + 2 * lam * a, objective(a)
+        if (gap := miss @ gram @ miss / (4 * lam)) <= 1e-14 * value or not left:
+            break
+        step = np.linalg.solve(curvatures[:, None] * gram + 2 * lam * np.eye(len(y)), -miss)
+        # The slope along the step only rises, so its root is the best length.
+        along = gram @ step
+
+        def slope(length: float, a: Array = a, step: Array = step, along: Array = along) -> float:
+            return float(along @ (loss(y, gram @ a + length * along)[1] + 2 * lam * (a + length * step)))
+
+        if not slope(0) < 0:
+            break
+        a = a + step * (1 if slope(1) <= 0 else optimize.brentq(slope, 0, 1, xtol=1e-15))
+    return a, value, float(gap)
+
+
+class _Hilbert(Estimator):
+    kernel: str
+    width: float
+    alpha: float
+    lam: Weight
+    centres_: Array
+    coef_: Array
+
+    def _fit_kernel(self) -> Kernel:
+        self.kernel_ = Kernel(self.kernel, self.width, self.alpha)
+        return self.kernel_
+
+    def _solve_squared(self, gram: Array, y: Array) -> None:
+        values, vectors = linalg.eigh(gram, driver="evd")
+        values = values.clip(min=0)
+        lam = self.lam_ = (
+            _best_weight(values, vectors, y) if self.lam == "loo" else checked(self.lam, 'lam, if not "loo",')
+        )
+        usable = values + lam > len(y) * EPS * values[-1]
+        a = self.coef_ = vectors[:, usable] @ (y @ vectors[:, usable] / (values + lam)[usable])
+        self.loo_residuals_ = _leave_one_out(values, vectors, y, lam) if usable.all() else None
+        fitted = gram @ a
+        if lam:
+            self._certify(np.square(y - fitted).sum() + lam * a @ fitted, lam * a @ (2 * y - fitted - lam * a), y @ y)
+        elif np.linalg.norm(y - fitted) > 1e-5 * np.linalg.norm(y):
+            raise ValueError(
+                "This kernel cannot interpolate the data: some points coincide, or are too close for its width. "
+                'Lower the width, or give lam > 0 or "loo".'
+            )
+        else:
+            self._certify(a @ fitted, a @ (2 * y - fitted), tolerance=1e-2)
+
+    def _solve_convex(self, gram: Array, y: Array, loss: losses.Loss) -> None:
+        self.lam_ = checked(self.lam, "With this loss, lam", positive=True)
+        self.coef_, value, gap = _newton(gram, y, self.lam_, loss)
+        self._certify(value, value - gap, y @ y)
+
+    def _values(self, X: ArrayLike) -> Array:
+        points = self._points(X)
+        return self.kernel_.expansion(points, self.centres_, self.coef_)
+
+
+class KernelRegression(Regressor, _Hilbert):
+    """Minimises Σ E(yₘ, f(xₘ)) + lam ‖f‖², with f = Σ coef_[m] kernel_(·, centres_[m]).
+
+    `loss` is "squared", "huber" (quadratic up to `delta`) or a `Loss`. Under the first, lam = 0 interpolates, and
+    "loo" takes the lam with the least leave-one-out error.
+
+    >>> KernelRegression(lam=1.0).fit([0.0], [4.0]).coef_
+    array([2.])
+    """
+
+    def __init__(
+        self,
+        kernel: str = "gaussian",
+        width: float = 1.0,
+        lam: Weight = 0.01,
+        alpha: float = 1.5,
+        loss: str | losses.Loss = "squared",
+        delta: float = 1.0,
+    ) -> None:
+        self.kernel, self.width, self.lam, self.alpha, self.loss, self.delta = kernel, width, lam, alpha, loss, delta
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        self.centres_, values = self._data(X, y)
+        gram = self._fit_kernel()(self.centres_, self.centres_)
+        if self.loss == "squared":
+            self._solve_squared(gram, values)
+        elif self.loss == "huber":
+            self._solve_convex(gram, values, partial(losses.huber, delta=checked(self.delta, "delta", positive=True)))
+        elif callable(self.loss):
+            self._solve_convex(gram, values, self.loss)
+        else:
+            raise ValueError(
+                f'loss must be "squared", "huber" or a function, not {self.loss!r}. KernelClassifier has the logistic.'
+            )
+        return self
+
+    def predict(self, X: ArrayLike) -> Array:
+        return self._values(X)
+
+
+class KernelClassifier(ClassifierMixin, _Hilbert):
+    """The same form under the logistic loss, for two classes. f is the log-odds of `classes_[1]`."""
+
+    def __init__(self, kernel: str = "gaussian", width: float = 1.0, lam: float = 0.01, alpha: float = 1.5) -> None:
+        self.kernel, self.width, self.lam, self.alpha = kernel, width, lam, alpha
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        self.centres_, labels = self._data(X, y, numeric=False)
+        self.classes_, which = np.unique(labels, return_inverse=True)
+        if len(self.classes_) != 2:
+            raise ValueError(f"Give two classes, not {len(self.classes_)}. For more, use OneVsRestClassifier.")
+        self._solve_convex(self._fit_kernel()(self.centres_, self.centres_), 2.0 * which - 1, losses.logistic)
+        return self
+
+    def decision_function(self, X: ArrayLike) -> Array:
+        return self._values(X)
+
+    def predict_proba(self, X: ArrayLike) -> Array:
+        return expit(np.outer(self._values(X), [-1, 1]))
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        which = self.predict_proba(X).argmax(1)
+        return self.classes_[which]
+
+
+class Tikhonov(_Hilbert):
+    """Minimises Σ (yₘ − νₘ(f))² + lam ‖f‖² for any linear measurements νₘ: `coef_` is (`gram_` + lam I)⁻¹y.
+
+    f = Σ coef_[m] φₘ, where φₘ is the kernel as νₘ measures it. `basis` gives those, and `predict` gives f.
+    """
+
+    def __init__(self, kernel: str = "gaussian", width: float = 1.0, lam: Weight = 0.01, alpha: float = 1.5) -> None:
+        self.kernel, self.width, self.lam, self.alpha = kernel, width, lam, alpha
+
+    def fit(self, X: Sequence[Functional], y: ArrayLike) -> Self:
+        values = check_array(plain(y), ensure_2d=False, dtype=np.float64, input_name="y")
+        if not all(isinstance(each, Functional) for each in X) or values.shape != (len(X),):
+            raise ValueError("Give a list of measurements, such as point(x) or average(low, high), and one y for each.")
+        if len({np.shape(each.nodes)[1:] for each in X}) > 1:
+            raise ValueError("The measurements differ in their number of coordinates.")
+        limits.require_dense(len(X), len(X))
+        nodes, places = np.unique(check_array(np.vstack([each.nodes for each in X])), axis=0, return_inverse=True)
+        owners = np.repeat(np.arange(len(X)), [len(each.nodes) for each in X])
+        self._nodes, self.n_features_in_ = nodes, nodes.shape[1]
+        self._weights = sparse.csr_array((np.concatenate([each.weights for each in X]), (places.ravel(), owners)))
+        self.gram_ = self._weights.T @ self._fit_kernel().expansion(nodes, nodes, self._weights)
+        self._solve_squared(self.gram_, values)
+        return self
+
+    def basis(self, X: ArrayLike) -> Array:
+        points = self._points(X)
+        return self.kernel_.expansion(points, self._nodes, self._weights)
+
+    def predict(self, X: ArrayLike) -> Array:
+        points = self._points(X)
+        return self.kernel_.expansion(points, self._nodes, self._weights @ self.coef_)
