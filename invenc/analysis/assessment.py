@@ -1,7 +1,8 @@
 """Every measure of robustness for one model, on a problem's held-out images."""
 
-from functools import cached_property
+from functools import cached_property, partial
 
+import torch
 from torch import Tensor
 
 from invenc import metrics
@@ -9,7 +10,7 @@ from invenc.analysis.certificates import Certificate, certificate
 from invenc.analysis.conditioning import Condition, cna, cnj
 from invenc.analysis.filters import LearnedFilter, learned_filter
 from invenc.analysis.jacobians import Spectrum, jacobian_spectrum
-from invenc.analysis.maps import Direction, Map, evaluate, main_direction, model_map
+from invenc.analysis.maps import Direction, Map, each, evaluate, main_direction, model_map
 from invenc.analysis.stability import NOISE_LEVELS, Score, TradeOff, noise_curve, probed
 from invenc.models import Classifier, Encoder
 from invenc.nn.base import Bounds
@@ -34,6 +35,7 @@ class Assessment:
         self._truth = problem.held_out_labelled(count)[1] if labelled else self.pairs.x
         self._score: Score = metrics.accuracy if labelled else metrics.psnr
         self._conditions: dict[Direction, Condition] = {}
+        self._attacks: tuple[tuple[Direction, float], tuple[Condition, Condition]] | None = None
         self._spectra: dict[Direction, Spectrum] = {}
 
     def map(self, direction: Direction | None = None) -> tuple[Map, Tensor]:
@@ -46,7 +48,16 @@ class Assessment:
         return self._conditions[direction]
 
     def cna(self, direction: Direction | None = None, radius: float = 1.0, shared: bool = False) -> Condition:
-        return cna(*self.map(direction), radius, shared, start=self.cnj(direction).perturbation)
+        """Each image's δ is sought from two starts, its Jacobian's and the shared δ, and the better is kept."""
+        key = direction or self.main, radius
+        if self._attacks is None or self._attacks[0] != key:
+            search = partial(cna, *self.map(direction), radius)
+            one = search(True, start=self.cnj(direction).perturbation)
+            first, second = (search(False, start=found.perturbation) for found in (self.cnj(direction), one))
+            better = second.gains > first.gains
+            parts = (torch.where(each(better, a), b, a) for a, b in zip(first[:3], second[:3], strict=True))
+            self._attacks = key, (Condition(*parts), one)
+        return self._attacks[1][shared]
 
     def spectrum(self, direction: Direction | None = None) -> Spectrum:
         """At the probed image with the largest gain."""

@@ -12,7 +12,7 @@ CONVOLUTIONS: dict[str, dict[str, float]] = {
     "resolvent": {"model.depth": 4, "model.kernel_size": 7},
     "orthogonal": {"model.k": 1.2},
     "bounded": {"model.depth": 1, "model.k": 1.1},
-    "residual": {"model.depth": 2},
+    "residual": {"model.depth": 2, "model.kernel_size": 3},
     "flow": {"model.depth": 4},
 }
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from invenc import nn
-from invenc._tensors import TensorLike, as_generator, as_tensor
+from invenc._tensors import TensorLike, as_generator, as_tensor, require_trailing
 from invenc.config import ModelConfig
 from invenc.models.encoder import Encoder
 from invenc.nn.dirichlet import Form
@@ -42,6 +43,9 @@ class Classifier(Encoder):
         self._gain = 3.0 if config.bottleneck else 0.15
         self.coupling = nn.ConditionalCoupling(config.bottleneck, count, generator)
 
+    def forward(self, x: TensorLike) -> Tensor:
+        return super().forward(require_trailing(as_tensor(x), self.x_shape, "The input"))
+
     def log_probabilities(self, code: Tensor) -> Tensor:
         return self.simplex(code[..., : len(self.classes)] * self._gain)[..., :-1]
 
@@ -50,10 +54,16 @@ class Classifier(Encoder):
         return self.log_probabilities(self(x)).exp()
 
     def _shares(self, labels: TensorLike) -> Tensor:
+        if not isinstance(labels, Tensor) and (names := np.asarray(labels)).dtype.kind == "U":
+            if unknown := set(names.flat) - set(self.classes):
+                raise ValueError(f"There is no class {str(min(unknown))!r}. The model's `classes` lists them.")
+            labels = np.vectorize(self.classes.index)(names)
         given, count = torch.as_tensor(labels), len(self.classes)
         if given.is_floating_point() and given.shape[-1:] == (count,):
+            if given.is_cpu and bool((given < 0).any()):
+                raise ValueError("A blend cannot have a negative share.")
             return given.to(self.y_mean)
-        if given.is_floating_point() or (not given.is_cuda and not bool(((given >= 0) & (given < count)).all())):
+        if given.is_floating_point() or (given.is_cpu and not bool(((given >= 0) & (given < count)).all())):
             raise ValueError(f"Labels are whole numbers from 0 to {count - 1}, or blends of shape (..., {count}).")
         return functional.one_hot(given.long(), count).to(self.y_mean)
 
@@ -68,12 +78,13 @@ class Classifier(Encoder):
     def generate(
         self, labels: TensorLike, z: TensorLike | None = None, generator: torch.Generator | int | None = None
     ) -> Tensor:
-        """An image for each label: an index, or a blend (..., classes). z is drawn from N(0, I) unless given."""
+        """An image for each label: an index, a name or a blend (..., classes). z is drawn unless given."""
         shares, count = self._shares(labels), len(self.classes)
         shape = (*shares.shape[:-1], self.config.bottleneck)
         style = torch.randn(shape, generator=as_generator(generator)) if z is None else as_tensor(z)
-        if style.shape[-1:] != shape[-1:]:
-            raise ValueError(f"z has shape {tuple(style.shape)}, but must end in {shape[-1]}.")
+        clash = any(a != b and 1 not in (a, b) for a, b in zip(style.shape[::-1], shape[::-1], strict=False))
+        if clash or style.shape[-1:] != shape[-1:]:
+            raise ValueError(f"z has shape {tuple(style.shape)}, which does not go with the labels' {shape}.")
         logs = (torch.eye(count).to(shares) * CERTAINTY + (1 - CERTAINTY) / count).log()
         scores = self.simplex.inverse(functional.pad(logs, (0, 1)))
         values = (scores - scores.mean(-1, keepdim=True)) / self._gain

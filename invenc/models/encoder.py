@@ -132,6 +132,8 @@ class Encoder(nn.Reversible):
         """One of the images that could have given y: `inverse(y, z)` for z drawn from N(0, temperature² I)."""
         if self.spread is None:
             raise ValueError("This model has no latent z, so each y has one decoding: call inverse(y).")
+        if not 0 <= temperature < math.inf:
+            raise ValueError(f"temperature must be at least 0, not {temperature}.")
         with torch.no_grad():
             shape = self.spread(self._around(nn.Split)[2].inverse(as_tensor(y).to(self.y_mean))).shape
         return self.inverse(y, temperature * torch.randn(shape, generator=as_generator(generator)))
@@ -149,6 +151,8 @@ class Encoder(nn.Reversible):
         centred = (given := as_tensor(x)).to(self.y_mean) - self.x_mean
         if self.spread is None:
             total, size = self.network.log_det(centred), centred[0].numel()
+        elif any(isinstance(layer, nn.Concatenate) for layer in self.network):
+            raise ValueError("This model's y and z together hold more values than x, so it has no determinant.")
         else:
             total, kept = self._around(nn.Split)[0].log_det(centred), self._halves(given)[1]
             total, size = total - self.spread(kept).log().flatten(1).sum(1), kept[0].numel()

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from invenc._linalg import wrap_kernel
-from invenc._tensors import TensorLike, as_tensor
+from invenc._tensors import Shape, TensorLike, as_tensor
 from invenc.nn.actions import Action
 from invenc.nn.base import Bounds
 from invenc.nn.initial import Init
@@ -69,8 +70,8 @@ class BoundedWeight(_Factored):
 class BoundedResponse(_Factored):
     """A convolution kept as one complex gain for each channel and frequency of an image of `size`.
 
-    Orthogonal kernels on both sides mix the channels. On an image of another size the decoder keeps its kernel.
-    The gains are held to the bounds at the size in use, so the bounds and the inverse hold at every size.
+    Orthogonal kernels on both sides mix the channels. On an image of another size the gains are interpolated, so
+    the bounds and the inverse hold at every size, but the fit is closest at `size`.
     """
 
     def __init__(
@@ -89,13 +90,27 @@ class BoundedResponse(_Factored):
         """The decoder's, as is `phase`."""
         self.phase = nn.Parameter(torch.zeros_like(self.log_gain))
 
-    def _scale(self, x: Tensor, inverse: bool) -> Tensor:
-        # Going by way of the kernel also gives the table the symmetry of a real filter's.
-        table = torch.complex(self.log_gain.double().clamp(-30, 30), self.phase.double()).exp()
-        kernel = torch.fft.fftshift(torch.fft.irfft2(table, self.size), (-2, -1))
-        gain = torch.fft.rfft2(wrap_kernel(kernel, x.shape[-2:]))
+    def _held(self, gain: Tensor) -> Tensor:
         gain = torch.where(gain.abs() > 1e-9, gain, 1e-9)
-        gain = gain * (gain.abs().clamp(1 / self.bound, self.bound) / gain.abs())
+        return gain * (gain.abs().clamp(1 / self.bound, self.bound) / gain.abs())
+
+    def _gain(self, size: Shape) -> Tensor:
+        """The decoder's, on an image of `size`."""
+        table = torch.complex(self.log_gain.double().clamp(-30, 30), self.phase.double()).exp()
+        # Going by way of the kernel gives the table the symmetry of a real filter's.
+        gain = self._held(torch.fft.rfft2(torch.fft.irfft2(table, self.size)))
+        if size == self.size:
+            return gain
+        # The encoder's kernel is short, and so has the right phase between the table's frequencies. Its modulus
+        # there passes through the blur's zeros, where the decoder would amplify noise, so that is interpolated.
+        kernel = torch.fft.fftshift(torch.fft.irfft2(1 / gain, self.size), (-2, -1))
+        turn = self._held(torch.fft.rfft2(wrap_kernel(kernel, size))).sgn()
+        moduli = functional.pad(torch.fft.fft2(kernel).abs()[None], (0, 1, 0, 1), "circular")
+        moduli = functional.interpolate(moduli, (size[0] + 1, size[1] + 1), mode="bilinear", align_corners=True)
+        return 1 / (turn * moduli[0, :, : size[0], : size[1] // 2 + 1])
+
+    def _scale(self, x: Tensor, inverse: bool) -> Tensor:
+        gain = self._gain(tuple(x.shape[-2:]))
         spectrum = torch.fft.rfft2(x)
         return torch.fft.irfft2(spectrum * (gain if inverse else 1 / gain).to(spectrum), x.shape[-2:])
 

@@ -37,7 +37,7 @@ class Kernel:
 
     def profile(self, r: Array) -> Array:
         power, factor = self._power
-        return np.exp(-factor * r**power) * (1 + r if self.name == "matern" else 1)
+        return (1 + r) * np.exp(-r) if self.name == "matern" else np.exp(-factor * r**power)
 
     def derivatives(self, r: Array) -> tuple[Array, Array, Array]:
         """h, s and c such that at an offset t of length r, the gradient is s t and the Hessian s I + c t tᵀ."""
@@ -56,5 +56,5 @@ class Kernel:
 
     def expansion(self, points: Array, centres: Array, weights: Array) -> Array:
         """`self(points, centres) @ weights`, for any number of points."""
-        parts = np.array_split(points, 1 + len(points) * len(centres) // 2**22)
+        parts = np.array_split(points, 1 + len(points) * len(centres) // 2**16)  # Blocks that fit in the cache.
         return np.concatenate([self(part, centres) @ weights for part in parts])

@@ -101,9 +101,10 @@ def classical(psf: TensorLike, config: RestoreConfig | None = None) -> Restorer:
 def learned(model: Encoder) -> Restorer:
     """Apply a model's inverse, in overlapping tiles."""
     if model.y_shape is None:
-        raise ValueError(
-            "This model is an autoencoder: it has no operator to undo. Train one with `invenc train deblur`."
-        )
+        kind = "a classifier" if model.classes else "an autoencoder"
+        raise ValueError(f"This model is {kind}: it has no operator to undo. Train one with `invenc train deblur`.")
+    bounded = model.config.family == "bounded" and model.config.layer == "conv"
+    note = "model" + " (a bounded convolution may ring on real images; the preset deblur does not)" * bounded
     channels, factor = model.y_shape[0], model.plan.factor
 
     def restore(picture: Picture, progress: Progress) -> tuple[Picture, str]:
@@ -116,7 +117,7 @@ def learned(model: Encoder) -> Restorer:
         parts = [decode_tiled(model, each, part_of(progress, i, len(groups))) for i, each in enumerate(groups)]
         decoded = torch.stack(parts) * (high - low) + low
         restored = _enlarged(picture, factor).with_planes(decoded)
-        return restored.with_outliers_of(picture) if factor == 1 else restored, "model"
+        return restored.with_outliers_of(picture) if factor == 1 else restored, note
 
     return restore
 

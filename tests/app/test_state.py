@@ -1,4 +1,3 @@
-import gc
 import weakref
 from functools import partial
 from urllib.parse import parse_qsl
@@ -80,20 +79,22 @@ def test_neumann_terms_change_the_inverse_but_keep_the_weights(wait):
     assert last.round_trip_error > 1e-2
 
 
-def test_closing_tabs_in_mid_training_frees_their_runs(wait):
-    def trainers():
-        return [weakref.ref(thing) for thing in gc.get_objects() if type(thing) is Trainer]
+def test_closing_tabs_in_mid_training_frees_their_runs(wait, monkeypatch):
+    trainers = weakref.WeakSet()
 
-    gc.collect()
-    others = len(trainers())
+    def tracked(*arguments):
+        trainers.add(trainer := Trainer(*arguments))
+        return trainer
+
+    monkeypatch.setattr(runs, "Trainer", tracked)
     sessions = [Session(DEFAULTS.with_values({"problem.data": "digits", "train.steps": 50_000})) for _ in range(20)]
     for session in sessions:
         session.encoder.toggle()
     wait(lambda: all(session.encoder.frame.state == "training" for session in sessions))
-    assert len(trainers()) == others + 20
+    assert len(trainers) == 20
     for session in sessions:
         session.close()
-    wait(lambda: len(trainers()) <= others)
+    wait(lambda: not trainers)
 
 
 @pytest.mark.parametrize("path", runs.STARTERS, ids=lambda path: path.stem)

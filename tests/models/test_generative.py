@@ -55,6 +55,21 @@ def test_without_noise_the_least_squares_start_identifies_the_blur(randn):
     assert metrics.relative_error(model.double().inverse(operators.from_config("box:3", (32, 32))(x)), x) < 1e-3
 
 
+@pytest.mark.parametrize(("noise", "gain"), [(0, 8), (0.01, -0.5)])
+def test_a_bounded_convolution_still_deblurs_at_another_size(noise, gain):
+    model = Trainer(PRESETS["deblur-exact"].with_values({"problem.noise": noise})).start
+    x = invenc.data.photograph("camera")[:, 100:356, 100:301]
+    y = operators.gaussian_noise(operators.from_config("box:3", x.shape[1:])(x), noise, 0)
+    assert metrics.psnr(model.inverse(y), x) > metrics.psnr(y, x) + gain
+    assert metrics.relative_error(model.inverse(model(x)), x) < 1e-4
+
+
+def test_a_change_for_each_image_does_no_less_harm_than_one_for_all():
+    trainer = Trainer(RunConfig().with_values({"model.family": "flow", "problem.patch": 8, "train.steps": 100}))
+    judged = analysis.Assessment(trainer.fit().model, trainer.problem)
+    assert (judged.cna(radius=5).gains >= judged.cna(radius=5, shared=True).gains * (1 - 1e-5)).all()
+
+
 def test_the_kl_term_is_torchs(randn):
     mean, log_variance, normal = randn(9), randn(9), torch.distributions.Normal
     expected = torch.distributions.kl_divergence(normal(mean, (log_variance / 2).exp()), normal(0, 1))
@@ -83,8 +98,16 @@ def test_generated_digits_are_recognised_by_a_support_vector_machine(head, tmp_p
     assert made.view(20, 10, -1).std(0).mean() > 0.03
     assert_close(model.classify(made).sum(1), torch.ones(200))
     assert head == "softmax" or not math.isclose(model.simplex[1].alpha, 1, rel_tol=0.01)
-    with pytest.raises(ValueError, match="from 0 to 9"):
-        model.generate([10])
+    assert torch.equal(model.generate(["3", "7"], generator=0), model.generate([3, 7], generator=0))
+    for message, call in {
+        "from 0 to 9": lambda: model.generate([10]),
+        "no class 'x'": lambda: model.generate(["x"]),
+        "negative share": lambda: model.generate(-torch.eye(10)),
+        "does not go with": lambda: model.generate([1, 2], torch.zeros(3, 8)),
+        "must end in": lambda: model.classify(torch.zeros(2, 1, 9, 9)),
+    }.items():
+        with pytest.raises(ValueError, match=message):
+            call()
 
 
 @pytest.mark.parametrize("family", ["flow", "bounded", "orthogonal", "residual"])
@@ -92,7 +115,8 @@ def test_tiles_agree_with_one_pass(family):
     changes = {"model.family": family, "model.depth": 1, "model.latent": family == "flow", "train.steps": 30}
     model = Trainer(RunConfig().with_values(changes)).fit().model
     y = invenc.data.photograph("coins")[:, :290, :300]
-    assert metrics.psnr(*(each[:, 40:-40, 40:-40] for each in (decode_tiled(model, y), model.inverse(y)))) > 55
+    least = 35 if family == "bounded" else 55  # Its gains are interpolated anew for each size.
+    assert metrics.psnr(*(each[:, 40:-40, 40:-40] for each in (decode_tiled(model, y), model.inverse(y)))) > least
 
 
 def test_flips_show_all_eight_turns_of_an_image(generator):

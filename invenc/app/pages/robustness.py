@@ -123,6 +123,9 @@ class RobustnessPage(RunPage):
         rows = {name: (getattr(judged.certificate, each), judged.measured(each)) for each, name in CERTIFIED.items()}
         certified: Bounds = getattr(judged.certificate, direction, (0.0, math.inf))
         spectrum, largest = judged.spectrum(direction), max(float(each.gains.max()) for each in attacks)
+        if direction in CERTIFIED:  # A finite δ can find a steeper place than the image's own.
+            least, most = judged.measured(direction)
+            rows[CERTIFIED[direction]] = certified, (least, max(most, largest))
         figures = [
             _figure("CNJ", judged.cnj(direction)),
             _figure("CNA, a δ for each image", attacks[0]),
