@@ -24,7 +24,7 @@ def _lines(path: Path) -> list[str]:
         text = "\0"
     if "\0" in text:
         raise ValueError(
-            f'{path} is neither a known kind of image nor UTF-8 text. If it is a workbook or UTF-16 ("Unicode text"), '
+            f'{path} is of no known kind, and is not UTF-8 text. If it is a workbook or UTF-16 ("Unicode text"), '
             'save it as "CSV UTF-8".'
         )
     # A comment's mark is followed by a space, unlike a spreadsheet's #DIV/0!.
@@ -157,4 +157,5 @@ def read_points(path: str | Path) -> tuple[np.ndarray, np.ndarray]:
         hint = " If its commas are decimal, save it with semicolons between the columns." * (delimiter == ",")
         raise ValueError(f"{path} has {len(used)} column{'s' * (len(used) > 1)}, not two: x and y.{hint}")
     x, y = _values({number: [row[place] for place in used] for number, row in rows.items()}, delimiter, path, False).T
-    return x, y
+    swapped = headings and [headings[-1][place].lower() for place in used] == ["y", "x"]
+    return (y, x) if swapped else (x, y)

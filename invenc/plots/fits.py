@@ -30,7 +30,8 @@ class _FitPlot(Plot):
         super().__init__(title, "x", "y", caption)
         self._exported.append(("points", points))
         look = {"size": 8, "color": GREY, "nonselection_alpha": 1, "selection_color": ORANGE, "level": "annotation"}
-        tool = PointDrawTool(renderers=[self.figure.scatter("x", "y", source=points, **look)])
+        self.dots = self.figure.scatter("x", "y", source=points, **look)
+        tool = PointDrawTool(renderers=[self.dots])
         self.figure.add_tools(tool)
         self.figure.toolbar.update(active_drag=None, active_multi=tool)
 
@@ -89,12 +90,17 @@ class FitPlots:
     def _frame(self, view: Array) -> None:
         self._view = view
         for plot in (self.rkhs, self.sparse, self.splines, self.certificate):
+            # Time stamps have long labels.
+            plot.figure.xaxis.ticker.desired_num_ticks = 2 if abs(view[0]).max() > 1e3 * np.ptp(view[0]) else 5
             set_range(plot.figure.x_range, *view[0].tolist())
             set_range(plot.figure.y_range, *([-1.15, 1.15] if plot is self.certificate else view[1].tolist()))
 
     def show_points(self, x: list[float], y: list[float]) -> None:
         """The view stays while it suits the points, so that it does not move under the pointer."""
         send(self.points, {"x": list(x), "y": list(y)})
+        for plot in (self.rkhs, self.sparse, self.splines):
+            for glyph in (plot.dots.glyph, plot.dots.nonselection_glyph):
+                glyph.size = 8 if len(x) <= 60 else 4 if len(x) <= 250 else 2
         view = self._view.copy()
         for axis, (values, margin) in enumerate(((x, 0.08), (y, 0.3)) if x else ()):
             low, high, (start, end) = min(values), max(values), view[axis]

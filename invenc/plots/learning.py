@@ -83,8 +83,8 @@ class PsnrPlot(_RunPlot):
 class ActivationPlot(Plot):
     def __init__(self) -> None:
         caption = (
-            "The plain function flattens out and forgets its input. "
-            "This one's slope stays between 1/k and k, so it can be undone."
+            "A plain ReLU or ELU flattens out and forgets its input. This one's slope stays between 1/k and k, so it "
+            "can be undone. Where it is learned, faint lines are the later layers', and dots are a spline's knots."
         )
         super().__init__("Activation and inverse", "input", "output", caption)
         self._plain = self.series("line", "plain", color=GREY, line_dash="dashed")

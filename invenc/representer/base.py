@@ -17,7 +17,10 @@ EPS = float(np.finfo(float).eps)
 
 
 def plain(values: Any) -> Any:
-    return values.detach().cpu().numpy() if isinstance(values, Tensor) else values
+    values = values.detach().cpu().numpy() if isinstance(values, Tensor) else values
+    if np.iscomplexobj(values):
+        raise ValueError("Complex values are not supported: pass the real and imaginary parts separately.")
+    return values
 
 
 def checked(value: Any, name: str, positive: bool = False) -> float:

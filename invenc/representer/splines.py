@@ -19,7 +19,11 @@ class _Spline(Regressor):
         points, values = self._data(X, y)
         if points.shape[1] != 1:
             raise ValueError(f"A spline takes one feature, not {points.shape[1]}.")
-        x, places, counts = np.unique(points[:, 0], return_inverse=True, return_counts=True)
+        x, places = np.unique(points[:, 0], return_inverse=True)
+        # 0.1 + 0.2 is 0.3: a slope across a gap that small would be all rounding.
+        apart = np.r_[True, np.diff(x) > np.maximum(1e-11 * np.ptp(x), 2 * EPS * abs(x[1:]))]
+        x, places = x[apart], (np.cumsum(apart) - 1)[places]
+        counts = np.bincount(places)
         means = np.bincount(places, values) / counts
         misses = values - means[places]
         if not checked(self.lam, "lam") and (clash := abs(misses) > 8 * EPS * abs(values)).any():

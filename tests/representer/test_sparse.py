@@ -125,3 +125,9 @@ def test_a_deep_spline_learns_with_few_knots_and_ends_affine():
     plane = np.linalg.lstsq(np.c_[x, np.ones(120)], ridge(x))[0]
     assert_allclose(flat.predict(new), np.c_[new, np.ones(120)] @ plane, atol=1e-3)
     assert flat.kkt_residual_ < 0.01
+
+
+@pytest.mark.parametrize("spline", [SparseSpline(0.008), SmoothSpline(0.008), SmoothSpline(1e-4, order=2)])
+def test_x_that_differ_by_rounding_are_one(spline):
+    x, y = np.array([0, 0.1, 0.2, 0.3, 0.1 + 0.2, 0.4, 0.5, 0.6]), [0, 1, 0.5, 2, 2.2, 1, 0, 1]
+    assert_allclose(spline.fit(x, y).predict(T), spline.fit(x.round(3), y).predict(T), atol=1e-9)

@@ -101,6 +101,11 @@ class RepresentersPage(Page):
             fits = _fitted(RepresenterConfig(**{name: getattr(chosen, name) for name in FIT_SETTINGS}))
         except ValueError as error:
             problem = explain(error)
+        if fits and max(_gap(fits.rkhs), _gap(fits.sparse)) > 1e-3:
+            problem = (
+                "A kernel fit stopped short of the optimum, as its duality gap shows: wide, smooth kernels need huge "
+                "cancelling weights to pass this close to the points. Raise λ, or narrow the kernel."
+            )
 
         def draw() -> None:
             self.report(problem, stale=False)
@@ -128,9 +133,13 @@ def _tidied(values: list[float], before: list[float]) -> list[float]:
     return [value if value in known else round(float(value), digits) for value in values]
 
 
+def _gap(fit: Any) -> float:
+    return fit.duality_gap_ / (fit.objective_ or 1)
+
+
 def _figures(fits: Fits) -> list[tuple[str, str, str]]:
     def note(fit: Any) -> str:
-        return f"duality gap {fit.duality_gap_ / (fit.objective_ or 1):.0e} of the objective"
+        return f"duality gap {_gap(fit):.0e} of the objective"
 
     return [
         ("Points M", str(len(fits.x)), f"kernel width {fits.width:.3g}"),
