@@ -6,7 +6,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from invenc._tensors import Shape
+from invenc._tensors import Shape, is_remote
 
 
 def lanczos(
@@ -29,6 +29,46 @@ def lanczos(
         previous, vector = vector, image / beside[-1]
     off = torch.tensor(beside[1:-1], dtype=torch.float64)
     return torch.tensor(diagonal, dtype=torch.float64).diag() + off.diag(1) + off.diag(-1), basis
+
+
+def exponential(matrices: Tensor) -> Tensor:
+    """The matrix exponential, by scaling and squaring in double precision.
+
+    torch's own errs by 1e-10 at some small norms, and looks at the norm. A device squares twelve times instead of
+    looking, which is accurate to rounding for norms up to a few hundred.
+    """
+    if matrices.shape[-1] == 1:
+        return matrices.exp()
+    squarings = 12
+    if not is_remote(matrices):
+        squarings = max(0, math.frexp(16 * float(torch.linalg.matrix_norm(matrices.detach()).max()))[1])
+    # Keeping exp − I, not exp, saves the digits of a small matrix.
+    scaled = excess = matrices.to(torch.promote_types(matrices.dtype, torch.float64)) / 2**squarings
+    for power in range(9, 1, -1):
+        excess = scaled + scaled @ excess / power
+    for _ in range(squarings):
+        excess = 2 * excess + excess @ excess
+    return (excess + torch.eye(matrices.shape[-1], device=matrices.device)).to(matrices)
+
+
+def leading_pair(matrices: Tensor) -> tuple[Tensor, Tensor]:
+    """Which of a stack of matrices has the largest norm, as a one-element index, and u vᴴ for its top singular pair."""
+    grams = matrices.mH @ matrices
+    if not is_remote(matrices):
+        peak = torch.linalg.eigvalsh(grams)[:, -1].argmax(0, keepdim=True) if len(grams) > 1 else torch.tensor([0])
+        right = torch.linalg.eigh(grams[peak]).eigenvectors[..., -1:]
+        projector = right @ right.mH
+    else:  # An eigensolver would make the processor wait, and high powers do not.
+        for _ in range(22):
+            grams = grams / torch.linalg.vector_norm(grams).clamp(min=1e-30)
+            grams = grams @ grams
+        peak = torch.linalg.matrix_norm(grams).argmax(0, keepdim=True)
+        projector = grams.index_select(0, peak)
+        projector = projector / torch.linalg.vector_norm(projector).clamp(min=1e-30)
+    pair = (matrices.index_select(0, peak) @ projector)[0]
+    # Tied singular values leave a mean of their pairs, whose nuclear norm must be 1.
+    length = torch.linalg.vector_norm(pair) * projector[0].diagonal().sum().real
+    return peak, pair / length.clamp(min=1e-30)
 
 
 def wrap_kernel(kernel: Tensor, shape: Shape) -> Tensor:

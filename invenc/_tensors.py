@@ -7,6 +7,7 @@ from torch import Tensor
 
 TensorLike = Tensor | ArrayLike
 Shape = tuple[int, ...]
+HOST = "cpu"
 
 
 def as_tensor(value: TensorLike) -> Tensor:
@@ -18,6 +19,16 @@ def as_tensor(value: TensorLike) -> Tensor:
     if value.is_complex():
         raise ValueError("Complex values are not supported: pass the real and imaginary parts separately.")
     return value if value.is_floating_point() else value.to(torch.get_default_dtype())
+
+
+def is_remote(value: Tensor) -> bool:
+    """Whether looking at its values would make the processor wait for a device. Training steps then must not."""
+    return value.device.type != HOST
+
+
+def sent(value: Tensor, like: Tensor) -> Tensor:
+    """A tensor made on the processor, such as a random draw, on the device of `like` without waiting for it."""
+    return value.to(like.device, non_blocking=value.is_cpu)
 
 
 def require_finite(value: Tensor, name: str) -> Tensor:
@@ -51,5 +62,6 @@ class Constant:
             dtype = other.dtype.to_real()
         key = (other.device, dtype)
         if key not in self._copies:
-            self._copies[key] = self.value.to(other.device, dtype)
+            with torch.inference_mode(False):  # The copy may serve training later.
+                self._copies[key] = self.value.to(other.device, dtype, copy=self.value.is_inference())
         return self._copies[key]

@@ -15,7 +15,15 @@ from invenc.config.presets import starting_point
 DEFAULTS = DashboardConfig()
 # A visitor shares the server with others: they name no file or device, and their runs are of bounded size.
 KERNEL = "problem.operator.kernel"
-SERVER_SIDE = {KERNEL, "problem.measured", "problem.grey", "train.device", "train.seconds", "train.ordering"}
+SERVER_SIDE = {
+    KERNEL,
+    "problem.measured",
+    "problem.grey",
+    "train.device",
+    "train.graphs",
+    "train.seconds",
+    "train.ordering",
+}
 POINTS, URL_POINTS = "representer.points", 3000
 """More characters than that stay out of the address, and wait for a reload as an upload does."""
 CAPS = {"problem.patch": 64, "train.steps": 50_000, "restore.steps": 500}

@@ -58,6 +58,7 @@ class TrainConfig(Config):
     )
     seed: int = number(0, "Seed", 0, 2**31 - 1, "Fixes the start, the batches and the noise.", step=1)
     device: str = Field("auto", description="auto, cpu, cuda or cuda:N.")
+    graphs: bool = Field(False, description="On CUDA, replay each step as one graph, unless it draws at random.")
 
     @property
     def uses_operator(self) -> bool:

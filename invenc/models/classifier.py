@@ -85,7 +85,7 @@ class Classifier(Encoder):
         clash = any(a != b and 1 not in (a, b) for a, b in zip(style.shape[::-1], shape[::-1], strict=False))
         if clash or style.shape[-1:] != shape[-1:]:
             raise ValueError(f"z has shape {tuple(style.shape)}, which does not go with the labels' {shape}.")
-        logs = (torch.eye(count).to(shares) * CERTAINTY + (1 - CERTAINTY) / count).log()
+        logs = (torch.eye(count, dtype=shares.dtype, device=shares.device) * CERTAINTY + (1 - CERTAINTY) / count).log()
         scores = self.simplex.inverse(functional.pad(logs, (0, 1)))
         values = (scores - scores.mean(-1, keepdim=True)) / self._gain
         style = self.coupling.inverse(style.to(shares), shares)

@@ -3,6 +3,7 @@
 from invenc.nn.activations import BiCELU, BiELU, BiReLU
 from invenc.nn.base import Reversible, Sequential, Untied
 from invenc.nn.bounded import BoundedResponse, BoundedWeight
+from invenc.nn.caching import cached
 from invenc.nn.coupling import AffineCoupling, ConditionalCoupling
 from invenc.nn.dirichlet import DirichletSoftmax, Leads, Softmax
 from invenc.nn.elementwise import Bias, Diagonal, SeparableDiagonal
@@ -58,5 +59,6 @@ __all__ = [
     "Untied",
     "UntiedWeight",
     "Weight",
+    "cached",
     "rebase",
 ]

@@ -10,9 +10,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from invenc._linalg import lanczos, wrap_kernel
-from invenc._tensors import Shape
-from invenc.nn.solve import Memo, factor, solve_rows
+from invenc._linalg import lanczos, leading_pair
+from invenc._tensors import Shape, is_remote
+from invenc.nn.caching import Memo
+from invenc.nn.fourier import mix, symbol
+from invenc.nn.solve import factor, solve_rows
+
+LANCZOS_MARGIN = 1.002
 
 
 class Action(ABC):
@@ -50,35 +54,24 @@ class MatrixAction(Action):
         return solve_rows(shifted, y, self._factors(shifted, lambda: factor(shifted)))
 
     def norm_direction(self, weight: Tensor) -> Tensor:
-        gram = weight.T @ weight
-        if len(gram) <= 128 or weight.is_meta:
-            right, margin = torch.linalg.eigh(gram).eigenvectors[:, -1], 1.0
-        else:
-            right, margin = _certified_top_vector(gram)
+        margin = 1.0 if weight.shape[1] <= 128 else LANCZOS_MARGIN
+        if margin == 1 or is_remote(weight):
+            return margin * leading_pair(weight[None])[1]
+        right = _certified_top_vector(weight.T @ weight)
         return margin * torch.outer(functional.normalize(weight @ right, dim=0), right)
 
 
-def _certified_top_vector(gram: Tensor, margin: float = 1.002) -> tuple[Tensor, float]:
+def _certified_top_vector(gram: Tensor) -> Tensor:
     """A unit v with margin² vᵀGv ≥ ‖G‖. Lanczos proposes it, and a Cholesky factorisation proves it."""
     start = torch.randn(len(gram), generator=torch.Generator().manual_seed(0)).to(gram)
     tridiagonal, basis = lanczos(gram.mv, start, steps=40, keep=True)
     vector = torch.linalg.eigh(tridiagonal).eigenvectors[:, -1].to(gram) @ torch.stack(basis)
     vector = functional.normalize(vector, dim=0)
     gap = -gram
-    gap.diagonal().add_(margin**2 * (vector @ gram @ vector) + torch.finfo(gram.dtype).tiny)
+    gap.diagonal().add_(LANCZOS_MARGIN**2 * (vector @ gram @ vector) + torch.finfo(gram.dtype).tiny)
     if torch.linalg.cholesky_ex(gap).info != 0:
         vector = torch.linalg.eigh(gram).eigenvectors[:, -1]
-    return vector, margin
-
-
-def symbol(kernel: Tensor, size: Shape) -> Tensor:
-    """A cross-correlation's frequency response on an image of `size`: (out, in, H, W // 2 + 1)."""
-    return torch.fft.rfft2(wrap_kernel(kernel, size)).conj()
-
-
-def mix(response: Tensor, x: Tensor) -> Tensor:
-    """Apply a response, as `symbol` gives it, to (N, in, H, W)."""
-    return torch.fft.irfft2((torch.fft.rfft2(x)[:, None] * response).sum(2), x.shape[-2:])
+    return vector
 
 
 def wrapped(x: Tensor, taps: Shape, mirrored: bool) -> Tensor:
@@ -132,13 +125,15 @@ class ConvAction(Action):
         density = 48 if min(weight.shape[:2]) == 1 else 12
         grid = tuple(max(1, density * degree) for degree in degrees)
         margin = math.prod(1 / math.cos(math.pi * d / n) for d, n in zip(degrees, grid, strict=True))
-        response = symbol(weight, grid).permute(2, 3, 0, 1).flatten(0, 1)
-        peak = torch.linalg.eigvalsh(response.mH @ response)[:, -1].argmax(0, keepdim=True)
-        left, _, right = torch.linalg.svd(response[peak][0])
+        peak, pair = leading_pair(symbol(weight, grid).permute(2, 3, 0, 1).flatten(0, 1))
         columns = grid[1] // 2 + 1
         rows_angle, columns_angle = (
-            2 * math.pi / points * frequency * (torch.arange(taps).to(weight) - taps // 2)
+            2
+            * math.pi
+            / points
+            * frequency
+            * (torch.arange(taps, dtype=weight.dtype, device=weight.device) - taps // 2)
             for points, frequency, taps in zip(grid, (peak // columns, peak % columns), weight.shape[2:], strict=True)
         )
         wave = torch.exp(1j * (rows_angle[:, None] + columns_angle))
-        return margin * (torch.outer(left[:, 0], right[0]).conj()[..., None, None] * wave).real
+        return margin * (pair.conj()[..., None, None] * wave).real

@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from invenc._tensors import TensorLike, as_tensor
 from invenc.nn.base import Bounds, InputShape, Reversible
+from invenc.nn.primitive import with_known_slope
 
 Scalar = Any  # A float when fixed and a tensor when learned; the formulas serve both.
 Curve = Callable[[Tensor, Scalar, Scalar, Scalar], tuple[Tensor, Tensor]]
@@ -19,53 +20,26 @@ def _log(value: Scalar) -> Scalar:
     return value.log() if isinstance(value, Tensor) else math.log(value)
 
 
+def _like(value: Scalar, other: Tensor) -> Tensor:
+    return value if isinstance(value, Tensor) else other.new_full((), value)
+
+
 def _exponential(x: Tensor, k: Scalar, beta: Scalar, gain: Scalar) -> tuple[Tensor, Tensor]:
     """Value and slope of gain β (exp(x/β) − 1), continued straight where its slope leaves [1/k, k]."""
     bent = x.clamp(-beta * _log(k * gain), beta * _log(k / gain))
-    slope = (bent / beta).exp_()
-    if isinstance(gain, Tensor) or gain != 1:
-        slope = slope * gain
-    return ((x - bent).add_(beta) * slope).sub_(gain * beta), slope
+    past = x - bent
+    slope = bent.mul_(1 / beta).exp_()
+    value = torch.lerp(_like(-beta, x), past, slope)
+    return (value * gain, slope * gain) if isinstance(gain, Tensor) or gain != 1 else (value, slope)
 
 
 def _logarithmic(y: Tensor, k: Scalar, beta: Scalar, gain: Scalar) -> tuple[Tensor, Tensor]:
     """Value and slope of the inverse of `_exponential`."""
-    level = (y / beta).add_(gain)
+    level = y.mul(1 / beta).add_(gain) if isinstance(beta, Tensor) else torch.add(_like(gain, y), y, alpha=1 / beta)
     bent = level.clamp(1 / k, k)
-    slope = bent.reciprocal()
-    return torch.addcmul(bent.log(), level, slope).sub_(1 + _log(gain)) * beta, slope
-
-
-class _WithKnownSlope(torch.autograd.Function):
-    """Backpropagates by one product with the saved slope, in place of a chain of elementwise steps."""
-
-    generate_vmap_rule = True
-
-    @staticmethod
-    def forward(x: Tensor, curve: Curve, k: float, beta: float, gain: float) -> tuple[Tensor, Tensor]:
-        return curve(x, k, beta, gain)
-
-    @staticmethod
-    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
-        x, ctx.curve, ctx.k, ctx.beta, ctx.gain = inputs
-        ctx.mark_non_differentiable(output[1])
-        ctx.set_materialize_grads(False)
-        ctx.save_for_backward(x, output[1])
-        ctx.save_for_forward(x, output[1])
-
-    @staticmethod
-    def _slope(ctx: Any) -> Tensor:
-        x, slope = ctx.saved_tensors
-        # A second derivative needs the slope as a function of x.
-        return ctx.curve(x, ctx.k, ctx.beta, ctx.gain)[1] if torch.is_grad_enabled() else slope
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor | None, _: None) -> tuple[Tensor | None, ...]:
-        return None if gradient is None else gradient * _WithKnownSlope._slope(ctx), None, None, None, None
-
-    @staticmethod
-    def jvp(ctx: Any, tangent: Tensor, *_: None) -> tuple[Tensor, None]:
-        return tangent * _WithKnownSlope._slope(ctx), None
+    slope, offset = bent.reciprocal(), _like(-beta * (1 + _log(gain)), y)
+    total = torch.addcmul(bent.log(), level, slope)
+    return total * beta + offset if isinstance(beta, Tensor) else torch.add(offset, total, alpha=beta), slope
 
 
 class Activation(Reversible):
@@ -134,7 +108,7 @@ class _Smooth(Activation):
         if isinstance(k, Tensor):
             k = k.to(x)
             return curve(x, k, *self._constants(k))[0]
-        return _WithKnownSlope.apply(x, curve, k, *self._constants(k))[0]
+        return with_known_slope(lambda at: curve(at, k, *self._constants(k)), x)
 
     def forward(self, x: TensorLike) -> Tensor:
         return self._evaluate(_exponential, as_tensor(x))

@@ -61,13 +61,27 @@ class Reversible(nn.Module, ABC):
         return torch.linalg.slogdet(torch.stack(jacobians).view(-1, size, size)).logabsdet
 
 
+def _first_parameter(module: nn.Module) -> Tensor | None:
+    """`next(module.parameters())`, which is slow enough to show in a small layer's step."""
+    for parameter in module._parameters.values():
+        if parameter is not None:
+            return parameter
+    for child in module._modules.values():
+        if child is not None and (found := _first_parameter(child)) is not None:
+            return found
+    return None
+
+
 def follows_input(method: Callable[[Layer, Tensor], Tensor]) -> Callable[..., Tensor]:
     """Let a layer take arrays, compute where its parameters are, and answer in the input's device and dtype."""
 
     @functools.wraps(method)
     def converted(self: Layer, x: TensorLike) -> Tensor:
         given = as_tensor(x)
-        return method(self, given.to(next(self.parameters(), given))).to(given)
+        like = _first_parameter(self)
+        if like is None or (like.dtype is given.dtype and like.device == given.device):
+            return method(self, given)
+        return method(self, given.to(like)).to(given)
 
     return converted
 

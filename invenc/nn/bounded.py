@@ -11,8 +11,10 @@ from invenc._linalg import wrap_kernel
 from invenc._tensors import Shape, TensorLike, as_tensor
 from invenc.nn.actions import Action
 from invenc.nn.base import Bounds
+from invenc.nn.caching import once
 from invenc.nn.initial import Init
-from invenc.nn.orthogonal import OrthogonalKernel, OrthogonalWeight, Retraction
+from invenc.nn.orthogonal import OrthogonalKernel, OrthogonalWeight
+from invenc.nn.rotation import Retraction
 from invenc.nn.weights import Weight
 
 
@@ -110,7 +112,7 @@ class BoundedResponse(_Factored):
         return 1 / (turn * moduli[0, :, : size[0], : size[1] // 2 + 1])
 
     def _scale(self, x: Tensor, inverse: bool) -> Tensor:
-        gain = self._gain(tuple(x.shape[-2:]))
+        gain = once(self, x.shape[-2:], lambda: self._gain(tuple(x.shape[-2:])))
         spectrum = torch.fft.rfft2(x)
         return torch.fft.irfft2(spectrum * (gain if inverse else 1 / gain).to(spectrum), x.shape[-2:])
 

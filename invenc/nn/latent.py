@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from invenc._tensors import Shape, TensorLike, as_generator, as_tensor
+from invenc._tensors import Shape, TensorLike, as_generator, as_tensor, sent
 from invenc.nn.base import Bounds, InputShape, Reversible
 
 
@@ -86,7 +86,7 @@ def gaussian_kl(mean: Tensor, log_variance: Tensor) -> Tensor:
 
 
 def gaussian_sample(mean: Tensor, log_variance: Tensor, generator: torch.Generator | int | None) -> Tensor:
-    noise = torch.randn(mean.shape, generator=as_generator(generator), dtype=mean.dtype).to(mean.device)
+    noise = sent(torch.randn(mean.shape, generator=as_generator(generator), dtype=mean.dtype), mean)
     return torch.addcmul(mean, noise, (log_variance / 2).exp())
 
 

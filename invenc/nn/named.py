@@ -7,8 +7,9 @@ import torch
 from invenc.nn.bounded import BoundedResponse, BoundedWeight
 from invenc.nn.initial import Init
 from invenc.nn.linear import Conv2d, Dense
-from invenc.nn.orthogonal import OrthogonalKernel, OrthogonalWeight, Retraction
+from invenc.nn.orthogonal import OrthogonalKernel, OrthogonalWeight
 from invenc.nn.resolvent import ResolventWeight
+from invenc.nn.rotation import Retraction
 
 
 class Orthogonal(Dense):

@@ -1,19 +1,22 @@
 """The IE's weights."""
 
 from collections.abc import Callable
-from typing import Any, Literal, Self, get_args
+from typing import Any, Self, get_args
 
 import torch
 from torch import Tensor, nn
 
-from invenc.nn.actions import Action, mix, symbol
+from invenc._tensors import is_remote
+from invenc.nn.actions import Action
 from invenc.nn.base import Bounds
+from invenc.nn.caching import Memo, once
+from invenc.nn.fourier import mix, symbol
 from invenc.nn.initial import Init, initial, resampling, small_if_identity
-from invenc.nn.skew import Factors, FullSkew, LowRankSkew, Skew
-from invenc.nn.solve import Memo
+from invenc.nn.rotation import Retraction, Turn, formed, rotation_of, skew_of, small_cayley
+from invenc.nn.skew import MAX_SERIES_NORM, Skew
 from invenc.nn.weights import Weight
 
-Retraction = Literal["cayley", "exp"]
+SMALL_SIZE = 128
 
 
 def _checked(retraction: Retraction) -> Retraction:
@@ -50,46 +53,38 @@ class OrthogonalWeight(Weight):
             base = initial(tall, "orthogonal" if init == "uniform" else init, generator)
         self.register_buffer("base", base)
         self.tangent = nn.Parameter(torch.zeros(tall))
-        self._factors: Factors = Memo()
-        self._norm: Memo[float] = Memo()
+        self._small = retraction == "cayley" and tall[0] <= SMALL_SIZE
+        self._derived: Memo[Skew] = Memo()
 
     def _skew(self) -> Skew:
-        rows, columns = self.base.shape
-        if rows == columns:
-            lower = self.tangent.tril(-1)
-            return FullSkew(lower - lower.T)
-        if rows > 4 * columns:
-            return LowRankSkew(self.tangent, self.base)
-        product = self.tangent @ self.base.T
-        return FullSkew(product - product.T)
+        return self._derived(self.tangent, lambda: skew_of(self.tangent, self.base, self.retraction))
+
+    def _can_turn(self) -> bool:
+        return self.retraction == "cayley" or (not is_remote(self.base) and self._skew().norm_bound <= MAX_SERIES_NORM)
 
     def _rotate(self, rows: Tensor, sign: int) -> Tensor:
-        skew = self._skew()
-        if self.retraction == "cayley":
-            return skew.cayley(rows, sign, self._factors)
-        if skew.size <= 32:
-            return skew.formed_exp(rows, sign)
-        return skew.exp(rows, sign, self._norm(self.tangent, lambda: skew.norm_bound(self.base)))
-
-    def _tall_times(self, rows: Tensor) -> Tensor:
-        if self.shape[0] == self.shape[1]:
-            return self._rotate(rows, +1) @ self.base.T
-        return self._rotate(rows @ self.base.T, +1)
+        turn = Turn(self._skew(), self.base, self.retraction, sign)
+        return turn(self.tangent, rows.reshape(-1, rows.shape[-1])).reshape(rows.shape)
 
     def _tall_matrix(self) -> Tensor:
-        if self.shape[0] == self.shape[1]:
-            return self._rotate(self.base, -1)
-        return self._rotate(self.base.T, +1).T
+        if self._small:
+            return small_cayley(self.tangent, self.base)
+        square = self.shape[0] == self.shape[1]
+        rows, sign = (self.base, -1) if square else (self.base.T, +1)
+        turned = (
+            self._rotate(rows, sign)
+            if self._can_turn()
+            else formed(self.tangent, self.base, self.retraction, rows, sign)
+        )
+        return turned if square else turned.T
 
     def _multiply(self, rows: Tensor, transposed: bool) -> Tensor:
-        if rows.numel() // rows.shape[-1] > self.base.shape[1]:  # More vectors than the matrix has columns.
-            matrix = self._tall_matrix()
-            return rows @ (matrix if transposed else matrix.T)
-        if not transposed:
-            return self._tall_times(rows)
+        if self._small or rows.numel() // rows.shape[-1] > self.base.shape[1] or not self._can_turn():
+            matrix = once(self, "matrix", self._tall_matrix)
+            return rows @ matrix if transposed else nn.functional.linear(rows, matrix)
         if self.shape[0] == self.shape[1]:
-            return self._rotate(rows @ self.base, -1)
-        return self._rotate(rows, -1) @ self.base
+            return self._rotate(rows @ self.base, -1) if transposed else self._rotate(rows, +1) @ self.base.T
+        return self._rotate(rows, -1) @ self.base if transposed else self._rotate(rows @ self.base.T, +1)
 
     def encode(self, x: Tensor, action: Action) -> Tensor:
         return self._multiply(x, transposed=not self.exact)
@@ -104,10 +99,11 @@ class OrthogonalWeight(Weight):
     @torch.no_grad()
     def rebase(self, threshold: float = 0.0) -> bool:
         """Fold the rotation into the base and restart from A = 0, if ‖A‖ may exceed `threshold`."""
-        if self._skew().norm_bound(self.base) <= threshold:
+        if self._skew().norm_bound <= threshold:
             return False
-        self.base = _polished(self._tall_matrix())
+        self.base.copy_(_polished(self._tall_matrix()))
         self.tangent.zero_()
+        self._derived = Memo()
         return True
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
@@ -118,10 +114,10 @@ class OrthogonalWeight(Weight):
 
     def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *arguments: Any) -> None:
         super()._load_from_state_dict(state_dict, prefix, *arguments)
-        self._norm = Memo()
         self._keep_orthogonal(state_dict.get(f"{prefix}base", self.base).dtype)
 
     def _keep_orthogonal(self, source: torch.dtype) -> None:
+        self._derived = Memo()
         # A base that came from a coarser dtype is orthogonal only to that dtype's rounding.
         if torch.finfo(source).eps > torch.finfo(self.base.dtype).eps:
             self.base = _polished(_polished(self.base))
@@ -150,21 +146,18 @@ class OrthogonalKernel(Weight):
         self.retraction = _checked(retraction)
         self.free = nn.Parameter(small_if_identity(self.shape, init, generator))
 
-    def _rotate(self, x: Tensor, sign: int) -> Tensor:
-        response = symbol(self.free.double(), x.shape[-2:]).permute(2, 3, 0, 1)
-        skew = sign * (response - response.mH)
-        if self.retraction == "exp":
-            rotation = torch.linalg.matrix_exp(skew.contiguous()) if self.shape[0] > 1 else skew.exp()
-        else:
-            identity = torch.eye(self.shape[0], device=x.device)
-            rotation = 2 * torch.linalg.inv_ex(identity - skew / 2).inverse - identity
-        return mix(rotation.permute(2, 3, 0, 1).to(x.dtype.to_complex()), x)
+    def _response(self, x: Tensor) -> Tensor:
+        def derive() -> Tensor:
+            response = symbol(self.free.double(), x.shape[-2:]).permute(2, 3, 0, 1)
+            return rotation_of(response - response.mH, self.retraction).permute(2, 3, 0, 1).to(x.dtype.to_complex())
+
+        return once(self, x.shape[-2:], derive)
 
     def encode(self, x: Tensor, action: Action) -> Tensor:
-        return self._rotate(x, +1)
+        return mix(self._response(x), x)
 
     def decode(self, y: Tensor, action: Action) -> Tensor:
-        return self._rotate(y, -1)
+        return mix(self._response(y).conj().transpose(0, 1), y)
 
     def bounds(self, action: Action) -> tuple[Bounds, Bounds]:
         return (1.0, 1.0), (1.0, 1.0)

@@ -6,11 +6,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from invenc._tensors import is_remote
 from invenc.nn.actions import Action, ConvAction, MatrixAction
 from invenc.nn.base import Bounds, InputShape, Reversible, follows_input, reciprocal
+from invenc.nn.caching import Memo, is_cached, once
 from invenc.nn.initial import Init, initial, small_if_identity
 from invenc.nn.resolvent import require_contraction
-from invenc.nn.solve import Memo
 
 
 class Residual(Reversible):
@@ -18,6 +19,7 @@ class Residual(Reversible):
 
     The inverse repeats x ← y + g(x)/λ until it stands still, and raises `LinAlgError` if it does not within the
     number of steps that λ guarantees. With `terms=K` it stops after K − 1, as a resolvent's series does.
+    Inside `cached` on a GPU it takes all the guaranteed steps, and does not look.
     With a `kernel_size` it acts on (..., size, H, W), and without on the last axis.
     """
 
@@ -51,7 +53,7 @@ class Residual(Reversible):
     def weights(self) -> list[Tensor]:
         """U and V, as they are used."""
         pairs = zip((self.inward, self.outward), self._directions, strict=True)
-        return [weight / self._norm(weight, memo).clamp(min=1) for weight, memo in pairs]
+        return once(self, "weights", lambda: [weight / self._norm(weight, memo).clamp(min=1) for weight, memo in pairs])
 
     def _step(self, x: Tensor, inward: Tensor, outward: Tensor) -> Tensor:
         batch = x.reshape(-1, *x.shape[1 - inward.ndim :])
@@ -65,12 +67,13 @@ class Residual(Reversible):
     @follows_input
     def inverse(self, y: Tensor) -> Tensor:
         weights, x = self.weights(), y
-        if self.terms is not None or y.is_meta:
-            for _ in range((self.terms or 2) - 1):
+        rounding = torch.finfo(y.dtype).eps
+        enough = math.ceil(math.log(rounding, 1 / self.lam))
+        if self.terms is not None or y.is_meta or (is_remote(y) and is_cached()):
+            for _ in range(self.terms - 1 if self.terms else enough):
                 x = y + self._step(x, *weights)
             return x
-        rounding = torch.finfo(y.dtype).eps
-        for taken in range(8 + math.ceil(math.log(rounding, 1 / self.lam))):
+        for taken in range(8 + enough):
             before, x = x, y + self._step(x, *weights)
             moved, size = float((x - before).detach().norm()), float(x.detach().norm() + (x - y).detach().norm())
             if not math.isfinite(moved):

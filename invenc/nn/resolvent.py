@@ -7,8 +7,8 @@ from torch import Tensor, nn
 
 from invenc.nn.actions import Action
 from invenc.nn.base import Bounds, reciprocal
+from invenc.nn.caching import Memo, once
 from invenc.nn.initial import Init, small_if_identity
-from invenc.nn.solve import Memo
 from invenc.nn.weights import Weight
 
 
@@ -55,7 +55,7 @@ class ResolventWeight(Weight):
 
     def contraction(self, action: Action) -> Tensor:
         """U/λ."""
-        return self.free / (self.lam * self._free_norm(action).clamp(min=1))
+        return once(self, "contraction", lambda: self.free / (self.lam * self._free_norm(action).clamp(min=1)))
 
     def encode(self, x: Tensor, action: Action) -> Tensor:
         return x - action.apply(self.contraction(action), x)

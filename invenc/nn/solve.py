@@ -1,45 +1,18 @@
 """Linear solves that share one factorisation between both directions and their backward passes."""
 
-from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
 
-Value = TypeVar("Value")
-
-
-class Memo(Generic[Value]):
-    """Remembers a non-differentiable function of a tensor for as long as the tensor's values stay the same.
-
-    It compares values, so it is never stale, however the parameters were changed.
-    """
-
-    def __init__(self) -> None:
-        self._entry: tuple[Tensor, Value] | None = None
-
-    def __call__(self, key: Tensor, compute: Callable[[], Value]) -> Value:
-        entry, key = self._entry, key.detach()
-        if entry is None or key.is_meta or not _same(entry[0], key):
-            with torch.inference_mode(False), torch.no_grad():
-                entry = self._entry = key.clone(), compute()
-        return entry[1]
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Memo, ()
-
-
-def _same(first: Tensor, second: Tensor) -> bool:
-    return (first.dtype, first.device) == (second.dtype, second.device) and torch.equal(first, second)
+from invenc.nn.primitive import Primitive
 
 
 def factor(matrix: Tensor) -> tuple[Tensor, Tensor]:
     return torch.linalg.lu_factor_ex(matrix.detach())[:2]
 
 
-class _Solve(torch.autograd.Function):
-    generate_vmap_rule = True
-
+class _Solve(Primitive):
     @staticmethod
     def forward(matrix: Tensor, rows: Tensor, lu: Tensor, pivots: Tensor, transposed: bool) -> Tensor:
         return torch.linalg.lu_solve(lu, pivots, rows.mT, adjoint=transposed).mT

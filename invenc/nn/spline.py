@@ -35,7 +35,7 @@ class BiSpline(Activation):
 
     @property
     def knots(self) -> Tensor:
-        return self._gap * (torch.arange(len(self.changes)).to(self.changes) - len(self.changes) // 2)
+        return self._gap * (torch.ones_like(self.changes).cumsum(0) - 1 - len(self.changes) // 2)
 
     @property
     def slopes(self) -> Tensor:

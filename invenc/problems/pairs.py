@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from invenc import operators
-from invenc._tensors import Constant, Shape
+from invenc._tensors import Constant, Shape, sent
 from invenc.config import ProblemConfig
 from invenc.data import ImageSet, Labels, load_set
 from invenc.data.stacks import spread
@@ -85,7 +85,7 @@ class Problem:
 
     def _draw(self, size: int, generator: torch.Generator, like: Tensor | None) -> tuple[Tensor, Tensor]:
         scenes = self._train.value if like is None else self._train.like(like)
-        chosen = torch.randint(len(scenes), (size,), generator=generator).to(scenes.device)
+        chosen = sent(torch.randint(len(scenes), (size,), generator=generator), scenes)
         drawn = scenes.index_select(0, chosen)
         if self.config.flips and self.operator is not None:
             across, down, turned = (torch.rand(3, generator=generator) < 0.5).tolist()

@@ -8,12 +8,13 @@ from torch import Tensor
 from torch.nn import functional
 
 from invenc import nn
-from invenc._tensors import TensorLike, as_tensor
+from invenc._tensors import TensorLike, as_tensor, sent
 from invenc.analysis import gramian
 from invenc.config import TrainConfig
 from invenc.config.base import REGISTERED
 from invenc.models import Classifier, Encoder
 from invenc.nn.latent import gaussian_kl, gaussian_sample
+from invenc.nn.primitive import with_known_slope
 
 LABEL_WEIGHT = 0.01
 """The cross-entropy's weight beside a cost for each pixel."""
@@ -21,10 +22,14 @@ LABEL_WEIGHT = 0.01
 
 def log_cosh(error: TensorLike, beta: float = 1.0) -> Tensor:
     """ln cosh(βe) / β for each entry, without overflow for large errors or cancellation for small ones."""
-    scaled = beta * as_tensor(error).abs()
-    small = torch.log1p(2 * torch.sinh(scaled.clamp(max=1) / 2) ** 2)
-    large = scaled + torch.log1p(torch.exp(-2 * scaled)) - math.log(2)
-    return torch.where(scaled < 1, small, large) / beta
+
+    def curve(at: Tensor) -> tuple[Tensor, Tensor]:
+        scaled = beta * at
+        size = scaled.abs()
+        near = size.clamp(max=20)  # Past that, ln cosh is a straight line to rounding.
+        return (torch.log1p(2 * torch.sinh(near / 2) ** 2) + (size - near)) / beta, scaled.tanh()
+
+    return with_known_slope(curve, as_tensor(error))
 
 
 def _free_operators(model: Encoder) -> Iterator[Tensor]:
@@ -65,13 +70,13 @@ def _nested(model: Encoder, x: Tensor, code: Tensor, config: TrainConfig, genera
     """The mean, over every prefix of the code, of the cost of rebuilding x from that prefix alone."""
     size = code.shape[1]
     if model.config.depth > 1 or config.loss != "mse":  # No closed form: draw one prefix an image.
-        kept = torch.arange(size) <= torch.randint(size, (len(code), 1), generator=generator)
-        return _cost(config)(model.inverse(code * kept.to(code)), x)
+        kept = sent(torch.arange(size) <= torch.randint(size, (len(code), 1), generator=generator), code)
+        return _cost(config)(model.inverse(code * kept), x)
     # With an affine decoder, dropping unit i adds zᵢdᵢ to the residual, and a share i/size of prefixes do.
-    decoded = model.inverse(torch.eye(size + 1, size).to(code)).flatten(1)
+    decoded = model.inverse(torch.eye(size + 1, size, dtype=code.dtype, device=code.device)).flatten(1)
     images, origin = decoded[:-1] - decoded[-1], decoded[-1]
     residual = torch.addmm(x.flatten(1) - origin, code, images, alpha=-1)
-    dropped = torch.arange(size).to(code) / size
+    dropped = torch.arange(size, dtype=code.dtype, device=code.device) / size
     crossed = 2 * (dropped * code * (residual @ images.T)).sum()
     added = (torch.minimum(dropped, dropped[:, None]) * (code.T @ code) * (images @ images.T)).sum()
     return (residual.square().sum() + crossed + added) / x.numel()
@@ -109,6 +114,7 @@ def _paired(model: Encoder, x: Tensor, y: Tensor, config: TrainConfig) -> Tensor
     return total if misfit is None else total + (misfit - misfit.detach())
 
 
+@nn.cached()
 def objective(model: Encoder, x: Tensor, y: Tensor, config: TrainConfig, generator: torch.Generator) -> Tensor:
     """Equation (4.33), (4.34) or (4.35) of the thesis, or for a classifier one on the labels y; plus the penalties."""
     if isinstance(model, Classifier):

@@ -65,7 +65,10 @@ class Optimiser:
         covariance = self.state[f"{index}.covariance{axis}"].addmm_(rows, rows.T, beta=0.95, alpha=0.05)
         basis = self.state[f"{index}.basis{axis}"]
         if taken % (REFRESH_EVERY * max(1, len(basis) // 64)) == 0:
-            basis.copy_(torch.linalg.eigh(covariance.double()).eigenvectors)
+            fresh, square = torch.linalg.eigh(covariance.double()).eigenvectors.to(basis), self.state[f"{index}.square"]
+            # The scales move with the basis. Left behind, a tiny one could meet a large mean and throw the weight away.
+            square.copy_(_along(square, axis, (basis.T @ fresh).square()))
+            basis.copy_(fresh)
         return basis
 
 

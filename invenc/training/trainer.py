@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import torch
 from torch import Tensor
@@ -17,6 +18,7 @@ from invenc.nn.elementwise import Scaling
 from invenc.problems import Pairs, Problem
 from invenc.training import losses, schedules
 from invenc.training.devices import choose_device
+from invenc.training.graphs import Graph
 from invenc.training.optimiser import Optimiser
 from invenc.training.snapshot import Record, Snapshot, Status
 
@@ -81,6 +83,7 @@ class Trainer:
         self.divergence = ""
         self._term_changes: list[tuple[int, int]] = []
         self._losses: list[Tensor] = []
+        self._graph: Graph | None = None
         with torch.no_grad():
             self._first_loss = self._last_loss = float(self._objective(start))
         self._keep_as_good()
@@ -110,18 +113,39 @@ class Trainer:
     def set_terms(self, terms: int) -> None:
         """Change the resolvents' Neumann terms in mid-run. The weights stay as they are."""
         self.model.set_terms(terms)
+        self._graph = None
         self._term_changes.append((self.step_count, terms))
         self.config = self.config.replace(model=self.model.config)
 
-    def _objective(self, generator: torch.Generator) -> Tensor:
+    def _batch(self, generator: torch.Generator) -> tuple[Tensor, Tensor]:
         train, like = self.config.train, self.model.y_mean
         if train.uses_labels:
-            x, y = self.problem.labelled(train.batch, generator, like)
-        elif train.objective == "reconstruct":
-            x = y = self.problem.sample(train.batch, generator, like)
-        else:
-            x, y, _ = self.problem.batch(train.batch, generator, like)
-        return losses.objective(self.model, x, y, train, generator)
+            return self.problem.labelled(train.batch, generator, like)
+        if train.objective == "reconstruct":
+            return (x := self.problem.sample(train.batch, generator, like)), x
+        return self.problem.batch(train.batch, generator, like)[:2]
+
+    def _objective(self, generator: torch.Generator) -> Tensor:
+        return losses.objective(self.model, *self._batch(generator), self.config.train, generator)
+
+    def _backpropagate(self) -> Tensor:
+        """Leave the gradient of a new batch's loss in the parameters, and return that loss."""
+        train = self.config.train
+        self.optimiser.zero_grad()
+        if (
+            train.graphs
+            and self.model.y_mean.is_cuda
+            and not (self.config.model.stochastic or train.ordering == "nested")
+        ):
+            batch, loss = (
+                self._batch(self.generator),
+                partial(losses.objective, self.model, config=train, generator=self.generator),
+            )
+            self._graph = self._graph or Graph(loss, self.optimiser.parameters, batch)
+            return self._graph(*batch)
+        value = self._objective(self.generator)
+        value.backward()
+        return value.detach()
 
     def step(self) -> None:
         """Take one step, unless the run is over."""
@@ -136,20 +160,18 @@ class Trainer:
 
     def _descend(self) -> None:
         train = self.config.train
-        loss = self._objective(self.generator)
+        loss = self._backpropagate()
         if self.step_count % CHECK_EVERY == 0:
-            if not self._is_sound(float(loss.detach())):
+            if not self._is_sound(float(loss)):
                 return
-            if float(loss.detach()) <= 2 * max(self._first_loss, 0.01):
+            if float(loss) <= 2 * max(self._first_loss, 0.01):
                 self._keep_as_good()
-        self.optimiser.zero_grad()
-        loss.backward()
         if train.ordering == "masked":
             schedules.mask_gradients(self.model, self.step_count, train.steps)
         share = schedules.one_cycle(self.step_count, train.steps) if train.schedule == "cycle" else 1.0
         self.optimiser.step(share * self.rate, self.step_count)
         self.step_count += 1
-        self._losses.append(loss.detach())
+        self._losses.append(loss)
         if self.step_count % CHECK_EVERY == 0:
             nn.rebase(self.model, REBASE_NORM)
 

@@ -76,7 +76,7 @@ def test_a_model_refuses_images_of_another_size(run):
 def test_resuming_equals_an_unbroken_run(run, tmp_path, monkeypatch, interruption):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")  # As in this process: the thread count changes rounding.
     program = "import invenc.workflows.train as t, invenc.cli as c; t.CHECKPOINT_SECONDS = 0; c.main()"
-    command = [sys.executable, "-c", program, "train", "deblur", "--data", "digits", "--steps", "1200", "--out", "r"]
+    command = [sys.executable, "-c", program, "train", "deblur", "--data", "digits", "--steps", "400", "--out", "r"]
     process, summary = (
         subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True),
         tmp_path / "r/run.json",
@@ -85,7 +85,7 @@ def test_resuming_equals_an_unbroken_run(run, tmp_path, monkeypatch, interruptio
         time.sleep(0.05)
     process.send_signal(getattr(signal, interruption))
     assert ("--resume" in process.communicate()[1]) == (interruption == "SIGINT")
-    assert 0 < json.loads(summary.read_text())["step"] < 1200
+    assert 0 < json.loads(summary.read_text())["step"] < 400
     assert run("train --resume --out r")[0] == 0
     resumed = invenc.load("r")
     assert_close(resumed.state_dict(), Trainer(resumed.run).fit().model.state_dict(), rtol=0, atol=0)

@@ -47,7 +47,7 @@ LAYERS = {
             outputs >= inputs,
         )
         for retraction in ("cayley", "exp")
-        for inputs, outputs in [(5, 5), (3, 5), (5, 3), (2, 10), (10, 2), (3, 40)]
+        for inputs, outputs in [(5, 5), (3, 5), (5, 3), (2, 10), (10, 2), (3, 40), (3, 130)]
     },
     "resolvent": (lambda g: nn.Resolvent(5, 1.1, generator=g), (5,), True),
     "resolvent-series": (lambda g: nn.Resolvent(5, 1.5, terms=4, generator=g), (5,), False),

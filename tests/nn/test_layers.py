@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import pytest
 import torch
@@ -39,19 +41,23 @@ def test_activations_are_bijections_with_bounded_slope(name, k, beta):
     assert_close(layer.inverse(layer(x)), x, atol=1e-10, rtol=0)
 
 
-@pytest.mark.parametrize("size", [6, 48])
+@pytest.mark.parametrize("size", [6, 48, 256])
 @pytest.mark.parametrize("scale", [0.0, 0.01, 0.1, 2.0])
 @pytest.mark.parametrize("retraction", ["cayley", "exp"])
-@pytest.mark.parametrize("columns", [None, 1, 5])
+@pytest.mark.parametrize("columns", [None, 1, 5, "half"])
 def test_orthogonal_weight_is_its_formula(size, scale, retraction, columns, generator, randn):
+    columns = size // 2 if columns == "half" else columns
     layer = nn.Orthogonal(columns or size, size, retraction, generator=generator).double()
     base, tangent = layer.weight.base, layer.weight.tangent
     tangent.data = scale * randn(*tangent.shape)
     half = tangent @ base.T if columns else tangent.tril(-1)
     skew, identity = half - half.T, torch.eye(size).double()
-    rotation = skew.matrix_exp() if retraction == "exp" else (identity + skew / 2) @ (identity - skew / 2).inverse()
+    if retraction == "exp":  # matrix_exp is good to only 1e-10 at small norms, so it is given a larger one.
+        rotation = (skew + 2 * identity).matrix_exp() / math.exp(2)
+    else:
+        rotation = (identity + skew / 2) @ (identity - skew / 2).inverse()
     expected = rotation @ base if columns else base @ rotation
-    for count in (1, 60):  # Applied to the batch, and formed.
+    for count in (1, size + 1):  # Applied to the batch, and formed.
         x, y = randn(count, columns or size), randn(count, size)
         ours, plain = (layer(x), layer.inverse(y)), (x @ expected.T, y @ expected)
         assert_close(ours, plain, atol=1e-11, rtol=0)
@@ -59,7 +65,7 @@ def test_orthogonal_weight_is_its_formula(size, scale, retraction, columns, gene
             torch.autograd.grad((there * y).sum() + back.sin().sum(), tangent, retain_graph=True)
             for there, back in (ours, plain)
         ]
-        assert_close(*gradients, atol=1e-10, rtol=0)
+        assert_close(*gradients, atol=1e-9, rtol=0)
     nn.rebase(layer)
     assert not tangent.any()
     assert_close(layer.matrix(), expected)

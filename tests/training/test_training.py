@@ -216,14 +216,6 @@ def test_background_runs_take_turns_and_obey():
                 run.close()
 
 
-@pytest.mark.gpu
-@pytest.mark.parametrize("config", [SMALL, ROTATING, SMALL.with_values({"model.family": "hybrid"})])
-def test_cuda_training_follows_the_cpu(config):
-    config = config.with_values({"train.optimiser": "adam", "train.rate": 1e-3, "train.steps": 12})
-    cpu, cuda = (Trainer(config.with_values({"train.device": name})).fit() for name in ("cpu", "cuda"))
-    assert cuda.latest.psnr_x == pytest.approx(cpu.latest.psnr_x, abs=0.05)
-
-
 def test_the_tv2_penalty_straightens_a_spline():
     def bent(weight):
         changes = {"problem.data": "digits", "model.activation": "spline", "train.tv2": weight, "train.steps": 120}
@@ -231,3 +223,13 @@ def test_the_tv2_penalty_straightens_a_spline():
         return sum(layer.tv2() for layer in model.modules() if hasattr(layer, "tv2"))
 
     assert bent(0.1) < 0.02 * bent(0)
+
+
+def test_soap_takes_no_huge_step_when_its_basis_turns():
+    weight = torch.zeros(4, 4, requires_grad=True)
+    optimiser = Optimiser([weight], [weight])
+    for taken in range(60):  # One direction after another takes the lead, and the others have no gradient.
+        before, weight.grad = weight.detach().clone(), torch.zeros(4, 4)
+        weight.grad[taken // 15, taken // 15] = 2.0 ** (taken // 15)
+        optimiser.step(1.0, taken)
+        assert (weight - before).abs().max() < 4

@@ -1,0 +1,54 @@
+"""The trainer's overhead, and the quality that the presets reach on grey CIFAR-100 within two minutes."""
+
+import statistics
+import time
+
+from benchmarks.speed.timing import Row, Rows, Setting, seconds
+from invenc import analysis
+from invenc.config import PRESETS, RunConfig
+from invenc.problems import Problem
+from invenc.training import Trainer, losses
+from invenc.training.background import FRAME_SECONDS
+
+BUDGET = 120
+
+
+def bare_loop(trainer: Trainer) -> None:
+    train, model = trainer.config.train, trainer.model
+    for taken in range(train.steps):
+        x, y, _ = trainer.problem.batch(train.batch, trainer.generator, model.y_mean)
+        trainer.optimiser.zero_grad()
+        losses.objective(model, x, y, train, trainer.generator).backward()
+        trainer.optimiser.step(trainer.rate / 2, taken)
+
+
+def overhead(config: RunConfig) -> Row:
+    problem, ratios = Problem(config.problem), []
+    for _ in range(9):
+        bare, whole = Trainer(config, problem), Trainer(config, problem)
+        ratios.append(seconds(lambda: list(whole.run(FRAME_SECONDS))) / seconds(lambda: bare_loop(bare)))  # noqa: B023
+    share = statistics.median(ratios) - 1
+    return Row("Trainer overhead, with the dashboard's snapshots", f"{share:.1%}", "≤ 10%", share <= 0.1)
+
+
+def quality(work: str, config: RunConfig, least: float) -> Row:
+    problem, began = Problem(config.problem), time.perf_counter()
+    # The budget is met by an estimate, so it keeps a margin.
+    last = Trainer(config.with_values({"train.seconds": 0.92 * BUDGET}), problem).fit()
+    taken, psnr = time.perf_counter() - began, analysis.score(last.model, problem.held_out()).psnr_x
+    result = f"{psnr:.2f} dB after {taken:.0f} s ({last.latest.step} steps)"
+    return Row(work, result, f"≥ {least} dB in {BUDGET} s", psnr >= least and taken <= BUDGET)
+
+
+def rows(setting: Setting) -> Rows:
+    device = {"train.device": str(setting.device)}
+    yield overhead(RunConfig().with_values(device | {"train.steps": 150}))
+    if setting.device.type == "cuda":
+        times = [Trainer(RunConfig().with_values(device | {"train.graphs": on})).fit().latest.seconds for on in (0, 1)]
+        yield Row("The default run, without and with a CUDA graph", f"{times[0]:.2f} s; {times[1]:.2f} s")
+    if setting.cifar:
+        config = PRESETS["deblur"].with_values(
+            device | {"problem.data": sorted(map(str, setting.cifar.glob("cifar100*.npz")))}
+        )
+        yield quality("A PIE on CIFAR-100, no noise", config.with_values({"problem.noise": 0}), 32.6)
+        yield quality("`deblur` on CIFAR-100, noise 0.01", config, 29.5)

@@ -1,0 +1,101 @@
+"""Training on a GPU, and as much of that as can be checked without one."""
+
+import pytest
+import torch
+from torch.testing import assert_close
+
+from invenc import _tensors
+from invenc.config import PRESETS, RunConfig
+from invenc.training import Trainer, losses
+from invenc.training.optimiser import Optimiser
+from tests.devices import NoWaiting
+
+SMALL = RunConfig().with_values({"problem.data": "digits", "train.batch": 4, "train.device": "cpu"})
+FAMILIES = "untied", "tied", "orthogonal", "resolvent", "hybrid", "bounded", "residual", "flow"
+CHANGES = [
+    *({"model.family": family, "model.layer": layer} for family in FAMILIES for layer in ("conv", "dense")),
+    *({"model.family": "orthogonal", "model.layer": layer, "model.retraction": "exp"} for layer in ("conv", "patch")),
+    *({"model.family": "orthogonal", "model.layer": "dense", "model.width": width} for width in (160, 400)),
+    {"model.family": "hybrid", "model.layer": "dense", "model.width": 160},
+    {"model.activation": "spline", "train.tv2": 0.1, "problem.flips": True},
+    {"model.learnable": True, "train.parseval": 0.1, "train.weight_penalty": 0.1, "train.loss": "logcosh"},
+    {"problem.noise_kind": "poisson"},
+    {"problem.operator": "downsample:2", "model.family": "flow", "model.latent": True},
+    *(
+        {"model.layer": "dense", "model.depth": depth, "model.bottleneck": 4, "train.objective": "reconstruct"}
+        | {"train.ordering": ordering}
+        for ordering, depth in (("nested", 1), ("nested", 2), ("masked", 1))
+    ),
+]
+CONFIGS = [SMALL.with_values(changes) for changes in CHANGES] + [
+    PRESETS[name].with_values({"train.device": "cpu", "model.head": head})
+    for name in ("classify", "generate")
+    for head in ("softmax", "dirichlet")
+]
+
+
+@pytest.mark.parametrize("config", CONFIGS)
+class TestStep:
+    def test_it_never_waits_for_the_device(self, config):
+        trainer = Trainer(config)
+        parameters = list(trainer.model.to("meta").parameters())
+        trainer.optimiser, trainer.step_count = Optimiser(parameters, [p for p in parameters if p.ndim > 1]), 1
+        trainer.step()  # The first sends the data and the tables over.
+        with NoWaiting():
+            trainer.step()
+        assert trainer.step_count == 3
+
+    def test_the_devices_methods_give_the_same_gradients(self, config, monkeypatch):
+        trainer = Trainer(config.with_values({"train.steps": 5}))
+        trainer.fit()
+        model = trainer.model.double()
+
+        def gradients():
+            loss = trainer._objective(torch.Generator().manual_seed(0))
+            return loss, torch.autograd.grad(loss, list(model.parameters()), materialize_grads=True)
+
+        expected = gradients()
+        monkeypatch.setattr(_tensors, "HOST", None)
+        assert_close(gradients(), expected, atol=1e-4, rtol=1e-3)
+
+    @pytest.mark.gpu
+    @pytest.mark.parametrize("graphs", [False, True])
+    def test_cuda_follows_the_cpu(self, config, graphs):
+        config = config.with_values({"train.optimiser": "adam", "train.rate": 1e-3, "train.steps": 12})
+        cuda = Trainer(config.with_values({"train.device": "cuda", "train.graphs": graphs}))
+        assert cuda.fit().latest.psnr_x == pytest.approx(Trainer(config).fit().latest.psnr_x, abs=0.05)
+
+    @pytest.mark.gpu
+    def test_cuda_never_waits(self, config):
+        trainer = Trainer(config.with_values({"train.device": "cuda"}))
+        trainer.step()
+        torch.cuda.set_sync_debug_mode("error")
+        try:
+            trainer.step()
+        finally:
+            torch.cuda.set_sync_debug_mode("default")
+        assert trainer.step_count == 2
+
+
+def test_the_stand_in_notices_waiting():
+    x = torch.ones(2, 2, device="meta")
+    for waits in (
+        lambda: torch.linalg.eigh(x),
+        lambda: torch.ones(2).to(x),
+        lambda: x.index_select(0, torch.tensor([0])),
+    ):
+        with NoWaiting(), pytest.raises(AssertionError):
+            waits()
+
+
+@pytest.mark.parametrize("config", CONFIGS[:19])
+def test_caching_changes_no_gradient(config):
+    trainer = Trainer(config.with_values({"train.steps": 3}))
+    trainer.fit()
+    model, generator = trainer.model.double(), torch.Generator()
+    x, y, _ = trainer.problem.batch(4, generator, model.y_mean)
+    both = (
+        objective(model, x, y, config.train, generator)
+        for objective in (losses.objective, losses.objective.__wrapped__)
+    )
+    assert_close(*(torch.autograd.grad(loss, list(model.parameters()), materialize_grads=True) for loss in both))
