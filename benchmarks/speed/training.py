@@ -8,7 +8,7 @@ from invenc import analysis
 from invenc.config import PRESETS, RunConfig
 from invenc.problems import Problem
 from invenc.training import Trainer, losses
-from invenc.training.background import FRAME_SECONDS
+from invenc.training.background import TURN_SECONDS
 
 BUDGET = 120
 
@@ -26,7 +26,7 @@ def overhead(config: RunConfig) -> Row:
     problem, ratios = Problem(config.problem), []
     for _ in range(9):
         bare, whole = Trainer(config, problem), Trainer(config, problem)
-        ratios.append(seconds(lambda: list(whole.run(FRAME_SECONDS))) / seconds(lambda: bare_loop(bare)))  # noqa: B023
+        ratios.append(seconds(lambda: list(whole.run(TURN_SECONDS))) / seconds(lambda: bare_loop(bare)))  # noqa: B023
     share = statistics.median(ratios) - 1
     return Row("Trainer overhead, with the dashboard's snapshots", f"{share:.1%}", "≤ 10%", share <= 0.1)
 

@@ -166,6 +166,11 @@ class RunSlot:
         return Frame() if run is None else run.frame
 
     @property
+    def place(self) -> int:
+        run = self._run
+        return 0 if run is None else run.place
+
+    @property
     def playing(self) -> bool:
         return self._run is not None and self._run.playing
 

@@ -66,7 +66,7 @@ def _run(problem: dict[str, object], model: dict[str, object], train: dict[str, 
 
 _LABELLED: dict[str, object] = {"layer": "dense", "init": "orthogonal"}
 PRESETS: dict[str, RunConfig] = {
-    "deblur": _run({}, {}, {"steps": 3000}),
+    "deblur": _run({}, {"depth": 4, "kernel_size": 7, "beta": 0.2}, {"steps": 2400, "rate": 0.02}),
     "deblur-exact": _run({}, {"family": "bounded", "depth": 1, "bound": 1000}, {}),
     "deblur-latent": _run({}, {"family": "flow", "latent": True, "inner_depth": 3}, {"steps": 2000}),
     "upscale": _run(

@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+import weakref
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
@@ -15,6 +16,9 @@ from invenc.training.snapshot import Snapshot
 from invenc.training.trainer import Trainer
 
 TURN_SECONDS = 0.3
+FIRST_TURN_SECONDS = 0.05
+NEWS_SECONDS = 2.0
+"""How often a waiting run hears of its place."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +29,32 @@ class Frame:
     message: str = ""
     snapshots: tuple[Snapshot, ...] = ()
     watched: Pairs | None = None
+
+
+class _Line:
+    """The runs that wait for one executor. Those that have someone waiting on a click go first."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self.waiting: list[BackgroundRun] = []
+
+    def join(self, run: "BackgroundRun") -> None:
+        with self._lock:
+            self.waiting.append(run)
+
+    def ordered(self) -> list["BackgroundRun"]:
+        return sorted(self.waiting, key=lambda run: run.playing and run.frame.state == "training" and not run._requests)
+
+    def serve(self) -> None:
+        with self._lock:
+            run, *others = self.ordered()
+            self.waiting = [each for each in self.waiting if each is not run]
+        for other in others:
+            other._tell(NEWS_SECONDS)
+        run._turn()
+
+
+_LINES: "weakref.WeakKeyDictionary[Executor, _Line]" = weakref.WeakKeyDictionary()
 
 
 class BackgroundRun:
@@ -48,7 +78,19 @@ class BackgroundRun:
         self._requests: list[Callable[[Trainer], None]] = []
         self._lock = threading.Lock()
         self._queued = self._closed = False
+        self._line, self._told = _LINES.setdefault(executor, _Line()), time.monotonic()
         self._queue()
+
+    @property
+    def place(self) -> int:
+        """Its place among the runs that wait for a worker, from 1; or 0 if it is not waiting."""
+        line = self._line.ordered()
+        return line.index(self) + 1 if self in line else 0
+
+    def _tell(self, unless_within: float = 0.0) -> None:
+        if not self._closed and (now := time.monotonic()) - self._told >= unless_within:
+            self._told = now
+            self.on_frame()
 
     def play(self) -> None:
         self.playing = True
@@ -92,8 +134,9 @@ class BackgroundRun:
             if self._queued or self._closed:
                 return
             self._queued = True
+        self._line.join(self)
         with suppress(RuntimeError):  # The executor refuses work once the interpreter is exiting.
-            self._executor.submit(self._turn)
+            self._executor.submit(self._line.serve)
 
     def _turn(self) -> None:
         try:
@@ -106,23 +149,25 @@ class BackgroundRun:
             self.frame = replace(self.frame, state="failed", message=explain(error))
         if self._closed:
             self.close()
-        else:
-            self.on_frame()
         with self._lock:
             self._queued = False
         if self.playing or self._requests:
             self._queue()
+        self._tell()
 
     def _work(self) -> None:
-        trainers, first = self._trainers, not self._trainers
-        if first:
+        trainers = self._trainers
+        if not trainers:
             trainers = self._trainers = self._build()
         with self._lock:
             requests, self._requests = self._requests, []
         for change in requests:
             for trainer in trainers:
                 change(trainer)
-        until = time.perf_counter() + (0 if first else TURN_SECONDS)
+        if self.playing and not trainers[0].history:
+            for trainer in trainers:
+                trainer.snapshot()  # The curves begin at step 0.
+        until = time.perf_counter() + (TURN_SECONDS if self.frame.state == "training" else FIRST_TURN_SECONDS)
         while self.playing and time.perf_counter() < until and _all_ready(trainers):
             for trainer in trainers:
                 trainer.step()

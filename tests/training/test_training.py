@@ -1,5 +1,5 @@
 import threading
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Executor, ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -233,3 +233,20 @@ def test_soap_takes_no_huge_step_when_its_basis_turns():
         weight.grad[taken // 15, taken // 15] = 2.0 ** (taken // 15)
         optimiser.step(1.0, taken)
         assert (weight - before).abs().max() < 4
+
+
+def test_runs_know_their_place_and_a_click_goes_first():
+    class ByHand(Executor):
+        def submit(self, job):
+            jobs.append(job)
+
+    jobs, endless, pool = [], SMALL.with_values({"train.steps": 10**6}), ByHand()
+    runs = [BackgroundRun(lambda: [Trainer(endless)], pool, playing=True) for _ in range(3)]
+    for _ in range(4):
+        jobs.pop()()
+    assert [run.place for run in runs] == [3, 1, 2]
+    assert all(run.frame.snapshots[0].history[0].step == 0 < run.frame.snapshots[0].latest.step for run in runs)
+    runs[0].pause()
+    assert [run.place for run in runs] == [1, 2, 3]
+    jobs.pop()()
+    assert (runs[0].frame.state, [run.place for run in runs]) == ("paused", [0, 1, 2])

@@ -63,6 +63,8 @@ class RunPage(Page):
 
     def __init__(self, session: Session) -> None:
         self.transport = Transport(self.slot, lambda message: session.say(message))
+        self._announced: Frame | None = None
+        self._place = Refresher(lambda: lambda: self.transport.show(self.slot().frame), session.say)
         super().__init__(session)
 
     def slot(self) -> RunSlot:
@@ -97,4 +99,9 @@ class RunPage(Page):
         super().activate()
 
     def on_frame(self) -> None:
-        self._refresher.request()
+        frame, before, self._announced = self.slot().frame, self._announced, self.slot().frame
+        (self._place if frame is before else self._refresher).request()
+
+    def close(self) -> None:
+        self._place.close()
+        super().close()

@@ -1,0 +1,118 @@
+"""The dashboard in headless Chromium, which shares the machine with the server.
+
+One tab is real. The others are clients that receive every frame but draw nothing, as their own computers would do that.
+"""
+
+import statistics
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from benchmarks.speed.timing import Row, Rows, Setting
+from invenc.register import PLUGIN_VARIABLE
+from tests.browser import Tab, chromium, serving
+from tests.pupils import Classroom
+
+IMAGE = "Reconstruction x̂/image"
+MOVES = 24
+# From the key press until the frame after the reconstruction's figure has been painted with new data.
+ARM = """() => {
+  const find = (name) => Bokeh.documents[0].get_model_by_name(name)
+  const view = Bokeh.index.find_one(find("Reconstruction x̂")), source = find("Reconstruction x̂/image")
+  const old = source.data
+  window.latency = new Promise((resolve, reject) => {
+    setTimeout(() => reject(new Error("no repaint")), 20000)
+    let began
+    document.addEventListener("keydown", (event) => began = event.timeStamp, {capture: true, once: true})
+    const painted = () => {
+      if (source.data === old) return
+      view.repainted.disconnect(painted)
+      requestAnimationFrame(() => resolve(performance.now() - began))
+    }
+    view.repainted.connect(painted)
+  })
+}"""
+# From the click until the frame after the loss curve has a second point.
+FIRST_FRAME = """() => {
+  window.latency = new Promise((resolve) => document.addEventListener("click", (event) => {
+    const look = () => Bokeh.documents[0].get_model_by_name("Training loss/model").get_length() > 1
+      ? requestAnimationFrame(() => resolve(performance.now() - event.timeStamp)) : setTimeout(look, 10)
+    look()
+  }, {capture: true, once: true}))
+}"""
+
+
+def within(work: str, times: list[float], most: float) -> Row:
+    middle = statistics.median(times)
+    return Row(work, f"{middle:.0f} ms (slowest {max(times):.0f})", f"≤ {most:,} ms", middle <= most)
+
+
+def slider(tab: Tab, work: str, most: int) -> Row:
+    times = []
+    for path in ("regularise.lam", "regularise.rank"):
+        tab.control(path).locator("input[type=range]").focus()
+        for move in range(MOVES // 2):
+            tab.page.evaluate(ARM)
+            tab.page.keyboard.press("ArrowLeft" if move // 6 % 2 else "ArrowRight")
+            times.append(tab.page.evaluate("window.latency"))
+            tab.page.wait_for_timeout(200)
+    return within(f"Slider to pixels, {work}", times, most)
+
+
+def opening(browser: Any, url: str) -> float:
+    """With an empty cache, until the reconstruction is in the page."""
+    tab = Tab(browser, url)
+    tab.data(IMAGE)
+    taken = tab.page.evaluate("new Promise((done) => requestAnimationFrame(() => done(performance.now())))")
+    tab.page.close()
+    return taken
+
+
+def first_frame(tab: Tab) -> float:
+    tab.press("Reset")
+    tab.wait_for_text("Untrained")
+    tab.page.wait_for_timeout(1500)
+    tab.page.evaluate(FIRST_FRAME)
+    tab.press("Train")
+    return tab.page.evaluate("window.latency")
+
+
+def memory() -> Row:
+    with tempfile.TemporaryDirectory() as folder:
+        # A closed tab's run is kept for half an hour, in case of a reload.
+        (plugin := Path(folder) / "brief.py").write_text("from invenc.app import shell; shell.SHELF.seconds = 1")
+        brief = "--check-unused-sessions", "1000", "--unused-session-lifetime", "5000"
+        with serving(("panel", "serve", "dashboards/", *brief), variables={PLUGIN_VARIABLE: str(plugin)}) as server:
+            sizes = []
+            for _ in range(6):
+                with Classroom(f"{server.url}?page=train&train.steps=30", 5) as room:
+                    room.press_train()
+                    room.wait_for("Finished at")
+                time.sleep(12)
+                sizes.append(psutil.Process(server.process.pid).memory_info().rss / 1e6)
+    result = f"{sizes[-1]:.0f} MB against {sizes[0]:.0f}"
+    return Row("Server memory after 30 tabs, and after 5", result, "≤ 100 MB more", sizes[-1] - sizes[0] <= 100)
+
+
+def rows(setting: Setting) -> Rows:
+    with serving() as server, chromium() as browser:
+        yield within("Opening the page", [opening(browser, server.url) for _ in range(6)][1:], 4000)
+        tab = Tab(browser, f"{server.url}?train.steps=50000")
+        tab.data(IMAGE)
+        tab.page.wait_for_timeout(3000)
+        yield slider(tab, "idle", 150)
+        tab.open("Train")
+        yield within("First training frame after the click", [first_frame(tab) for _ in range(5)], 1000)
+        tab.open("Regularise")
+        for count, most in ((5, 400), (30, 1000)):
+            with Classroom(f"{server.url}?page=train&train.steps=50000", count - 1) as room:
+                room.press_train()
+                room.wait_for("Training: step")
+                room.wait_for("in the queue")
+                yield slider(tab, f"{count} tabs training", most)
+        assert not tab.errors
+        assert not server.errors(), server.errors()
+    yield memory()
