@@ -63,17 +63,14 @@ class TabMemory(JSComponent):
 
 
 class QuickerBokeh(JSComponent):
-    """Removes two costs that grow with the number of figures. Both reach into BokehJS, hence its pin.
+    """Each widget that appears or changes size asks for a layout of the whole page: a burst of those becomes one.
 
-    Each tick label looks for CSS overrides of its style, which this page never sets and which cost half of a
-    repaint. Each widget that appears or changes size asks for a layout of the whole page: a burst of those
-    becomes one. A layout that was just rebuilt waits only for the end of the server's message, since a figure
-    that paints before it is garbled.
+    A layout that was just rebuilt waits only for the end of the server's message, since a figure that paints before
+    it is garbled. This reaches into BokehJS, hence its pin.
     """
 
     _esm = """
     export function render({view}) {
-      Bokeh.require("core/visuals/visual").VisualProperties.prototype._get_css_value = () => ""
       const page = view.root, doc = page.model.document
       const layOut = page.compute_layout.bind(page), rebuild = page.update_layout.bind(page)
       const patch = doc.apply_json_patch.bind(doc)

@@ -1,5 +1,6 @@
 """Starting the server, by `invenc serve` or by `panel serve dashboards/`."""
 
+import gc
 import logging
 import os
 import threading
@@ -14,7 +15,7 @@ from bokeh.server.util import bind_sockets
 from sklearn.exceptions import ConvergenceWarning
 from tornado.websocket import WebSocketClosedError
 
-from invenc.app import datasets
+from invenc.app import datasets, quicker
 from invenc.app.settings import DEFAULTS
 from invenc.app.shell import create_page
 from invenc.register import PLUGIN_VARIABLE, run_plugins
@@ -46,6 +47,8 @@ def prepare() -> None:
     warnings.filterwarnings("ignore", category=ConvergenceWarning)  # The Representers page shows each gap.
     # Small models gain little from a second thread, and two threads crawl once a browser wants a core too.
     torch.set_num_threads(1)
+    quicker.install()
+    gc.freeze()  # Otherwise every full collection walks through all of torch, while every tab waits.
     datasets.offered()  # A folder that is wrong stops the server now, not at the first visit.
     threading.Thread(target=datasets.problem_for, args=(DEFAULTS.problem,)).start()
 
