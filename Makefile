@@ -9,8 +9,7 @@ run: .venv/.installed
 		--allow-websocket-origin localhost:$(PORT) --allow-websocket-origin 127.0.0.1:$(PORT) $(ARGS)
 
 test: .venv/.developing
-	$(BIN)/pytest -q -n 2 -m "not browser"
-	$(BIN)/pytest -q -m browser
+	$(BIN)/pytest -q -n 2 --dist worksteal
 
 lint: .venv/.developing
 	$(BIN)/ruff check .
@@ -19,8 +18,8 @@ lint: .venv/.developing
 	$(BIN)/lint-imports
 
 benchmark: .venv/.developing
+	$(BIN)/python -m benchmarks.speed $(ARGS)
 	$(BIN)/python benchmarks/deblur.py
-	$(BIN)/python benchmarks/slider.py
 	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/python benchmarks/robustness.py
 	$(BIN)/python benchmarks/representer.py

@@ -1,4 +1,4 @@
-"""The learned spline against BiCELU, in the preset `deblur`.
+"""The learned spline against BiCELU, in the default network, trained for 1,500 steps.
 
 Usage: activations.py TRAIN.npz… TEST.npz. Both get the same k, seeds and steps. BiCELU is quicker a step, so it runs
 once more with the steps that fit into the spline's time.
@@ -9,12 +9,12 @@ import sys
 import torch
 
 from invenc import analysis
-from invenc.config import PRESETS
+from invenc.config import RunConfig
 from invenc.problems import Problem
 from invenc.training import Trainer
 
 torch.set_num_threads(1)
-config = PRESETS["deblur"].with_values({"problem.data": sys.argv[1:]})
+config = RunConfig().with_values({"problem.data": sys.argv[1:], "train.steps": 1500})
 problem = Problem(config.problem)
 
 

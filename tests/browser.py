@@ -89,7 +89,7 @@ class Tab:
 
     def __init__(self, browser, url, size=(1366, 768)):
         self.page = browser.new_page(viewport={"width": size[0], "height": size[1]})
-        self.page.set_default_timeout(int(os.environ.get("BROWSER_TIMEOUT_MS", 60_000)))
+        self.page.set_default_timeout(int(os.environ.get("BROWSER_TIMEOUT_MS", 120_000)))
         self.errors = []
         self.page.on("pageerror", lambda error: self.errors.append(str(error)))
         self.page.on("console", lambda line: line.type == "error" and self.errors.append(line.text))

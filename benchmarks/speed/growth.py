@@ -1,12 +1,13 @@
 """How a training step's time and memory grow with the width and with the image, each in a fresh process."""
 
 import multiprocessing
-import resource
+import re
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 
 import torch
 
-from benchmarks.speed.timing import Row, Rows, Setting, race
+from benchmarks.speed.timing import Row, Rows, Setting, seconds
 from invenc.config import RunConfig
 from invenc.training import Trainer
 
@@ -22,9 +23,12 @@ SERIES = {
 def cost(config: RunConfig, threads: int) -> str:
     torch.set_num_threads(threads)
     trainer = Trainer(config)
-    taken = race({"ten": lambda: [trainer.step() for _ in range(10)]}, rounds=1)["ten"] / 10
+    seconds(trainer.step, 2)
+    taken = 1000 * seconds(trainer.step, 10)  # Every tenth step also refreshes SOAP and rebases.
     on_gpu = trainer.model.y_mean.is_cuda
-    peak = torch.cuda.max_memory_allocated() if on_gpu else 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    # getrusage would report the parent's peak, if that is higher.
+    resident = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]
+    peak = torch.cuda.max_memory_allocated() if on_gpu else 1024 * int(resident)
     return f"{taken:.3g} ms, {peak / 1e6:.0f} MB"
 
 
@@ -32,7 +36,7 @@ def rows(setting: Setting) -> Rows:
     for work, (changes, path, sizes) in SERIES.items():
         base, results = RunConfig().with_values(changes | {"train.device": str(setting.device)}), []
         for size in sizes:
-            with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
                 found = pool.submit(cost, base.with_values({path: size}), torch.get_num_threads()).result()
             results.append(f"{size}: {found}")
         yield Row(work, "; ".join(results))

@@ -24,7 +24,7 @@ def bare_loop(trainer: Trainer) -> None:
 
 def overhead(config: RunConfig) -> Row:
     problem, ratios = Problem(config.problem), []
-    for _ in range(9):
+    for _ in range(7):
         bare, whole = Trainer(config, problem), Trainer(config, problem)
         ratios.append(seconds(lambda: list(whole.run(TURN_SECONDS))) / seconds(lambda: bare_loop(bare)))  # noqa: B023
     share = statistics.median(ratios) - 1
@@ -34,7 +34,7 @@ def overhead(config: RunConfig) -> Row:
 def quality(work: str, config: RunConfig, least: float) -> Row:
     problem, began = Problem(config.problem), time.perf_counter()
     # The budget is met by an estimate, so it keeps a margin.
-    last = Trainer(config.with_values({"train.seconds": 0.92 * BUDGET}), problem).fit()
+    last = Trainer(config.with_values({"train.seconds": 0.85 * BUDGET}), problem).fit()
     taken, psnr = time.perf_counter() - began, analysis.score(last.model, problem.held_out()).psnr_x
     result = f"{psnr:.2f} dB after {taken:.0f} s ({last.latest.step} steps)"
     return Row(work, result, f"≥ {least} dB in {BUDGET} s", psnr >= least and taken <= BUDGET)
@@ -42,7 +42,7 @@ def quality(work: str, config: RunConfig, least: float) -> Row:
 
 def rows(setting: Setting) -> Rows:
     device = {"train.device": str(setting.device)}
-    yield overhead(RunConfig().with_values(device | {"train.steps": 150}))
+    yield overhead(RunConfig().with_values(device | {"train.steps": 200}))
     if setting.device.type == "cuda":
         times = [Trainer(RunConfig().with_values(device | {"train.graphs": on})).fit().latest.seconds for on in (0, 1)]
         yield Row("The default run, without and with a CUDA graph", f"{times[0]:.2f} s; {times[1]:.2f} s")

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from invenc._tensors import is_remote
 from invenc.nn.actions import Action
 from invenc.nn.base import Bounds
-from invenc.nn.caching import Memo, once
+from invenc.nn.caching import Memo, is_cached, once
 from invenc.nn.fourier import mix, symbol
 from invenc.nn.initial import Init, initial, resampling, small_if_identity
 from invenc.nn.rotation import Retraction, Turn, formed, rotation_of, skew_of, small_cayley
@@ -57,7 +57,8 @@ class OrthogonalWeight(Weight):
         self._derived: Memo[Skew] = Memo()
 
     def _skew(self) -> Skew:
-        return self._derived(self.tangent, lambda: skew_of(self.tangent, self.base, self.retraction))
+        key = self.tangent if self.shape[0] == self.shape[1] or is_cached() else torch.cat([self.tangent, self.base])
+        return self._derived(key, lambda: skew_of(self.tangent, self.base, self.retraction))
 
     def _can_turn(self) -> bool:
         return self.retraction == "cayley" or (not is_remote(self.base) and self._skew().norm_bound <= MAX_SERIES_NORM)
@@ -103,7 +104,6 @@ class OrthogonalWeight(Weight):
             return False
         self.base.copy_(_polished(self._tall_matrix()))
         self.tangent.zero_()
-        self._derived = Memo()
         return True
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
@@ -117,7 +117,6 @@ class OrthogonalWeight(Weight):
         self._keep_orthogonal(state_dict.get(f"{prefix}base", self.base).dtype)
 
     def _keep_orthogonal(self, source: torch.dtype) -> None:
-        self._derived = Memo()
         # A base that came from a coarser dtype is orthogonal only to that dtype's rounding.
         if torch.finfo(source).eps > torch.finfo(self.base.dtype).eps:
             self.base = _polished(_polished(self.base))

@@ -8,6 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser import Tab, serving
+from tests.pupils import Classroom
 
 pytestmark = pytest.mark.browser
 ESTIMATE, DECODED = "Reconstruction x̂/image", "Inverse direction: decoding/image"
@@ -175,6 +176,16 @@ def test_five_tabs_train_at_once(visit):
     for tab in tabs:
         with tab.changing("Leading vectors/image"):
             tab.press("Train")
+
+
+def test_a_class_queues_and_takes_turns(server):
+    with Classroom(f"{server.url}?page=train&problem.data=digits&train.steps=50000", 7) as room:
+        room.press_train()
+        room.wait_for(r"Training: step [1-9].* place \d in the queue")
+        for pupil in room.pupils:
+            pupil.statuses.clear()
+        room.wait_for("Training: step")
+    assert server.errors() == ""
 
 
 def listening_addresses(port):
