@@ -8,7 +8,6 @@ from invenc import analysis
 from invenc.config import PRESETS, RunConfig
 from invenc.problems import Problem
 from invenc.training import Trainer, losses
-from invenc.training.background import TURN_SECONDS
 
 BUDGET = 120
 
@@ -24,9 +23,9 @@ def bare_loop(trainer: Trainer) -> None:
 
 def overhead(config: RunConfig) -> Row:
     problem, ratios = Problem(config.problem), []
-    for _ in range(7):
+    for _ in range(5):
         bare, whole = Trainer(config, problem), Trainer(config, problem)
-        ratios.append(seconds(lambda: list(whole.run(TURN_SECONDS))) / seconds(lambda: bare_loop(bare)))  # noqa: B023
+        ratios.append(seconds(lambda: list(whole.run())) / seconds(lambda: bare_loop(bare)))  # noqa: B023
     share = statistics.median(ratios) - 1
     return Row("Trainer overhead, with the dashboard's snapshots", f"{share:.1%}", "≤ 10%", share <= 0.1)
 
@@ -42,7 +41,7 @@ def quality(work: str, config: RunConfig, least: float) -> Row:
 
 def rows(setting: Setting) -> Rows:
     device = {"train.device": str(setting.device)}
-    yield overhead(RunConfig().with_values(device | {"train.steps": 200}))
+    yield overhead(RunConfig().with_values(device))
     if setting.device.type == "cuda":
         times = [Trainer(RunConfig().with_values(device | {"train.graphs": on})).fit().latest.seconds for on in (0, 1)]
         yield Row("The default run, without and with a CUDA graph", f"{times[0]:.2f} s; {times[1]:.2f} s")

@@ -15,7 +15,6 @@ from invenc.problems import Pairs
 from invenc.training.snapshot import Snapshot
 from invenc.training.trainer import Trainer
 
-TURN_SECONDS = 0.3
 FIRST_TURN_SECONDS = 0.05
 NEWS_SECONDS = 2.0
 """How often a waiting run hears of its place."""
@@ -31,8 +30,13 @@ class Frame:
     watched: Pairs | None = None
 
 
+def _is_urgent(run: "BackgroundRun") -> bool:
+    """Whether someone is waiting for the answer to a click."""
+    return not run.playing or run.frame.state != "training" or bool(run._requests)
+
+
 class _Line:
-    """The runs that wait for one executor. Those that have someone waiting on a click go first."""
+    """The runs that wait for one executor. The urgent ones go first."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -43,7 +47,7 @@ class _Line:
             self.waiting.append(run)
 
     def ordered(self) -> list["BackgroundRun"]:
-        return sorted(self.waiting, key=lambda run: run.playing and run.frame.state == "training" and not run._requests)
+        return sorted(self.waiting, key=_is_urgent, reverse=True)
 
     def serve(self) -> None:
         with self._lock:
@@ -167,10 +171,13 @@ class BackgroundRun:
         if self.playing and not trainers[0].history:
             for trainer in trainers:
                 trainer.snapshot()  # The curves begin at step 0.
-        until = time.perf_counter() + (TURN_SECONDS if self.frame.state == "training" else FIRST_TURN_SECONDS)
-        while self.playing and time.perf_counter() < until and _all_ready(trainers):
+        began = time.perf_counter()
+        turn = sum(trainer.pace for trainer in trainers) if self.frame.state == "training" else FIRST_TURN_SECONDS
+        while self.playing and time.perf_counter() < began + turn and _all_ready(trainers):
             for trainer in trainers:
                 trainer.step()
+            if self._requests or any(map(_is_urgent, self._line.waiting)):
+                break
         snapshots = tuple(trainer.snapshot() for trainer in trainers)
         frame = Frame("training" if self.playing else "paused", "", snapshots, trainers[0].watched)
         if not _all_ready(trainers):

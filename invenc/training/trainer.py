@@ -29,6 +29,7 @@ CHECK_EVERY = 10
 """Steps between looks at the loss. Looking makes a GPU wait, so it is not done every step."""
 BLOW_UP = 1000
 REBASE_NORM = 1.0
+SNAPSHOT_SHARE = 0.06
 
 
 def plan_for(config: RunConfig, problem: Problem) -> Plan:
@@ -84,6 +85,8 @@ class Trainer:
         self._term_changes: list[tuple[int, int]] = []
         self._losses: list[Tensor] = []
         self._graph: Graph | None = None
+        self.pace = 0.0
+        """The seconds of training, from 0.3 to 2, that make the cost of a snapshot a small share."""
         with torch.no_grad():
             self._first_loss = self._last_loss = float(self._objective(start))
         self._keep_as_good()
@@ -194,7 +197,8 @@ class Trainer:
         self.step_count, self._losses = step, []
 
     def _record(self) -> Record:
-        result = reconstruct(self.model, self.watched)
+        with nn.cached():
+            result = reconstruct(self.model, self.watched)
         if self._losses:
             self._last_loss, self._losses = float(torch.stack(self._losses).mean()), []
         model = self.model
@@ -210,6 +214,7 @@ class Trainer:
 
     def snapshot(self) -> Snapshot:
         """Score the model on `watched`, add that to the history, and return a copy of both."""
+        began = time.perf_counter()
         if self.step_count > self._good[0]:  # The steps since the last look may have gone wrong.
             try:
                 with torch.no_grad():
@@ -218,13 +223,14 @@ class Trainer:
                 self._diverge("the weights stopped being finite")
         self.history = [*(record for record in self.history if record.step < self.step_count), self._record()]
         model, history, changes = self.model.frozen(), tuple(self.history), tuple(self._term_changes)
+        self.pace = min(max(0.3, (time.perf_counter() - began) / SNAPSHOT_SHARE), 2.0)
         return Snapshot(self.config, self.status, self.divergence, model, self.start, history, changes)
 
-    def run(self, every: float = 0.5) -> Iterator[Snapshot]:
-        """Train to the end, yielding a snapshot now, after every `every` seconds of training, and last."""
+    def run(self, every: float | None = None) -> Iterator[Snapshot]:
+        """Train to the end, yielding a snapshot now, after every `every` seconds of training or at `pace`, and last."""
         yield self.snapshot()
         while self.status == "ready":
-            until = self.seconds + every
+            until = self.seconds + (self.pace if every is None else every)
             self.step()
             while self.status == "ready" and self.seconds < until:
                 self.step()
