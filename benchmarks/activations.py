@@ -1,4 +1,4 @@
-"""The learned spline against BiCELU, in the default network, trained for 1,500 steps.
+"""The learned spline against BiCELU, in the default network, trained for 1,000 steps.
 
 Usage: activations.py TRAIN.npz… TEST.npz. Both get the same k, seeds and steps. BiCELU is quicker a step, so it runs
 once more with the steps that fit into the spline's time.
@@ -14,7 +14,7 @@ from invenc.problems import Problem
 from invenc.training import Trainer
 
 torch.set_num_threads(1)
-config = RunConfig().with_values({"problem.data": sys.argv[1:], "train.steps": 1500})
+config = RunConfig().with_values({"problem.data": sys.argv[1:], "train.steps": 1000})
 problem = Problem(config.problem)
 
 
