@@ -51,12 +51,16 @@ class Refresher:
             draw = partial(self._report, explain(error))
         if (document := self._document) is not None:
             # Added from this thread, the callback could fall into a hold on the document and be lost.
-            self._loop.call_soon_threadsafe(document.add_next_tick_callback, partial(self._finish, document, draw))
+            self._loop.call_soon_threadsafe(self._schedule, document, draw)
+
+    def _schedule(self, document: Any, draw: Draw) -> None:
+        if document.session_context is not None:  # A closed tab's document may have been destroyed meanwhile.
+            document.add_next_tick_callback(partial(self._finish, document, draw))
 
     def _finish(self, document: Any, draw: Draw) -> None:
         with set_curdoc(document):
             if not pn.state.loaded:  # Panel drops changes made while the browser is still building the page.
-                pn.state.onload(lambda: document.add_next_tick_callback(partial(self._finish, document, draw)))
+                pn.state.onload(lambda: self._schedule(document, draw))
                 return
         try:
             if document.session_context.session.connection_count:  # A closed tab's session lingers for a while.

@@ -1,12 +1,15 @@
+import asyncio
 import weakref
 from functools import partial
 from urllib.parse import parse_qsl
 
 import pytest
+from bokeh.document import Document
 from hypothesis import given
 from hypothesis import strategies as st
 
 from invenc.app import controls, runs
+from invenc.app.refresh import Refresher
 from invenc.app.session import Session
 from invenc.app.settings import DEFAULTS, FIELDS, Settings, from_query, to_query
 from invenc.models import load
@@ -108,3 +111,19 @@ def test_an_objective_brings_a_style_and_takes_it_away():
         settings.update({"train.objective": objective})
         [run] = runs.encoder_configs(settings.config)
         assert (run.model.bottleneck > 0) == run.model.stochastic == (objective == "generate")
+
+
+def test_a_result_for_a_destroyed_document_is_dropped():
+    async def late():
+        document, faults = Document(), []
+        document._session_context = lambda: "open"
+        asyncio.get_running_loop().set_exception_handler(lambda _, fault: faults.append(fault))
+        refresher = Refresher(lambda: print, faults.append)
+        refresher._document = document
+        refresher._work()
+        document.on_change(len)
+        document.destroy(len)
+        await asyncio.sleep(0.01)
+        return faults
+
+    assert asyncio.run(late()) == []
