@@ -11,6 +11,16 @@ from invenc.representer.base import EPS, Array, Regressor, checked
 from invenc.representer.lasso import dual_value
 
 
+def distinct(values: Array) -> tuple[Array, Array]:
+    """The distinct values in order, and each given one's place among them.
+
+    0.1 + 0.2 is 0.3 here: a slope across a gap that small would be all rounding.
+    """
+    x, places = np.unique(values, return_inverse=True)
+    apart = np.r_[True, np.diff(x) > np.maximum(1e-11 * np.ptp(x), 2 * EPS * abs(x[1:]))]
+    return x[apart], (np.cumsum(apart) - 1)[places]
+
+
 class _Spline(Regressor):
     lam: float
 
@@ -19,10 +29,7 @@ class _Spline(Regressor):
         points, values = self._data(X, y)
         if points.shape[1] != 1:
             raise ValueError(f"A spline takes one feature, not {points.shape[1]}.")
-        x, places = np.unique(points[:, 0], return_inverse=True)
-        # 0.1 + 0.2 is 0.3: a slope across a gap that small would be all rounding.
-        apart = np.r_[True, np.diff(x) > np.maximum(1e-11 * np.ptp(x), 2 * EPS * abs(x[1:]))]
-        x, places = x[apart], (np.cumsum(apart) - 1)[places]
+        x, places = distinct(points[:, 0])
         counts = np.bincount(places)
         means = np.bincount(places, values) / counts
         misses = values - means[places]

@@ -8,6 +8,7 @@ import numpy as np
 from invenc.config.representer import RepresenterConfig, points_of
 from invenc.representer import KernelRegression, LpRegression, SmoothSpline, SparseKernels, SparseSpline
 from invenc.representer.base import Array
+from invenc.representer.splines import distinct
 
 SIGNAL_LENGTH = 128
 LEAST_LAM = 1e-7
@@ -38,7 +39,7 @@ def fit_all(config: RepresenterConfig) -> Fits:
     level = height * round(y.mean() / height)
     # Kernels cannot interpolate close points to rounding, nor can anything two y at one x.
     lam = max(config.lam, LEAST_LAM)
-    spline_lam = config.lam if (np.diff(np.sort(x)) > 1e-11 * np.ptp(x) + 1e-15 * abs(x).max()).all() else lam
+    spline_lam = config.lam if len(distinct(x)[0]) == len(x) else lam
     # h∗h is a wider Gaussian, or a Matérn kernel. Its peak divides λ.
     if config.kernel == "gaussian":
         rkhs = KernelRegression("gaussian", math.sqrt(2) * width, lam / math.sqrt(math.pi))
