@@ -44,26 +44,36 @@ def ssim(estimate: TensorLike, truth: TensorLike, peak: float = 1.0, zero_padded
     with sample covariances. `zero_padded` gives the thesis's form: an 11×11 Gaussian window of σ = 1.5 at
     every pixel.
     """
-    first, second = (image.reshape(-1, 1, *image.shape[-2:]) for image in _pair(estimate, truth, peak))
+    return float(plane_ssims(estimate, truth, peak, zero_padded).mean())
+
+
+def plane_ssims(estimate: TensorLike, truth: TensorLike, peak: float = 1.0, zero_padded: bool = False) -> Tensor:
+    """The `ssim` of each channel of each image."""
+    first, second = (image.reshape(-1, *image.shape[-2:]) for image in _pair(estimate, truth, peak))
     if zero_padded:
-        taps = torch.exp(-((torch.arange(11).to(first) - 5) ** 2) / (2 * 1.5**2))
+        taps = torch.exp(-((torch.arange(11.0).double() - 5) ** 2) / (2 * 1.5**2))
         padding, correction = 5, 1.0
     else:
         side = min(7, 2 * math.ceil(min(first.shape[-2:]) / 2) - 1)
-        taps = first.new_ones(side)
+        taps = torch.ones(side).double()
         padding, correction = 0, side**2 / max(side**2 - 1, 1)
-    taps = (taps / taps.sum()).view(1, 1, 1, -1)
+    weights = (taps / taps.sum()).tolist()
 
-    def local_mean(image: Tensor) -> Tensor:
-        rows = functional.conv2d(image, taps, padding=(0, padding))
-        return functional.conv2d(rows, taps.mT, padding=(padding, 0))
+    def local_mean(image: Tensor) -> Tensor:  # In double precision, conv2d takes several times as long.
+        image = functional.pad(image, [padding] * 4)
+        for axis in (-1, -2):
+            shifts = image.unfold(axis, len(weights), 1).unbind(-1)
+            image = shifts[0] * weights[0]
+            for shift, weight in zip(shifts[1:], weights[1:], strict=True):
+                image.add_(shift, alpha=weight)
+        return image
 
     mean_a, mean_b = local_mean(first), local_mean(second)
     power, product = mean_a**2 + mean_b**2, mean_a * mean_b
     variances = correction * (local_mean(first**2 + second**2) - power)
     covariance = correction * (local_mean(first * second) - product)
     c1, c2 = (0.01 * peak) ** 2, (0.03 * peak) ** 2
-    return float(((2 * product + c1) * (2 * covariance + c2) / ((power + c1) * (variances + c2))).mean())
+    return ((2 * product + c1) * (2 * covariance + c2) / ((power + c1) * (variances + c2))).mean((-2, -1))
 
 
 def accuracy(scores: TensorLike, labels: TensorLike) -> float:

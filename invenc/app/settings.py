@@ -15,8 +15,10 @@ from invenc.config.presets import starting_point
 DEFAULTS = DashboardConfig()
 # A visitor shares the server with others: they name no file or device, and their runs are of bounded size.
 KERNEL = "problem.operator.kernel"
+LAYOUT = "model.layout"
 SERVER_SIDE = {
     KERNEL,
+    LAYOUT,
     "problem.measured",
     "problem.grey",
     "train.device",

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from invenc.cli import data, evaluate, restore, serve, train
+from invenc.cli import data, evaluate, reproduce, restore, serve, train
 from invenc.cli.arguments import ManyValuesCommand
 from invenc.config import explain
 
@@ -18,6 +18,7 @@ app.command()(serve.serve)
 app.command(cls=ManyValuesCommand)(train.train)
 app.command(cls=ManyValuesCommand)(evaluate.evaluate)
 app.command()(restore.restore)
+app.command()(reproduce.reproduce)
 app.add_typer(data.app, name="data")
 
 

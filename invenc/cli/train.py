@@ -1,8 +1,6 @@
 """`invenc train`."""
 
-import signal
 import sys
-import threading
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from invenc.cli.arguments import Bead, Data, Measured, Plugins, Psf, print_scores
+from invenc.cli.progress import Meter, interruptible
 from invenc.config import PRESETS, RunConfig, read_config
 from invenc.config.problem import absolute_sources
 from invenc.register import run_plugins
@@ -99,22 +98,12 @@ def _train(config: RunConfig | None, out: Path, device: str | None, resume: bool
 
 def _follow(trainer: "Trainer", out: Path) -> None:
     """Train under a progress bar. Ctrl-C ends it between steps, where the state is whole."""
-    from rich.console import Console
-    from rich.progress import Progress
-
     from invenc.workflows import train as workflow
 
-    stop, console = threading.Event(), Console(stderr=True)
-    previous = signal.signal(signal.SIGINT, lambda *_: stop.set())
-    try:
-        with Progress(console=console, disable=not console.is_terminal) as progress:
-            task = progress.add_task("", total=trainer.config.train.steps)
-            with closing(workflow.train(trainer, out)) as snapshots:
-                for snapshot in snapshots:
-                    last = snapshot.latest
-                    quality = f"{last.psnr_x:.2f} dB" if last.accuracy is None else f"{last.accuracy:.1%}"
-                    progress.update(task, completed=last.step, description=f"step {last.step}, {quality}")
-                    if stop.is_set():
-                        break
-    finally:
-        signal.signal(signal.SIGINT, previous)
+    with interruptible() as stop, Meter("steps") as meter, closing(workflow.train(trainer, out)) as snapshots:
+        for snapshot in snapshots:
+            last = snapshot.latest
+            quality = f"{last.psnr_x:.2f} dB" if last.accuracy is None else f"{last.accuracy:.1%}"
+            meter.show(quality, last.step, trainer.config.train.steps)
+            if stop.is_set():
+                break

@@ -1,6 +1,7 @@
 """Frozen, validated descriptions of a problem, a model and a run. Nothing here imports torch."""
 
 from invenc.config.base import Config, explain
+from invenc.config.layout import Layout
 from invenc.config.model import ModelConfig
 from invenc.config.presets import PRESETS, read_config
 from invenc.config.problem import OperatorConfig, ProblemConfig
@@ -11,6 +12,7 @@ from invenc.config.run import RunConfig, TrainConfig
 __all__ = [
     "PRESETS",
     "Config",
+    "Layout",
     "ModelConfig",
     "OperatorConfig",
     "ProblemConfig",

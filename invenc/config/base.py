@@ -1,6 +1,7 @@
 """The base of all configs, and the field helpers that carry what a widget needs."""
 
 from collections.abc import Callable, Mapping
+from copy import copy
 from typing import Any, Literal, NamedTuple, Self, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
@@ -57,7 +58,7 @@ class Config(BaseModel):
                 section = section.get(parent)  # type: ignore[assignment]
                 if not isinstance(section, dict):
                     raise ValueError(f"There is no setting {path!r}.")
-            section[name] = value.model_dump() if isinstance(value, Config) else value
+            section[name] = value.model_dump() if isinstance(value, Config) else copy(value)
         return type(self).model_validate(fields)
 
     def unused(self) -> dict[str, str]:

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from invenc.config.base import REGISTERED, Config, choice, number
+from invenc.config.layout import Layout
 
 FAMILIES = {
     "untied": "AE: untied",
@@ -15,6 +16,7 @@ FAMILIES = {
     "flow": "Affine-coupling flow",
 }
 MAX_CHANNELS = 64
+LAID_OUT = ("depth", "width", "bottleneck", "kernel_size", "patch_size")
 
 
 class ModelConfig(Config):
@@ -108,6 +110,12 @@ class ModelConfig(Config):
     )
     alpha: float = number(1.0, "Dirichlet α", 0.5, 10, "Small favours one class; large, an even mixture.", step=0.1)
     learn_alpha: bool = choice(False, "Learn α", "Train the Dirichlet-Softmax's α too.")
+    layout: Layout | None = None
+    """The layers one by one, in place of `depth`, `width`, `kernel_size` and `patch_size`."""
+
+    @property
+    def layer_count(self) -> int:
+        return self.depth if self.layout is None else len(self.layout.sizes)
 
     @property
     def has_resolvent(self) -> bool:
@@ -138,11 +146,12 @@ class ModelConfig(Config):
         return "fitted" if self.family == "bounded" else "identity" if self.square else "orthogonal"
 
     def unused(self) -> dict[str, str]:
-        linear = self.activation == "identity" or self.depth == 1
+        single = self.layer_count == 1
+        linear = self.activation == "identity" or single
         own = self.family not in FAMILIES
         rules = [
-            (self.depth == 1, ("activation",), "One layer has nothing hidden."),
-            (self.depth == 1 and not self.square, ("width",), "One layer has nothing hidden."),
+            (single, ("activation",), "One layer has nothing hidden."),
+            (single and not self.square, ("width",), "One layer has nothing hidden."),
             (self.family == "resolvent" or (own and self.square), ("width",), "It keeps the input's size."),
             (self.layer != "conv" or own, ("kernel_size",), "Only the built-in convolutions have a kernel."),
             (self.layer != "patch", ("patch_size",), "Only patch layers cut the image."),
@@ -157,5 +166,6 @@ class ModelConfig(Config):
             (self.family != "bounded", ("bound",), "Only bounded weights share one."),
             (self.family != "flow", ("inner_depth",), "Only a flow has couplings."),
             (self.head == "softmax", ("alpha", "learn_alpha"), "Softmax has no α."),
+            (self.layout is not None, LAID_OUT, "The layers are listed one by one. Change the family to leave that."),
         ]
         return {name: reason for applies, names, reason in rules if applies for name in names}

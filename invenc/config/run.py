@@ -8,6 +8,8 @@ from invenc.config.base import Config, choice, number
 from invenc.config.model import MAX_CHANNELS, ModelConfig
 from invenc.config.problem import ProblemConfig
 
+LAYOUT_FAMILIES = ("untied", "tied", "orthogonal", "resolvent", "hybrid")
+
 
 class TrainConfig(Config):
     objective: Literal["direct", "round_trip", "reconstruct", "classify", "generate"] = choice(
@@ -31,6 +33,9 @@ class TrainConfig(Config):
         "loss",
     )
     loss_beta: float = number(6, "Log-cosh β", 0.1, 100, "Errors past 1/β count linearly.")
+    label_loss: Literal["cross_entropy", "binary", "binary_logits"] = Field(
+        "cross_entropy", description="The thesis scores each class by itself: its probability, or its score's sigmoid."
+    )
     optimiser: Literal["soap", "adam"] = choice(
         "soap",
         "Optimiser",
@@ -42,6 +47,8 @@ class TrainConfig(Config):
         "cycle", "Schedule", "Warm up and then decay the rate, or hold it.", {"cycle": "One cycle"}
     )
     batch: int = number(8, "Batch size", 1, 1024, "Images a step.")
+    shuffle: bool = Field(False, description="Go through the images in epochs, in place of drawing with replacement.")
+    rebase: bool = Field(True, description="Fold an orthogonal weight's rotation into its base as the angle grows.")
     steps: int = number(500, "Steps", 1, 10_000_000, "Length of the run.")
     seconds: float | None = Field(None, gt=0, le=1e6, description="A budget that replaces `steps`.")
     parseval: float = number(0, "Parseval penalty", 0, 10, "Weight of ‖WᵀW − I‖²/n for each free weight.")
@@ -82,7 +89,19 @@ class Conflict(NamedTuple):
 def conflicts(problem: ProblemConfig, model: ModelConfig, train: TrainConfig) -> list[Conflict]:
     supervised, bounded = train.uses_operator, model.family == "bounded"
     conv, ordered = model.layer == "conv", train.ordering != "none"
+    layout = model.layout
+    headed = layout is not None and bool(layout.head)
     rules = [
+        (
+            layout is not None and (model.family not in LAYOUT_FAMILIES or model.latent or ordered),
+            ("model.latent", "train.ordering"),
+            f"A layout takes the families {', '.join(LAYOUT_FAMILIES)}, and neither a latent z nor an ordering.",
+        ),
+        (
+            headed and not (train.uses_labels or (train.objective == "direct" and model.layer == "patch")),
+            ("train.objective",),
+            "A layout with a head needs labels, or patch layers and the objective 'direct'.",
+        ),
         (
             model.family == "resolvent" and supervised and problem.operator.kind == "downsample" and not model.latent,
             ("model.family", "train.objective"),
@@ -90,7 +109,7 @@ def conflicts(problem: ProblemConfig, model: ModelConfig, train: TrainConfig) ->
         ),
         (model.latent and not supervised, ("model.latent",), "A latent z completes a y, so it needs an operator."),
         (
-            model.stochastic and (ordered or train.objective not in ("reconstruct", "generate")),
+            model.stochastic and (ordered or not (headed or train.objective in ("reconstruct", "generate"))),
             ("model.stochastic",),
             "A variational model needs the objective 'reconstruct' or 'generate', and no ordering.",
         ),
@@ -110,12 +129,12 @@ def conflicts(problem: ProblemConfig, model: ModelConfig, train: TrainConfig) ->
             "The photographs have no labels. Choose the digits, or other labelled data.",
         ),
         (
-            model.family == "hybrid" and model.depth < 3,
+            model.family == "hybrid" and model.layer_count < 3,
             ("model.family",),
             "The hybrid needs a depth of at least 3: two tied ends and a resolvent between them.",
         ),
         (
-            model.layer == "dense" and model.diagonal == "separable",
+            model.layer == "dense" and model.diagonal == "separable" and layout is None,
             ("model.diagonal",),
             "A separable diagonal scales rows and columns, which a dense layer does not keep.",
         ),

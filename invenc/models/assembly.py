@@ -12,6 +12,7 @@ from invenc._tensors import Shape
 from invenc.config import ModelConfig
 from invenc.config.base import REGISTERED
 from invenc.models.plan import Plan
+from invenc.nn.dirichlet import Form
 from invenc.nn.initial import Init
 
 
@@ -37,6 +38,14 @@ def activation(config: ModelConfig) -> nn.Reversible | None:
     return _own("activation", config.activation, config.k)
 
 
+def simplex(config: ModelConfig, classes: int) -> nn.Reversible:
+    """The map from scores to log-probabilities."""
+    if config.head == "softmax":
+        return nn.Softmax(classes, log=True)
+    form: Form = "exact" if config.head == "dirichlet" else "printed"
+    return nn.DirichletSoftmax(classes, config.alpha, form, log=True, learnable=config.learn_alpha)
+
+
 def _bound_of_a_layer(plan: Plan) -> float:
     """An equal share of what the activations and the gain for down-sampling leave of the network's bound."""
     config, bend = plan.config, activation(plan.config)
@@ -51,7 +60,7 @@ def _bound_of_a_layer(plan: Plan) -> float:
 
 
 @dataclass
-class _Builder:
+class Builder:
     plan: Plan
     generator: torch.Generator | None
 
@@ -60,20 +69,20 @@ class _Builder:
         self.init: Init = "identity" if config.start == "fitted" else config.start
         self.spread = 0.1 if self.init == "uniform" else 0.0
 
-    def weight(self, family: str, sizes: tuple[int, int], before: Shape) -> nn.Weight:
+    def weight(self, family: str, sizes: tuple[int, int], before: Shape, side: int) -> nn.Weight:
         config, size, conv = self.config, sizes[0], len(before) == 3
-        kernel = config.kernel_size if conv else None
+        kernel = side if conv else None
         # Labels are not a resampling of the image, so their layer starts at random.
         labels = self.plan.classes and sizes[1] == self.plan.shapes[-1][0] and len(before) == 1
         start = "orthogonal" if labels and self.init == "identity" else self.init, self.generator
         if family == "orthogonal" and conv:
-            return nn.OrthogonalKernel(size, config.kernel_size, config.retraction, *start)
+            return nn.OrthogonalKernel(size, side, config.retraction, *start)
         if family == "orthogonal":
             return nn.OrthogonalWeight(*sizes, config.retraction, *start)
         if family == "resolvent":
             return nn.ResolventWeight(size, kernel, config.lam, config.terms or None, *start)
         if family == "bounded" and conv:
-            return nn.BoundedResponse(size, before[1:], _bound_of_a_layer(self.plan), config.kernel_size, *start)
+            return nn.BoundedResponse(size, before[1:], _bound_of_a_layer(self.plan), side, *start)
         if family == "bounded":  # A patch layer has two factors.
             return nn.BoundedWeight(size, _bound_of_a_layer(self.plan) ** (1 / len(before)), "cayley", *start)
         return (nn.TiedWeight if family == "tied" else nn.UntiedWeight)(*sizes, kernel, *start)
@@ -93,11 +102,14 @@ class _Builder:
             swap, padding = (config.depth - index) % 2 == 0, "replicate" if plan.squeeze > 1 else "circular"
             options = kernel, split, swap, config.inner_depth, padding, self.generator
             return nn.AffineCoupling(size, plan.hidden, *options)  # type: ignore[arg-type]
-        weight = self.weight(family, (size, plan.features(after)), before)
+        weight = self.weight(family, (size, plan.features(after)), before, config.kernel_size)
+        return self.applied(family, weight, before, after)
+
+    def applied(self, family: str, weight: nn.Weight, before: Shape, after: Shape) -> nn.Reversible:
         if len(before) == 3:
             return nn.Conv2d(weight, stride=before[1] // after[1])
         if len(before) == 2:
-            return nn.Patch(self.weight(family, (before[0], after[0]), before), weight)
+            return nn.Patch(self.weight(family, (before[0], after[0]), before, 0), weight)
         return nn.Dense(weight)
 
     def own_copy(self, layer: nn.Reversible) -> nn.Reversible:
@@ -137,7 +149,7 @@ class _Builder:
 
 def layers(plan: Plan, generator: torch.Generator | None) -> Iterator[nn.Reversible]:
     """Weight, bias, activation, …, an optional diagonal, and a last weight and bias."""
-    config, builder, image = plan.config, _Builder(plan, generator), plan.x_shape
+    config, builder, image = plan.config, Builder(plan, generator), plan.x_shape
     axis = -3 if config.layer == "conv" else -1
     if plan.squeeze > 1:
         yield (squeeze := nn.Squeeze(plan.squeeze))

@@ -10,8 +10,8 @@ from torch.nn import functional
 from invenc import nn
 from invenc._tensors import TensorLike, as_generator, as_tensor, require_trailing
 from invenc.config import ModelConfig
+from invenc.models.assembly import simplex
 from invenc.models.encoder import Encoder
-from invenc.nn.dirichlet import Form
 
 CERTAINTY = 0.9
 """The probability that stands for a label. 1 lies on the simplex's edge, where the inverse is infinite."""
@@ -34,14 +34,14 @@ class Classifier(Encoder):
             raise ValueError("A classifier needs at least two classes.")
         self.classes, count = tuple(classes), len(classes)
         super().__init__(config, x_shape, None, generator)
-        self.simplex: nn.Reversible = nn.Softmax(count, log=True)
-        if config.head != "softmax":
-            form: Form = "exact" if config.head == "dirichlet" else "printed"
-            simplex = nn.DirichletSoftmax(count, config.alpha, form, log=True, learnable=config.learn_alpha)
-            self.simplex = nn.Sequential(nn.Leads(count), simplex)
-        # A cool start classifies best, but a tied decoder needs scores that are no larger than the style.
-        self._gain = 3.0 if config.bottleneck else 0.15
-        self.coupling = nn.ConditionalCoupling(config.bottleneck, count, generator)
+        self.simplex, self._gain = simplex(config, count), 1.0
+        self.coupling: nn.ConditionalCoupling | None = None
+        if config.layout is None:  # A layout's code goes to the simplex as it is, and its style is conditioned inside.
+            if config.head != "softmax":
+                self.simplex = nn.Sequential(nn.Leads(count), self.simplex)
+            # A cool start classifies best, but a tied decoder needs scores that are no larger than the style.
+            self._gain = 3.0 if config.bottleneck else 0.15
+            self.coupling = nn.ConditionalCoupling(config.bottleneck, count, generator)
 
     def forward(self, x: TensorLike) -> Tensor:
         return super().forward(require_trailing(as_tensor(x), self.x_shape, "The input"))
@@ -68,7 +68,8 @@ class Classifier(Encoder):
         return functional.one_hot(given.long(), count).to(self.y_mean)
 
     def style_in(self, code: Tensor, labels: TensorLike) -> Tensor:
-        return self.coupling(code[..., len(self.classes) :], self._shares(labels))
+        rest = code[..., len(self.classes) :]
+        return rest if self.coupling is None else self.coupling(rest, self._shares(labels))
 
     def style(self, x: TensorLike, labels: TensorLike | None = None) -> Tensor:
         """The z of each image, given its label or else the predicted one."""
@@ -88,14 +89,15 @@ class Classifier(Encoder):
         logs = (torch.eye(count, dtype=shares.dtype, device=shares.device) * CERTAINTY + (1 - CERTAINTY) / count).log()
         scores = self.simplex.inverse(functional.pad(logs, (0, 1)))
         values = (scores - scores.mean(-1, keepdim=True)) / self._gain
-        style = self.coupling.inverse(style.to(shares), shares)
+        style = style.to(shares) if self.coupling is None else self.coupling.inverse(style.to(shares), shares)
         decoded = self.inverse(torch.cat([(shares @ values).expand(*style.shape[:-1], count), style], -1))
-        return (6 * decoded - 3).sigmoid()  # No bi-Lipschitz layer can give a flat black background.
+        # No bi-Lipschitz layer can give a flat black background.
+        return decoded if self.coupling is None else (6 * decoded - 3).sigmoid()
 
     def rebuild(self, x: TensorLike) -> Tensor:
         """Each image drawn again from its class probabilities and its style."""
         shares = self.log_probabilities(code := self(x)).exp()
-        return self.generate(shares, self.style_in(code, shares))
+        return self.inverse(code) if self.coupling is None else self.generate(shares, self.style_in(code, shares))
 
 
 def build(

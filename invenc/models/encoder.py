@@ -11,8 +11,9 @@ from torch import Tensor
 from invenc import nn
 from invenc._tensors import Shape, TensorLike, as_generator, as_tensor
 from invenc.config import ModelConfig, RunConfig
-from invenc.models import assembly
-from invenc.models.plan import make_plan
+from invenc.models import assembly, layouts
+from invenc.models.heads import Heads
+from invenc.models.layout_plan import LayoutPlan, make_plan
 from invenc.models.spread import Spread
 from invenc.nn.base import Bounds, InputShape, follows_input
 
@@ -45,7 +46,9 @@ class Encoder(nn.Reversible):
         """The run that trained it, if any."""
         self.plan = make_plan(config, self.x_shape, self.y_shape, len(self.classes))
         self.plan.require_within()
-        self.network = nn.Sequential(*assembly.layers(self.plan, generator))
+        plan = self.plan
+        layers = layouts.layers(plan, generator) if isinstance(plan, LayoutPlan) else assembly.layers(plan, generator)
+        self.network = nn.Sequential(*layers)
         self.spread = Spread(self.plan, generator) if config.latent else None
         per_pixel = y_shape is None and config.layer == "dense"
         self.register_buffer("x_mean", torch.zeros(self.x_shape if per_pixel else ()))
@@ -65,7 +68,7 @@ class Encoder(nn.Reversible):
         whole = nn.BoundedResponse(
             y.shape[1], y.shape[2:], weights[0].bound ** len(weights), 1, "identity", torch.Generator()
         )
-        whole.fit(before, (y.double() - self.y_mean) * self.plan.factor)
+        whole.fit(before, (y.double() - self.y_mean) * self.plan.gain)
         weights[-1].phase[: y.shape[1]] = whole.phase
         for weight in weights:
             weight.log_gain[: y.shape[1]] = whole.log_gain / len(weights)
@@ -93,13 +96,13 @@ class Encoder(nn.Reversible):
 
     @follows_input
     def forward(self, x: Tensor) -> Tensor:
-        return torch.add(self.y_mean, self.network(x - self.x_mean), alpha=1 / self.plan.factor)
+        return torch.add(self.y_mean, self.network(x - self.x_mean), alpha=1 / self.plan.gain)
 
     def _halves(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """y, the same as the last layer gave it, and what it lacks."""
         body, split, tail = self._around(nn.Split)
         kept, lost = split.parts(body(x.to(self.y_mean) - self.x_mean))
-        return torch.add(self.y_mean, tail(kept), alpha=1 / self.plan.factor), kept, lost
+        return torch.add(self.y_mean, tail(kept), alpha=1 / self.plan.gain), kept, lost
 
     def encode(self, x: TensorLike) -> tuple[Tensor, Tensor | None]:
         """y, and the latent z if the model has one. After training, z is about standard normal."""
@@ -117,7 +120,7 @@ class Encoder(nn.Reversible):
     def inverse(self, y: TensorLike, z: TensorLike | None = None) -> Tensor:
         """A latent z is 0 unless given."""
         given = as_tensor(y)
-        centred = (given.to(self.y_mean) - self.y_mean) * self.plan.factor
+        centred = (given.to(self.y_mean) - self.y_mean) * self.plan.gain
         if z is None:
             return (self.network.inverse(centred) + self.x_mean).to(given)
         if self.spread is None:
@@ -146,6 +149,24 @@ class Encoder(nn.Reversible):
         mean, log_variance = last.moments(body(as_tensor(x).to(self.y_mean) - self.x_mean))
         return tail(mean), tail(log_variance)
 
+    def halves_of_draw(self, code: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+        """For heads that give y and z: the ŷ of a `draw`, and the image that the true y and the draw's z decode to."""
+        place = next(index for index, layer in enumerate(self.network) if isinstance(layer, Heads)) + 1
+        body, tail = nn.Sequential(*list(self.network)[:place]), nn.Sequential(*list(self.network)[place:])
+        given, size = tail.inverse(y - self.y_mean), self.plan.exit[-1]
+        return tail(code) + self.y_mean, body.inverse(
+            torch.cat([given[..., :size], code[..., size:]], -1)
+        ) + self.x_mean
+
+    def draw(self, x: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:
+        """A draw of the variational layer's or the heads' output, and the KL term of each value that was drawn."""
+        body, last, _ = self._around(Heads) if self.has_heads else self._around(nn.Stochastic)
+        return last.sample(body(x - self.x_mean), generator)
+
+    @property
+    def has_heads(self) -> bool:
+        return self.config.layout is not None and bool(self.config.layout.head)
+
     def log_det(self, x: TensorLike) -> Tensor:
         """ln |det J| of x ↦ `encode(x)` at each image of a batch, if that keeps the number of values."""
         centred = (given := as_tensor(x)).to(self.y_mean) - self.x_mean
@@ -156,18 +177,18 @@ class Encoder(nn.Reversible):
         else:
             total, kept = self._around(nn.Split)[0].log_det(centred), self._halves(given)[1]
             total, size = total - self.spread(kept).log().flatten(1).sum(1), kept[0].numel()
-        return (total - size * math.log(self.plan.factor)).to(given)
+        return (total - size * math.log(self.plan.gain)).to(given)
 
     def output_shape(self, shape: Shape) -> Shape:
         return self.network.output_shape(shape)
 
     def lipschitz_bounds(self, shape: InputShape = None) -> Bounds:
         lower, upper = self.network.lipschitz_bounds(shape)
-        return lower / self.plan.factor, upper / self.plan.factor
+        return lower / self.plan.gain, upper / self.plan.gain
 
     def inverse_lipschitz_bounds(self, shape: InputShape = None) -> Bounds:
         lower, upper = self.network.inverse_lipschitz_bounds(shape)
-        return lower * self.plan.factor, upper * self.plan.factor
+        return lower * self.plan.gain, upper * self.plan.gain
 
     def frozen(self) -> Self:
         """A copy on the CPU that takes no gradients and does not follow further training."""

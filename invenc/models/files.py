@@ -15,7 +15,7 @@ from invenc.config import Config, ModelConfig, RunConfig, explain, limits
 from invenc.config.model import FAMILIES
 from invenc.models.classifier import build
 from invenc.models.encoder import Encoder
-from invenc.models.plan import make_plan
+from invenc.models.layout_plan import make_plan
 
 MODEL_FILE = "model.safetensors"
 FORMAT_VERSION = 1

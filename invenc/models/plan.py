@@ -51,6 +51,11 @@ class Plan:
     """The side of the cells that become channels first, so that square layers can down-sample."""
     classes: int = 0
 
+    @property
+    def gain(self) -> int:
+        """What the encoder's output is divided by."""
+        return self.factor
+
     def features(self, shape: Shape) -> int:
         return shape[0] if len(shape) == 3 else shape[-1]
 
@@ -101,12 +106,12 @@ class Plan:
             )
 
 
-def _factor(config: ModelConfig, x_shape: Shape, out_shape: Shape) -> int:
+def checked_factor(config: ModelConfig, x_shape: Shape, out_shape: Shape) -> int:
     for shape in (x_shape, out_shape):
         if len(shape) != 3 or min(shape) < 1:
             raise ValueError(f"An image shape is (channels, height, width), not {shape}.")
     _, height, width = x_shape
-    factor, side = max(1, height // out_shape[1]), config.patch_size
+    factor, side = max(1, height // out_shape[1]), (config.layout or config).patch_size
     if config.layer != "dense" and (height, width) != (factor * out_shape[1], factor * out_shape[2]):
         raise ValueError(f"Only dense layers can map {x_shape} to {out_shape}: the sides are not in a whole ratio.")
     if config.layer == "patch" and (height % side or width % side or side % factor):
@@ -124,9 +129,9 @@ def _families(config: ModelConfig, classes: int) -> tuple[str, ...]:
     return tuple(families)
 
 
-def make_plan(config: ModelConfig, x_shape: Shape, y_shape: Shape | None, classes: int = 0) -> Plan:
+def uniform_plan(config: ModelConfig, x_shape: Shape, y_shape: Shape | None, classes: int) -> Plan:
     out_shape, side = y_shape or x_shape, config.patch_size
-    factor = _factor(config, x_shape, out_shape)
+    factor = checked_factor(config, x_shape, out_shape)
     squeeze = factor if config.square and x_shape[1:] == (factor * out_shape[1], factor * out_shape[2]) else 1
     if config.diagonal == "separable" and config.layer == "dense":
         raise ValueError("A separable diagonal needs convolution or patch layers.")

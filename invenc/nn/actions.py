@@ -19,6 +19,11 @@ from invenc.nn.solve import factor, solve_rows
 LANCZOS_MARGIN = 1.002
 
 
+def times(rows: Tensor, matrix: Tensor) -> Tensor:
+    """rows @ matrix, which keeps column-major rows column-major."""
+    return (matrix.T @ rows.T).T if rows.ndim == 2 and rows.stride(1) > 1 else rows @ matrix
+
+
 class Action(ABC):
     @abstractmethod
     def apply(self, weight: Tensor, x: Tensor) -> Tensor:
@@ -44,10 +49,10 @@ class MatrixAction(Action):
         self._factors: Memo[tuple[Tensor, Tensor]] = Memo()
 
     def apply(self, weight: Tensor, x: Tensor) -> Tensor:
-        return x @ weight.T
+        return times(x, weight.T)
 
     def adjoint(self, weight: Tensor, y: Tensor) -> Tensor:
-        return y @ weight
+        return times(y, weight)
 
     def resolve(self, weight: Tensor, y: Tensor) -> Tensor:
         shifted = torch.eye(len(weight), dtype=weight.dtype, device=weight.device) - weight

@@ -28,7 +28,7 @@ class Bias(Isometry):
 
     @follows_input
     def inverse(self, y: Tensor) -> Tensor:
-        return y - self.bias
+        return y + -self.bias  # A difference would negate the whole batch's gradient.
 
 
 class Scaling(Reversible):
@@ -47,7 +47,7 @@ class Scaling(Reversible):
 
     @follows_input
     def inverse(self, y: Tensor) -> Tensor:
-        return y / self.scale
+        return y * (-self.log_scale()).exp()
 
     def _log_det(self, batch: Tensor) -> Tensor:
         return self.log_scale().expand(batch.shape[1:]).sum()

@@ -6,6 +6,8 @@ from torch import Tensor
 from invenc._tensors import Shape, TensorLike, as_generator, as_tensor, sent
 from invenc.nn.base import Bounds, InputShape, Reversible
 
+LOG_VARIANCES = -20, 10
+
 
 class _Partition(Reversible):
     def __init__(self, first: int, second: int, axis: int = -1) -> None:
@@ -102,7 +104,7 @@ class Stochastic(Reversible):
         return self.mean.exact
 
     def moments(self, x: TensorLike) -> tuple[Tensor, Tensor]:
-        return self.mean(x), self.log_variance(as_tensor(x)).clamp(-20, 10)
+        return self.mean(x), self.log_variance(as_tensor(x)).clamp(*LOG_VARIANCES)
 
     def sample(self, x: TensorLike, generator: torch.Generator | int | None = None) -> tuple[Tensor, Tensor]:
         """A draw, which gradients pass through, and each entry's KL term."""

@@ -2,6 +2,7 @@
 
 import math
 from abc import abstractmethod
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -12,6 +13,8 @@ from invenc.nn.actions import ConvAction, MatrixAction
 from invenc.nn.base import Bounds, InputShape, Reversible, follows_input, multiply
 from invenc.nn.orthogonal import OrthogonalWeight
 from invenc.nn.weights import Weight
+
+Map = Callable[[Tensor], Tensor]
 
 
 def _spectral_bounds(matrices: Tensor) -> Bounds:
@@ -100,13 +103,25 @@ class Patch(Linear):
         super().__init__()
         self.across, self.within = Dense(across), Dense(within)
 
+    def _both(self, x: Tensor, across: Map, within: Map, sizes: Shape) -> Tensor:
+        """In memory the patches come first and the batch second, so that neither product needs a transposed copy."""
+        (patches, values), (new_patches, new_values) = x.shape[-2:], sizes
+        cells = x.reshape(-1, patches, values).transpose(0, 1).contiguous()
+        early = patches * new_values * (values + new_patches) < new_patches * values * (patches + new_values)
+        cells = within(cells) if early else cells
+        cells = across(cells.flatten(1).T).T.unflatten(1, cells.shape[1:])
+        return (cells if early else within(cells)).transpose(0, 1).reshape(*x.shape[:-2], *sizes)
+
     @follows_input
     def forward(self, x: Tensor) -> Tensor:
-        return self.within(self.across(x.mT).mT)
+        require_trailing(x, (self.across.in_features, self.within.in_features), "The input")
+        return self._both(x, self.across, self.within, (self.across.out_features, self.within.out_features))
 
     @follows_input
     def inverse(self, y: Tensor) -> Tensor:
-        return self.across.inverse(self.within.inverse(y).mT).mT
+        require_trailing(y, (self.across.out_features, self.within.out_features), "The input")
+        sizes = self.across.in_features, self.within.in_features
+        return self._both(y, self.across.inverse, self.within.inverse, sizes)
 
     def output_shape(self, shape: Shape) -> Shape:
         return (*shape[:-2], self.across.out_features, self.within.out_features)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from invenc._tensors import is_remote
-from invenc.nn.actions import Action
+from invenc.nn.actions import Action, times
 from invenc.nn.base import Bounds
 from invenc.nn.caching import Memo, is_cached, once
 from invenc.nn.fourier import mix, symbol
@@ -82,7 +82,7 @@ class OrthogonalWeight(Weight):
     def _multiply(self, rows: Tensor, transposed: bool) -> Tensor:
         if self._small or rows.numel() // rows.shape[-1] > self.base.shape[1] or not self._can_turn():
             matrix = once(self, "matrix", self._tall_matrix)
-            return rows @ matrix if transposed else nn.functional.linear(rows, matrix)
+            return times(rows, matrix if transposed else matrix.T)
         if self.shape[0] == self.shape[1]:
             return self._rotate(rows @ self.base, -1) if transposed else self._rotate(rows, +1) @ self.base.T
         return self._rotate(rows, -1) @ self.base if transposed else self._rotate(rows @ self.base.T, +1)

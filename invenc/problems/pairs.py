@@ -83,9 +83,10 @@ class Problem:
     def _seen(self, scenes: Tensor) -> Tensor:
         return scenes if self._camera is None else self._camera.observed(scenes)
 
-    def _draw(self, size: int, generator: torch.Generator, like: Tensor | None) -> tuple[Tensor, Tensor]:
+    def _draw(self, size: int | Tensor, generator: torch.Generator, like: Tensor | None) -> tuple[Tensor, Tensor]:
         scenes = self._train.value if like is None else self._train.like(like)
-        chosen = sent(torch.randint(len(scenes), (size,), generator=generator), scenes)
+        places = size if isinstance(size, Tensor) else torch.randint(len(scenes), (size,), generator=generator)
+        chosen = sent(places, scenes)
         drawn = scenes.index_select(0, chosen)
         if self.config.flips and self.operator is not None:
             across, down, turned = (torch.rand(3, generator=generator) < 0.5).tolist()
@@ -93,11 +94,11 @@ class Problem:
             drawn = drawn.mT.contiguous() if turned and drawn.shape[-1] == drawn.shape[-2] else drawn
         return drawn, chosen
 
-    def sample(self, size: int, generator: torch.Generator, like: Tensor | None = None) -> Tensor:
-        """Random training images, on the device and in the dtype of `like`."""
+    def sample(self, size: int | Tensor, generator: torch.Generator, like: Tensor | None = None) -> Tensor:
+        """So many random training images, or those at these indices, on the device and in the dtype of `like`."""
         return self._seen(self._draw(size, generator, like)[0])
 
-    def batch(self, size: int, generator: torch.Generator, like: Tensor | None = None) -> Pairs:
+    def batch(self, size: int | Tensor, generator: torch.Generator, like: Tensor | None = None) -> Pairs:
         """A `sample` and its measurements, with fresh noise if they are simulated."""
         scenes, chosen = self._draw(size, generator, like)
         if self.operator is not None:
@@ -119,7 +120,9 @@ class Problem:
             raise ValueError("These images have no labels. Choose the digits, or a set with an array `labels`.")
         return self.images.labels
 
-    def labelled(self, size: int, generator: torch.Generator, like: Tensor | None = None) -> tuple[Tensor, Tensor]:
+    def labelled(
+        self, size: int | Tensor, generator: torch.Generator, like: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
         """A `sample` and its labels."""
         scenes, chosen = self._draw(size, generator, like)
         return self._seen(scenes), (self._labels or Constant(self.labels.train)).like(scenes).index_select(0, chosen)

@@ -55,6 +55,10 @@ def load_checkpoint(path: Path, problem: Problem | None = None, device: str | No
     return trainer
 
 
+def run_in(folder: Path) -> RunConfig:
+    return files.read_tensors(folder / CHECKPOINT_FILE, "checkpoint", CheckpointHeader)[0].run
+
+
 def json_ready(values: Mapping[str, Any]) -> dict[str, Any]:
     """JSON has no infinity, so a perfect PSNR becomes null."""
     return {k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in values.items()}

@@ -82,12 +82,34 @@ def _nested(model: Encoder, x: Tensor, code: Tensor, config: TrainConfig, genera
     return (residual.square().sum() + crossed + added) / x.numel()
 
 
+def _surprise(model: Classifier, code: Tensor, labels: Tensor, config: TrainConfig) -> Tensor:
+    if config.label_loss == "cross_entropy":  # The printed transform gives some classes a probability of exactly 0.
+        return -model.log_probabilities(code).gather(1, labels[:, None]).nan_to_num(math.nan, neginf=-20).mean()
+    wanted = functional.one_hot(labels, len(model.classes)).to(code)
+    if config.label_loss == "binary_logits":
+        return functional.binary_cross_entropy_with_logits(code[:, : len(model.classes)], wanted)
+    logs = model.log_probabilities(code).clamp(-100, -1e-7)
+    return -torch.lerp((-logs.expm1()).log(), logs, wanted).mean()
+
+
+def _laid_out(model: Encoder, x: Tensor, y: Tensor, config: TrainConfig, generator: torch.Generator) -> Tensor:
+    """The thesis's form for a model with labels or heads: x is rebuilt from the code as it was drawn."""
+    cost = _cost(config)
+    code, divergences = model.draw(x, generator) if model.config.stochastic or model.has_heads else (model(x), x[:0])
+    total = config.kl * divergences.sum() / x.numel()
+    if isinstance(model, Classifier):
+        return total + _surprise(model, code, y, config) + cost(model.inverse(code), x)
+    encoded, decoded = model.halves_of_draw(code, y)
+    return total + cost(decoded, x) + cost(encoded, y)
+
+
 def _labelled(model: Classifier, x: Tensor, labels: Tensor, config: TrainConfig, generator: torch.Generator) -> Tensor:
-    code, log_variance = model.moments(x) if model.config.stochastic else (model(x), None)
-    # The printed transform gives some classes a probability of exactly 0.
-    surprise = -model.log_probabilities(code).gather(1, labels[:, None]).nan_to_num(math.nan, neginf=-20).mean()
     if config.objective == "classify":
-        return surprise
+        return _surprise(model, model(x), labels, config)
+    if model.config.layout is not None:
+        return _laid_out(model, x, labels, config, generator)
+    code, log_variance = model.moments(x) if model.config.stochastic else (model(x), None)
+    surprise = _surprise(model, code, labels, config)
     z = model.style_in(code, labels)
     divergence = z.square() / 2
     if log_variance is not None:
@@ -119,6 +141,8 @@ def objective(model: Encoder, x: Tensor, y: Tensor, config: TrainConfig, generat
     """Equation (4.33), (4.34) or (4.35) of the thesis, or for a classifier one on the labels y; plus the penalties."""
     if isinstance(model, Classifier):
         total = _labelled(model, x, y, config, generator)
+    elif model.has_heads:
+        total = _laid_out(model, x, y, config, generator)
     else:
         total = _paired(model, x, y, config) if config.uses_operator else _autoencoded(model, x, config, generator)
     if config.parseval:

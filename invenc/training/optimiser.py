@@ -6,12 +6,16 @@ each entry separately and cannot see that; in the rotated basis it can.
 
 import math
 from collections.abc import Iterable
+from typing import Any
 
 import torch
 from torch import Tensor
+from torch.optim.adam import adam
 
 REFRESH_EVERY = 10
 LONGEST_ROTATED_AXIS = 256
+MEMORY = 0.99
+"""Rotated coordinates drift as the basis moves, so their scale is remembered for less long than Adam's."""
 
 
 def _along(array: Tensor, axis: int, matrix: Tensor) -> Tensor:
@@ -43,22 +47,45 @@ class Optimiser:
     @torch.no_grad()
     def step(self, rate: float, taken: int) -> None:
         """Take the step that follows `taken` earlier ones."""
-        for index, (parameter, axes) in enumerate(zip(self.parameters, self._axes, strict=True)):
-            if parameter.grad is None:
+        live = [index for index, parameter in enumerate(self.parameters) if parameter.grad is not None]
+        self._adam([index for index in live if not self._axes[index]], rate, taken)
+        for index in live:
+            parameter, axes = self.parameters[index], self._axes[index]
+            if parameter.grad is None or not axes:
                 continue
             gradient = _axes_merged(parameter.grad)
             mean = self.state[f"{index}.mean"].lerp_(gradient, 0.1)
             bases = [self._basis(index, axis, gradient, taken) for axis in axes]
             for axis, basis in zip(axes, bases, strict=True):
                 gradient, mean = _along(gradient, axis, basis), _along(mean, axis, basis)
-            # Rotated coordinates drift as the basis moves, so their scale is remembered for less long.
-            memory = 0.99 if axes else 0.999
-            square = self.state[f"{index}.square"].mul_(memory).addcmul_(gradient, gradient, value=1 - memory)
-            correction = math.sqrt(1 - memory ** (taken + 1))
+            square = self.state[f"{index}.square"].mul_(MEMORY).addcmul_(gradient, gradient, value=1 - MEMORY)
+            correction = math.sqrt(1 - MEMORY ** (taken + 1))
             update = mean / square.sqrt().add_(1e-8 * correction)
             for axis, basis in zip(axes, bases, strict=True):
                 update = _along(update, axis, basis.T)
             parameter.sub_(update.reshape(parameter.shape), alpha=rate * correction / (1 - 0.9 ** (taken + 1)))
+
+    def _adam(self, indices: list[int], rate: float, taken: int) -> None:
+        """torch's fused kernel passes over a large matrix once, where plain operations take seven passes."""
+        if not (arrays := [self.parameters[index] for index in indices]):
+            return
+        gradients = [array.grad.contiguous() for array in arrays if array.grad is not None]
+        means, squares = ([self.state[f"{index}.{name}"] for index in indices] for name in ("mean", "square"))
+        counts = list(torch.full((len(arrays),), float(taken), device=arrays[0].device).unbind())
+        constants: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0.0}
+        adam(
+            arrays,
+            gradients,
+            means,
+            squares,
+            [],
+            counts,
+            fused=True,
+            amsgrad=False,
+            maximize=False,
+            lr=rate,
+            **constants,
+        )
 
     def _basis(self, index: int, axis: int, gradient: Tensor, taken: int) -> Tensor:
         rows = gradient.movedim(axis, 0).flatten(1)

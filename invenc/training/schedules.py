@@ -1,6 +1,11 @@
 """What changes over a run. Each is a function of the step alone, so a run can be resumed exactly."""
 
 import math
+from functools import lru_cache
+
+import numpy as np
+import torch
+from torch import Tensor
 
 from invenc import nn
 from invenc.models import Encoder
@@ -16,6 +21,20 @@ def one_cycle(step: int, steps: int) -> float:
     if progress < WARM_UP:
         return progress / WARM_UP
     return (1 + math.cos(math.pi * (progress - WARM_UP) / (1 - WARM_UP))) / 2
+
+
+@lru_cache(maxsize=8)
+def _order(epoch: int, count: int, seed: int) -> np.ndarray:
+    return np.random.default_rng([seed, epoch]).permutation(count)
+
+
+def shuffled(step: int, batch: int, count: int, seed: int) -> Tensor:
+    """The indices of a step's images. Each epoch has every image once, and a batch may straddle two."""
+    epoch, start = divmod(step * batch, count)
+    parts = [_order(epoch, count, seed)[start : start + batch]]
+    while missing := batch - sum(map(len, parts)):
+        parts.append(_order(epoch + len(parts), count, seed)[:missing])
+    return torch.from_numpy(np.concatenate(parts))
 
 
 def mask_gradients(model: Encoder, step: int, steps: int) -> None:

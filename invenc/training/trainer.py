@@ -13,7 +13,8 @@ from invenc.analysis.scores import accuracy, reconstruct
 from invenc.config import RunConfig
 from invenc.models import Classifier, Encoder
 from invenc.models.classifier import build
-from invenc.models.plan import Plan, make_plan, suggested_rate
+from invenc.models.layout_plan import make_plan
+from invenc.models.plan import Plan, suggested_rate
 from invenc.nn.elementwise import Scaling
 from invenc.problems import Pairs, Problem
 from invenc.training import losses, schedules
@@ -122,11 +123,14 @@ class Trainer:
 
     def _batch(self, generator: torch.Generator) -> tuple[Tensor, Tensor]:
         train, like = self.config.train, self.model.y_mean
+        chosen: int | Tensor = train.batch
+        if train.shuffle:
+            chosen = schedules.shuffled(self.step_count, train.batch, len(self.problem.images.train), train.seed)
         if train.uses_labels:
-            return self.problem.labelled(train.batch, generator, like)
+            return self.problem.labelled(chosen, generator, like)
         if train.objective == "reconstruct":
-            return (x := self.problem.sample(train.batch, generator, like)), x
-        return self.problem.batch(train.batch, generator, like)[:2]
+            return (x := self.problem.sample(chosen, generator, like)), x
+        return self.problem.batch(chosen, generator, like)[:2]
 
     def _objective(self, generator: torch.Generator) -> Tensor:
         return losses.objective(self.model, *self._batch(generator), self.config.train, generator)
@@ -175,7 +179,7 @@ class Trainer:
         self.optimiser.step(share * self.rate, self.step_count)
         self.step_count += 1
         self._losses.append(loss)
-        if self.step_count % CHECK_EVERY == 0:
+        if train.rebase and self.step_count % CHECK_EVERY == 0:
             nn.rebase(self.model, REBASE_NORM)
 
     def _is_sound(self, loss: float) -> bool:

@@ -12,18 +12,22 @@ from invenc.problems.pairs import scene_side
 Report = dict[str, float | int | None]
 
 
-def report(model: Encoder, problem: Problem) -> Report:
-    """The model's scores on all held-out images, with the input's and Tikhonov's beside them."""
-    pairs = problem.held_out()
+def own_scores(model: Encoder, problem: Problem, count: int | None = None) -> Report:
+    pairs = problem.held_out(count)
     scores: Report = score(model, pairs)._asdict()
-    if model.y_shape is not None:
-        reference = baselines(problem, pairs)
-        scores |= {"psnr_input": reference.psnr_input, "psnr_tikhonov": reference.psnr_tikhonov}
     if isinstance(model, Classifier):
-        scores["accuracy"] = accuracy(model, *problem.held_out_labelled())
+        scores["accuracy"] = accuracy(model, *problem.held_out_labelled(count))
         if model.run is not None and model.run.train.objective == "classify":  # Its decoder was never trained.
             scores |= dict.fromkeys(("psnr_x", "ssim_x", "round_trip_error"))
     return scores | {"images": len(pairs.x), "parameters": model.parameter_count}
+
+
+def report(model: Encoder, problem: Problem) -> Report:
+    """The model's scores on all held-out images, with the input's and Tikhonov's beside them."""
+    if model.y_shape is None:
+        return own_scores(model, problem)
+    reference = baselines(problem, problem.held_out())
+    return own_scores(model, problem) | {"psnr_input": reference.psnr_input, "psnr_tikhonov": reference.psnr_tikhonov}
 
 
 def evaluate(model: Encoder, data: Sequence[str] = (), measured: Sequence[str] = ()) -> Report:

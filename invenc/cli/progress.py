@@ -1,0 +1,69 @@
+"""Following a long job, and stopping it."""
+
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Self
+
+LOGGED_EVERY = 30.0
+
+
+@contextmanager
+def interruptible() -> Iterator[threading.Event]:
+    """Ctrl-C sets the event, so that the job can end where its state is whole. A second one ends it at once."""
+    stop = threading.Event()
+
+    def interrupted(*_: object) -> None:
+        stop.set()
+        signal.signal(signal.SIGINT, previous)
+
+    previous = signal.signal(signal.SIGINT, interrupted)
+    try:
+        yield stop
+    finally:
+        signal.signal(signal.SIGINT, previous)
+
+
+class Meter:
+    """A bar with the time left on a terminal, and otherwise a line now and then. A new total starts it afresh."""
+
+    def __init__(self, unit: str) -> None:
+        from rich import progress
+        from rich.console import Console
+
+        console, self._unit = Console(stderr=True), unit
+        self._bar = progress.Progress(
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(),
+            progress.MofNCompleteColumn(),
+            progress.TimeRemainingColumn(),
+            "left",
+            console=console,
+            transient=True,
+            redirect_stdout=sys.stdout.isatty(),
+            disable=not console.is_terminal,
+            speed_estimate_period=600,
+        )
+        self._task, self._logged = self._bar.add_task(""), time.monotonic()
+        self._at: tuple[int, int] | None = None
+
+    def __enter__(self) -> Self:
+        self._bar.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if not self._bar.disable:
+            self._bar.stop()
+
+    def show(self, label: str, done: int, total: int) -> None:
+        if self._at is None or done < self._at[0] or total != self._at[1]:
+            self._bar.reset(self._task, total=total, completed=done)
+        self._at = done, total
+        self._bar.update(self._task, completed=done, description=label)
+        if self._bar.disable and time.monotonic() - self._logged > LOGGED_EVERY:
+            self._logged, left = time.monotonic(), self._bar.tasks[0].time_remaining
+            estimate = f", about {left / 60:.1f} min left" if left else ""
+            print(f"{label}: {done:,} of {total:,} {self._unit}{estimate}", file=sys.stderr, flush=True)

@@ -1,0 +1,1 @@
+"""The thesis's experiments as recipes, sweeps over settings, and their results."""

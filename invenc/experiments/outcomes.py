@@ -1,0 +1,48 @@
+"""What a reproduction leaves beside its model."""
+
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from pydantic import ConfigDict
+
+from invenc._files import replacing
+from invenc.config import Config, explain
+
+OUTCOME_FILE = "outcome.json"
+SHEET_FILE = "reconstructions.png"
+
+
+class Figure(NamedTuple):
+    """A score, with its 95% interval over the test images if it has one."""
+
+    value: float
+    low: float | None = None
+    high: float | None = None
+
+
+class Outcome(Config):
+    model_config = ConfigDict(allow_inf_nan=True, ser_json_inf_nan="strings")
+
+    format: Literal["invenc-outcome"] = "invenc-outcome"
+    format_version: Literal[1] = 1
+    experiment: str
+    figures: dict[str, dict[str, Figure]]
+    """By model and metric. A worked example has several models."""
+    share: float
+    """Of the published steps, or for a worked example of the published images."""
+    budget: str
+    differences: tuple[str, ...] = ()
+    """How its data, budget and course differed from the published ones."""
+    sheet: str = ""
+    """What the rows of its picture are."""
+
+    def write(self, folder: Path) -> None:
+        with replacing(folder / OUTCOME_FILE) as scratch:
+            scratch.write_text(self.model_dump_json(indent=1), encoding="utf-8")
+
+
+def read_outcome(folder: Path) -> Outcome:
+    try:
+        return Outcome.model_validate_json((folder / OUTCOME_FILE).read_bytes())
+    except ValueError as error:
+        raise ValueError(f"{folder / OUTCOME_FILE} cannot be read ({explain(error)}). Delete it.") from error

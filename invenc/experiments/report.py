@@ -1,0 +1,128 @@
+"""A folder's reproductions beside the published figures, as a page and as a table."""
+
+import base64
+import csv
+from importlib import resources
+from itertools import groupby
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jinja2
+
+from invenc import __version__
+from invenc._files import replacing
+from invenc.experiments.outcomes import OUTCOME_FILE, SHEET_FILE, Figure, Outcome, read_outcome
+from invenc.experiments.published import Published, published
+from invenc.experiments.recipes import examples, recipes
+
+FORMAT_VERSION = 1
+PAGE_FILE, TABLE_FILE = "report.html", "report.csv"
+METRICS = {
+    "PSNR_x": "PSNR of x̂, the inverse alone (dB)",
+    "PSNR_y": "PSNR of ŷ (dB)",
+    "PSNR": "PSNR (dB)",
+    "PSNR_noisy": "PSNR, noisy (dB)",
+    "PSNR_held_out": "PSNR of held-out images (dB)",
+    "PSNR_held_out_noisy": "PSNR of held-out images, noisy (dB)",
+    "SSIM_x": "SSIM of x̂",
+    "SSIM_y": "SSIM of ŷ",
+    "SSIM_noisy": "SSIM, noisy",
+    "RE": "Relative error",
+    "RE_percent": "Relative error, mean of x̂ and ŷ (%)",
+    "ACC": "Accuracy",
+    "AC5": "Top-5 accuracy",
+    "CNA_x": "CNA of the round trip",
+    "CNA_y": "CNA of the decoder",
+}
+
+
+class Line(NamedTuple):
+    model: str
+    metric: str
+    ours: Figure
+    theirs: Published
+    outcome: Outcome
+
+    @property
+    def difference(self) -> float | None:
+        return None if self.theirs.value is None else self.ours.value - self.theirs.value
+
+    @property
+    def label(self) -> str:
+        if self.metric == "PSNR" and "PSNR_x" in self.outcome.figures[self.model]:
+            return "PSNR, mean of x̂ and ŷ (dB)"
+        return METRICS.get(self.metric, self.metric.replace("_", " of "))
+
+    @property
+    def budget(self) -> str:
+        share = self.outcome.share
+        return "full" if share == 1 else f"{'reduced' if share < 1 else 'extended'}, {100 * share:.3g}%"
+
+
+def lines_of(outcome: Outcome) -> list[Line]:
+    """The first of each model is its headline."""
+    return [
+        Line(model, metric, ours, published(outcome.experiment, model, metric), outcome)
+        for model, figures in outcome.figures.items()
+        for metric, ours in figures.items()
+    ]
+
+
+def _found(out: Path) -> list[tuple[Path, Outcome]]:
+    found = [(path.parent, read_outcome(path.parent)) for path in sorted(out.glob(f"*/*/{OUTCOME_FILE}"))]
+
+    def place(outcome: Outcome) -> tuple[str, int, float]:
+        models = list(recipes().get(outcome.experiment, outcome.figures))
+        return outcome.experiment, models.index(next(iter(outcome.figures))), -outcome.share
+
+    return sorted(found, key=lambda each: place(each[1]))
+
+
+def _section(experiment: str, found: list[tuple[Path, Outcome]]) -> dict[str, Any]:
+    if example := examples().get(experiment):
+        title, corpus, notes = f"{example.title} (Table {example.table})", example.corpus, (example.note,)
+    else:
+        _, _, title, corpus, _, _, notes = next(iter(recipes()[experiment].values()))  # type: ignore[assignment]
+    lines = [line for _, outcome in found for line in lines_of(outcome)]
+    return {
+        "experiment": experiment,
+        "title": title,
+        "data": corpus.title,
+        "notes": notes,
+        "differences": list(dict.fromkeys(each for _, outcome in found for each in outcome.differences)),
+        "models": [list(own) for _, own in groupby(lines, lambda line: (line.model, id(line.outcome)))],
+        "sheets": [
+            (outcome, base64.b64encode((folder / SHEET_FILE).read_bytes()).decode())
+            for folder, outcome in found
+            if (folder / SHEET_FILE).exists()
+        ],
+    }
+
+
+def number(value: float | None, signed: bool = False) -> str:
+    if value is None:
+        return "–"
+    return f"{value:{'+' * signed}.{0 if abs(value) >= 1000 else 2 if abs(value) >= 10 else 3}f}".replace("-", "−")
+
+
+def write_report(out: str | Path) -> Path:
+    """Write `report.html` and `report.csv` for all that has been reproduced in `out`, and return the page's path."""
+    found = _found(out := Path(out))
+    sections = [_section(key, list(own)) for key, own in groupby(found, lambda each: each[1].experiment)]
+    environment = jinja2.Environment(autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
+    template = environment.from_string((resources.files(__package__) / "report.html").read_text(encoding="utf-8"))
+    page = template.render(sections=sections, number=number, version=__version__, format_version=FORMAT_VERSION)
+    with replacing(out / PAGE_FILE) as scratch:
+        scratch.write_text(page, encoding="utf-8")
+    with replacing(out / TABLE_FILE) as scratch, scratch.open("w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.writer(file)
+        columns = "format_version experiment model metric ours low high published difference printed share run remarks"
+        writer.writerow(columns.split())
+        for section in sections:
+            for line in (line for model in section["models"] for line in model):
+                numbers = *line.ours, line.theirs.value, line.difference, line.theirs.printed, line.outcome.share
+                remarks = " ".join([*line.outcome.differences, *section["notes"]])
+                cells = ("" if each is None else f"{each:.6g}" for each in numbers)
+                names = section["experiment"], line.model, line.metric
+                writer.writerow((FORMAT_VERSION, *names, *cells, line.outcome.budget, remarks))
+    return out / PAGE_FILE

@@ -1,0 +1,168 @@
+"""Running recipes into a folder. What is finished there is kept, and what was stopped goes on."""
+
+import math
+import time
+from collections.abc import Generator, Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from torch import Tensor
+
+from invenc import analysis
+from invenc.config import ProblemConfig, RunConfig
+from invenc.experiments import corpora
+from invenc.experiments.conventions import probe_counts, thesis_figures
+from invenc.experiments.examples import fitted_count, work_out
+from invenc.experiments.outcomes import OUTCOME_FILE, Outcome, read_outcome
+from invenc.experiments.recipes import Example, Recipe, choose
+from invenc.experiments.scoring import scores_of
+from invenc.experiments.sheets import save_sheet
+from invenc.models import Classifier, Encoder
+from invenc.problems import Problem
+from invenc.training import Trainer, folders
+from invenc.training.devices import choose_device
+
+CHECKPOINT_SECONDS = 30.0
+SHOWN_IMAGES = 8
+
+
+class Progress(NamedTuple):
+    job: int
+    """Counted from 0."""
+    label: str
+    step: int = 0
+    steps: int = 0
+    outcome: Outcome | None = None
+    """Present once the job is done. Until then, a job at its last step is being scored."""
+
+
+def _rows(model: Encoder, config: RunConfig, problem: Problem) -> dict[str, Tensor]:
+    pairs = problem.held_out(SHOWN_IMAGES)
+    if config.train.objective == "classify":
+        return {}
+    result = analysis.reconstruct(model, pairs)
+    if config.train.uses_operator:
+        return {"y": pairs.y, "x̂, decoded from y": result.x, "x": pairs.x}
+    rows = {"x": pairs.x, "x̂, its round trip": result.x}
+    if isinstance(model, Classifier):
+        rows["drawn from its label"] = model.generate(problem.held_out_labelled(SHOWN_IMAGES)[1], generator=0)
+    return rows
+
+
+def _differences(recipe: Recipe, trainer: Trainer, share: float) -> Iterator[str]:
+    corpus, images, train = recipe.corpus, trainer.problem.images, trainer.config.train
+    if (len(images.train), len(images.test)) != (corpus.train, corpus.test):
+        yield (
+            f"The data has {len(images.train):,} training and {len(images.test):,} test images, where the thesis had "
+            f"{corpus.train:,} and {corpus.test:,}. The budget is counted in steps, not epochs."
+        )
+    if train.steps != recipe.config.train.steps:
+        yield f"The budget is {train.steps:,} of the published {recipe.config.train.steps:,} steps."
+    if train.seed != recipe.config.train.seed:
+        yield f"The seed is {train.seed}, not {recipe.config.train.seed}."
+    yield "Condition numbers are over {} test images. CNA's δ was sought on {} training images.".format(
+        *probe_counts(trainer.problem, share)
+    )
+    if trainer.divergence:
+        yield f"{recipe.name}: {trainer.divergence}"
+
+
+def _conclude(recipe: Recipe, trainer: Trainer, folder: Path) -> Outcome:
+    config, problem, model = trainer.config, trainer.problem, trainer.model.requires_grad_(False)
+    share, rows = trainer.step_count / recipe.config.train.steps, _rows(model, config, problem)
+    folders.save_run(trainer, folder, scores_of(model, problem))
+    return Outcome(
+        experiment=recipe.experiment,
+        figures={recipe.name: thesis_figures(model, config, problem, share)},
+        share=share,
+        budget=f"{trainer.step_count:,} steps, seed {config.train.seed}",
+        differences=tuple(_differences(recipe, trainer, share)),
+        sheet=save_sheet(rows, folder) if rows else "",
+    )
+
+
+class Reproduction:
+    """The recipes and examples that `identifiers` name. All their data is looked for before any runs."""
+
+    def __init__(
+        self,
+        identifiers: Iterable[str],
+        out: str | Path,
+        data_dir: str | Path | None = None,
+        fraction: float = 1.0,
+        seed: int | None = None,
+        device: str = "auto",
+    ) -> None:
+        if not (0 < fraction <= 100 and math.isfinite(fraction)):
+            raise ValueError(f"The fraction of the published budget is above 0 and at most 100, not {fraction}.")
+        choose_device(device)
+        self.jobs, self.out, self._fraction = choose(identifiers), Path(out), fraction
+        folder = None if data_dir is None else Path(data_dir)
+        sources = {corpus: corpora.locate(corpus, folder) for corpus in dict.fromkeys(job.corpus for job in self.jobs)}
+        changes = {"train.device": device} | ({} if seed is None else {"train.seed": seed})
+        self._configs = [
+            job.config.with_values(
+                {"problem.data": sources[job.corpus], **changes}
+                | ({"train.steps": job.steps(fraction)} if isinstance(job, Recipe) else {})
+            )
+            for job in self.jobs
+        ]
+        self._loaded: tuple[ProblemConfig, Problem] | None = None
+
+    def _problem(self, job: Recipe | Example, config: RunConfig) -> Problem:
+        if self._loaded is None or self._loaded[0] != config.problem:
+            self._loaded = config.problem, corpora.load(job.corpus, config.problem)
+        return self._loaded[1]
+
+    def _train(
+        self, recipe: Recipe, config: RunConfig, folder: Path, at: Progress
+    ) -> Generator[Progress, None, Trainer]:
+        problem, checkpoint = self._problem(recipe, config), folder / folders.CHECKPOINT_FILE
+        if checkpoint.exists():
+            trainer = folders.load_checkpoint(checkpoint, problem, config.train.device)
+        else:
+            trainer = Trainer(config, problem)
+        saved = time.monotonic()
+        try:
+            while trainer.status == "ready":
+                yield at._replace(step=trainer.step_count)
+                trainer.step()
+                if trainer.status != "ready" or time.monotonic() - saved > CHECKPOINT_SECONDS:
+                    trainer.snapshot()
+                    folders.save_run(trainer, folder)
+                    saved = time.monotonic()
+        except GeneratorExit:
+            folders.save_run(trainer, folder)
+            raise
+        return trainer
+
+    def _place(self, job: Recipe | Example, config: RunConfig) -> Path:
+        if isinstance(job, Example):
+            return self.out / job.experiment / f"{fitted_count(job, self._problem(job, config), self._fraction)}-images"
+        folder = self.out / job.experiment / f"{job.name}-{config.train.steps}-steps-seed-{config.train.seed}"
+        if (folder / folders.CHECKPOINT_FILE).exists():
+            names = [[Path(source).name for source in each.problem.data] for each in (folders.run_in(folder), config)]
+            if names[0] != names[1]:
+                raise ValueError(f"{folder} holds a run on other data ({', '.join(names[0])}). Choose another --out.")
+        return folder
+
+    def run(self) -> Generator[Progress, None, None]:
+        """Yields before every step. Closing it saves the run in hand."""
+        for number, (job, config) in enumerate(zip(self.jobs, self._configs, strict=True)):
+            at, folder = Progress(number, job.experiment), self._place(job, config)
+            if isinstance(job, Recipe):
+                at = at._replace(
+                    label=f"{job.experiment} {job.name}", step=config.train.steps, steps=config.train.steps
+                )
+            if (folder / OUTCOME_FILE).exists():
+                yield at._replace(outcome=read_outcome(folder))
+                continue
+            if isinstance(job, Recipe):
+                trainer = yield from self._train(job, config, folder, at)
+                yield at
+                outcome = _conclude(job, trainer, folder)
+            else:
+                yield at
+                outcome = work_out(job, self._problem(job, config), self._fraction, folder)
+            outcome.write(folder)
+            yield at._replace(outcome=outcome)
