@@ -40,7 +40,7 @@ def exponential(matrices: Tensor) -> Tensor:
     if matrices.shape[-1] == 1:
         return matrices.exp()
     squarings = 12
-    if not is_remote(matrices):
+    if not is_remote(matrices) and not torch._C._functorch.is_functorch_wrapped_tensor(matrices):
         squarings = max(0, math.frexp(16 * float(torch.linalg.matrix_norm(matrices.detach()).max()))[1])
     # Keeping exp − I, not exp, saves the digits of a small matrix.
     scaled = excess = matrices.to(torch.promote_types(matrices.dtype, torch.float64)) / 2**squarings

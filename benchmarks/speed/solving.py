@@ -20,10 +20,12 @@ def rows(setting: Setting) -> Rows:
     transfer = uft.ir2tf(blur.kernel.float().numpy(), y.shape)
     identity = np.ones_like(transfer)
     transform = pylops.signalprocessing.FFT2D(y.shape, real=True, engine="scipy", dtype="float32")
-    matched, power = (transform @ measured) * transfer.conj(), abs(transfer) ** 2
+    matched, power = fft.rfft2(measured, norm="ortho") * transfer.conj(), abs(transfer) ** 2
+    scaled = (transform @ measured) * transfer.conj()
     peers = {
         "scikit-image": lambda: restoration.wiener(measured, transfer, LAM, identity, clip=False),
-        "PyLops": lambda: transform.H @ (matched / (power + LAM)),
+        "PyLops": lambda: transform.H @ (scaled / (power + LAM)),
+        "SciPy": lambda: fft.irfft2(matched / (power + LAM), y.shape, norm="ortho"),
     }
     ours = {"λ": lambda: spectral.tikhonov(LAM).x, "K": lambda: spectral.tsvd(50_000).x}
     for peer in peers.values():
@@ -31,6 +33,8 @@ def rows(setting: Setting) -> Rows:
     with fft.set_workers(torch.get_num_threads()):
         times = race(ours | peers)
     for letter in ours:
-        yield against(f"A new {letter} on 512×512", {"ours": times[letter], "scikit-image": times["scikit-image"]}, 2)
-    kept = against("A new λ, the peer keeping its transform too", {"ours": times["λ"], "PyLops": times["PyLops"]}, 1)
+        rivals = {"ours": times[letter], "scikit-image's λ": times["scikit-image"]}
+        yield against(f"A new {letter} on 512×512", rivals, 2)
+    keeping = {"ours": times["λ"], "PyLops": times["PyLops"], "SciPy": times["SciPy"]}
+    kept = against("A new λ, the peer keeping its transform too", keeping, 1)
     yield kept._replace(target="", met=None)

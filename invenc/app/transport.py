@@ -61,6 +61,5 @@ class Transport:
             label="Pause" if slot.playing else "Train", icon="pause" if slot.playing else "play_arrow"
         )
         self._play.disabled = self._step.disabled = frame.state == "failed"
-        # Place 1 is passed through at every turn, even by a run that is alone.
-        waiting = f" Sharing the server: place {place} in the queue." if (place := slot.place) > 1 else ""
+        waiting = f" Sharing the server: place {place} in the queue." if (place := slot.place) else ""
         self.status.text = describe(frame, slot.untouched, slot.opened) + waiting

@@ -14,6 +14,7 @@ from invenc._linalg import lanczos, leading_pair
 from invenc._tensors import Shape, is_remote
 from invenc.nn.caching import Memo
 from invenc.nn.fourier import mix, symbol
+from invenc.nn.primitive import transforming
 from invenc.nn.solve import factor, solve_rows
 
 LANCZOS_MARGIN = 1.002
@@ -56,6 +57,8 @@ class MatrixAction(Action):
 
     def resolve(self, weight: Tensor, y: Tensor) -> Tensor:
         shifted = torch.eye(len(weight), dtype=weight.dtype, device=weight.device) - weight
+        if transforming():
+            return torch.linalg.solve(shifted, y.reshape(-1, len(weight)).T).T.reshape(y.shape)
         return solve_rows(shifted, y, self._factors(shifted, lambda: factor(shifted)))
 
     def norm_direction(self, weight: Tensor) -> Tensor:
@@ -99,7 +102,7 @@ class ConvAction(Action):
     def _by_frequency(self, weight: Tensor, x: Tensor) -> bool:
         # Few channel pairs are faster per frequency; many, or large images, are faster in space.
         pairs, taps = math.prod(weight.shape[:2]), math.prod(weight.shape[2:])
-        return pairs <= 2 * taps and pairs * math.prod(x.shape[-2:]) <= 2**20
+        return x.numel() > 0 and pairs <= 2 * taps and pairs * math.prod(x.shape[-2:]) <= 2**20
 
     def apply(self, weight: Tensor, x: Tensor) -> Tensor:
         if self.stride == 1 and self._by_frequency(weight, x):

@@ -73,12 +73,18 @@ def _first_parameter(module: nn.Module) -> Tensor | None:
 
 
 def follows_input(method: Callable[[Layer, Tensor], Tensor]) -> Callable[..., Tensor]:
-    """Let a layer take arrays, compute where its parameters are, and answer in the input's device and dtype."""
+    """Let a layer take arrays, compute where its parameters are, and answer in the input's device and dtype.
+
+    Autocast is off inside, because half precision would undo what makes a layer invertible.
+    """
 
     @functools.wraps(method)
     def converted(self: Layer, x: TensorLike) -> Tensor:
         given = as_tensor(x)
-        like = _first_parameter(self)
+        like, kind = _first_parameter(self), "cuda" if given.is_cuda else "cpu"
+        if torch.is_autocast_enabled(kind):
+            with torch.autocast(kind, enabled=False):
+                return converted(self, given)
         if like is None or (like.dtype is given.dtype and like.device == given.device):
             return method(self, given)
         return method(self, given.to(like)).to(given)

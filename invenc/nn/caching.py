@@ -8,6 +8,8 @@ from typing import Any, Generic, TypeVar
 import torch
 from torch import Tensor
 
+from invenc.nn.primitive import transforming
+
 Value = TypeVar("Value")
 _KEPT: ContextVar[dict[Hashable, Any] | None] = ContextVar("kept", default=None)
 
@@ -49,6 +51,9 @@ class Memo(Generic[Value]):
         self._entry: tuple[Tensor, Value] | None = None
 
     def __call__(self, key: Tensor, compute: Callable[[], Value]) -> Value:
+        if transforming():  # Its wrapped tensors must not outlive it.
+            with torch.no_grad():
+                return compute()
         if is_cached() or key.is_meta:
             with torch.no_grad():
                 return once(self, None, compute)

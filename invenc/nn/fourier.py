@@ -11,7 +11,7 @@ from torch import Tensor
 from invenc._linalg import wrap_kernel
 from invenc._tensors import Constant, Shape
 from invenc.nn.caching import once
-from invenc.nn.primitive import Primitive
+from invenc.nn.primitive import Primitive, transforming
 
 TABLE_ENTRIES = 2**17
 
@@ -100,4 +100,4 @@ class _Mix(Primitive):
 
 def mix(response: Tensor, x: Tensor) -> Tensor:
     """Apply a response, as `symbol` gives it, to (N, in, H, W)."""
-    return _Mix.apply(response, x)[0]
+    return (_Mix.forward if transforming() else _Mix.apply)(response, x)[0]

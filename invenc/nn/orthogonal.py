@@ -12,6 +12,7 @@ from invenc.nn.base import Bounds
 from invenc.nn.caching import Memo, is_cached, once
 from invenc.nn.fourier import mix, symbol
 from invenc.nn.initial import Init, initial, resampling, small_if_identity
+from invenc.nn.primitive import transforming
 from invenc.nn.rotation import Retraction, Turn, formed, rotation_of, skew_of, small_cayley
 from invenc.nn.skew import MAX_SERIES_NORM, Skew
 from invenc.nn.weights import Weight
@@ -58,9 +59,11 @@ class OrthogonalWeight(Weight):
 
     def _skew(self) -> Skew:
         key = self.tangent if self.shape[0] == self.shape[1] or is_cached() else torch.cat([self.tangent, self.base])
-        return self._derived(key, lambda: skew_of(self.tangent, self.base, self.retraction))
+        return self._derived(key, lambda: skew_of(self.tangent, self.base))
 
     def _can_turn(self) -> bool:
+        if transforming():
+            return False
         return self.retraction == "cayley" or (not is_remote(self.base) and self._skew().norm_bound <= MAX_SERIES_NORM)
 
     def _rotate(self, rows: Tensor, sign: int) -> Tensor:

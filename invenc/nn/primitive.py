@@ -11,8 +11,13 @@ Curve = Callable[[Tensor], tuple[Tensor, Tensor]]
 """An elementwise function's value and slope."""
 
 
+def transforming() -> bool:
+    """Whether a `torch.func` transform is running. Layers then take plain operations, which all of them can nest."""
+    return torch._C._are_functorch_transforms_active()
+
+
 class Primitive(torch.autograd.Function):
-    """A function that `torch.func` can transform, and that is quick to call."""
+    """A function that is quick to call."""
 
     generate_vmap_rule = True
 
@@ -51,4 +56,4 @@ class _WithKnownSlope(Primitive):
 
 def with_known_slope(curve: Curve, x: Tensor) -> Tensor:
     """The curve's value, which backpropagates by one product in place of a chain of elementwise steps."""
-    return _WithKnownSlope.apply(x, curve)[0]
+    return (curve(x) if transforming() else _WithKnownSlope.apply(x, curve))[0]

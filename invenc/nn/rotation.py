@@ -32,23 +32,9 @@ def _skew_matrix(tangent: Tensor, base: Tensor) -> Tensor:
     return torch.baddbmm(strips, identity, turned, alpha=-1).flatten(0, 1)
 
 
-class _Derived(Primitive):
-    """Runs beneath any `torch.func` transform, whose wrapped tensors must not outlive it."""
-
-    @staticmethod
-    def forward(tangent: Tensor, base: Tensor, measured: bool) -> Any:
-        skew = LowRankSkew(tangent, base) if _is_thin(base) else FullSkew(_skew_matrix(tangent, base))
-        if measured:
-            _ = skew.norm_bound
-        return skew
-
-    @staticmethod
-    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-        """There is nothing to differentiate."""
-
-
-def skew_of(tangent: Tensor, base: Tensor, retraction: Retraction) -> Skew:
-    return _Derived.apply(tangent.detach(), base, retraction == "exp")
+def skew_of(tangent: Tensor, base: Tensor) -> Skew:
+    tangent = tangent.detach()
+    return LowRankSkew(tangent, base) if _is_thin(base) else FullSkew(_skew_matrix(tangent, base))
 
 
 def rotation_of(skew: Tensor, retraction: Retraction) -> Tensor:
@@ -78,7 +64,7 @@ def formed(tangent: Tensor, base: Tensor, retraction: Retraction, rows: Tensor, 
     if not _is_thin(base):
         return rows @ rotation_of(-sign * _skew_matrix(tangent, base), retraction)
     # R(LRᵀ) = I + L φ(RᵀL) Rᵀ, with φ(z) = (R(z) − 1)/z. The core's condition needs double precision.
-    left, right = torch.cat([tangent, base], 1).double(), sign * torch.cat([base, -tangent], 1).double()
+    left, right = LowRankSkew(tangent, base).wide[::sign]
     core = right.T @ left
     identity = torch.eye(len(core), dtype=core.dtype, device=core.device)
     if retraction == "cayley":

@@ -139,12 +139,12 @@ class LowRankSkew(Skew):
         return torch.addmm(start, rows @ self.right, self.left.T, alpha=scale)
 
     @cached_property
-    def _wide(self) -> tuple[Tensor, Tensor]:
+    def wide(self) -> tuple[Tensor, Tensor]:
         # The core's condition grows as ‖P‖², which single precision cannot afford without rebasing.
         return self.left.double(), self.right.double()
 
     def _core(self) -> Tensor:
-        return self._wide[1].T @ self._wide[0]
+        return self.wide[1].T @ self.wide[0]
 
     @cached_property
     def _factors(self) -> tuple[Tensor, Tensor]:
@@ -153,6 +153,6 @@ class LowRankSkew(Skew):
         return factor(shifted)
 
     def _resolve(self, rows: Tensor, sign: int) -> Tensor:
-        left, right = self._wide[::sign]  # −A = Aᵀ = R Lᵀ.
+        left, right = self.wide[::sign]  # −A = Aᵀ = R Lᵀ.
         inner = torch.linalg.lu_solve(*self._factors, (rows.double() @ right).mT, adjoint=sign < 0).mT
         return rows + (inner @ left.T / 2).to(rows)

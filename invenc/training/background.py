@@ -3,7 +3,6 @@
 import logging
 import threading
 import time
-import weakref
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
@@ -12,12 +11,11 @@ from typing import Literal
 
 from invenc.config import explain
 from invenc.problems import Pairs
+from invenc.training.line import line_for
 from invenc.training.snapshot import Snapshot
 from invenc.training.trainer import Trainer
 
 FIRST_TURN_SECONDS = 0.05
-NEWS_SECONDS = 2.0
-"""How often a waiting run hears of its place."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,37 +26,6 @@ class Frame:
     message: str = ""
     snapshots: tuple[Snapshot, ...] = ()
     watched: Pairs | None = None
-
-
-def _is_urgent(run: "BackgroundRun") -> bool:
-    """Whether someone is waiting for the answer to a click."""
-    return not run.playing or run.frame.state != "training" or bool(run._requests)
-
-
-class _Line:
-    """The runs that wait for one executor. The urgent ones go first."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self.waiting: list[BackgroundRun] = []
-
-    def join(self, run: "BackgroundRun") -> None:
-        with self._lock:
-            self.waiting.append(run)
-
-    def ordered(self) -> list["BackgroundRun"]:
-        return sorted(self.waiting, key=_is_urgent, reverse=True)
-
-    def serve(self) -> None:
-        with self._lock:
-            run, *others = self.ordered()
-            self.waiting = [each for each in self.waiting if each is not run]
-        for other in others:
-            other._tell(NEWS_SECONDS)
-        run._turn()
-
-
-_LINES: "weakref.WeakKeyDictionary[Executor, _Line]" = weakref.WeakKeyDictionary()
 
 
 class BackgroundRun:
@@ -82,16 +49,22 @@ class BackgroundRun:
         self._requests: list[Callable[[Trainer], None]] = []
         self._lock = threading.Lock()
         self._queued = self._closed = False
-        self._line, self._told = _LINES.setdefault(executor, _Line()), time.monotonic()
+        self._line, self._told = line_for(executor), time.monotonic()
         self._queue()
 
     @property
     def place(self) -> int:
-        """Its place among the runs that wait for a worker, from 1; or 0 if it is not waiting."""
+        """Its place among the runs that wait for a worker, from 1; or 0 if it waits for no other run."""
         line = self._line.ordered()
-        return line.index(self) + 1 if self in line else 0
+        shared = any(run is not self for run in (*line, *self._line.served))
+        return line.index(self) + 1 if shared and self in line else 0
 
-    def _tell(self, unless_within: float = 0.0) -> None:
+    @property
+    def urgent(self) -> bool:
+        """Whether someone is waiting for the answer to a click."""
+        return not self.playing or self.frame.state != "training" or bool(self._requests)
+
+    def tell(self, unless_within: float = 0.0) -> None:
         if not self._closed and (now := time.monotonic()) - self._told >= unless_within:
             self._told = now
             self.on_frame()
@@ -142,7 +115,7 @@ class BackgroundRun:
         with suppress(RuntimeError):  # The executor refuses work once the interpreter is exiting.
             self._executor.submit(self._line.serve)
 
-    def _turn(self) -> None:
+    def take_turn(self) -> None:
         try:
             if not self._closed:
                 self._work()
@@ -157,7 +130,7 @@ class BackgroundRun:
             self._queued = False
         if self.playing or self._requests:
             self._queue()
-        self._tell()
+        self.tell()
 
     def _work(self) -> None:
         trainers = self._trainers
@@ -176,7 +149,7 @@ class BackgroundRun:
         while self.playing and time.perf_counter() < began + turn and _all_ready(trainers):
             for trainer in trainers:
                 trainer.step()
-            if self._requests or any(map(_is_urgent, self._line.waiting)):
+            if self._requests or any(run.urgent for run in self._line.waiting):
                 break
         snapshots = tuple(trainer.snapshot() for trainer in trainers)
         frame = Frame("training" if self.playing else "paused", "", snapshots, trainers[0].watched)

@@ -11,6 +11,7 @@ from torch.func import functional_call, jacfwd, jacrev
 from torch.testing import assert_close
 
 from invenc import nn
+from invenc.nn.ordinary import PaddedConv2d
 
 IMAGE, MATRIX = (2, 4, 6), (4, 3)
 UNBOUNDED = nn.Leads | nn.DirichletSoftmax | nn.Softmax | nn.AffineCoupling
@@ -66,6 +67,7 @@ LAYERS = {
         MATRIX,
         True,
     ),
+    "conv-zeros": (lambda g: PaddedConv2d(nn.UntiedWeight(2, 3, 3, generator=g), 2), IMAGE, False),
     "conv-tied": (conv(nn.TiedWeight, 2, 3, 3), IMAGE, False),
     "conv-even": (conv(nn.TiedWeight, 2, 5, 2), IMAGE, False),
     "conv-untied": (conv(nn.UntiedWeight, 2, 1, 3), IMAGE, False),

@@ -10,7 +10,7 @@ from invenc import analysis, metrics
 from invenc.config import PRESETS, ProblemConfig, RunConfig
 from invenc.config.presets import principal_run
 from invenc.problems import Problem, baselines
-from invenc.training import Trainer, folders, log_cosh, losses
+from invenc.training import Trainer, folders, log_cosh, losses, schedules
 from invenc.training.background import BackgroundRun
 from invenc.training.optimiser import Optimiser
 
@@ -250,3 +250,23 @@ def test_runs_know_their_place_and_a_click_goes_first():
     assert [run.place for run in runs] == [1, 2, 3]
     jobs.pop()()
     assert (runs[0].frame.state, [run.place for run in runs]) == ("paused", [0, 1, 2])
+
+
+def test_every_run_is_told_each_place_that_it_reaches():
+    class ByHand(Executor):
+        def submit(self, job):
+            jobs.append(job)
+
+    jobs, runs, heard, pool = [], [], {}, ByHand()
+    for index in range(3):
+        tell = lambda index=index: heard.setdefault(index, []).append(runs[index].place)  # noqa: E731
+        runs.append(BackgroundRun(lambda: [Trainer(SMALL.with_values({"train.steps": 10**6}))], pool, tell, True))
+    for _ in range(4):
+        jobs.pop()()
+    assert heard[0] == [0, 3, 2, 1, 0, 3]
+
+
+def test_shuffling_shows_every_image_once_an_epoch():
+    order = torch.cat([schedules.shuffled(step, 7, 5, seed=3) for step in range(5)]).view(7, 5)
+    assert order.sort().values.tolist() == 7 * [[0, 1, 2, 3, 4]]
+    assert len(order.unique(dim=0)) > 4

@@ -1,0 +1,54 @@
+"""The queue in which runs wait for a worker."""
+
+import threading
+import weakref
+from concurrent.futures import Executor
+from typing import Protocol
+
+NEWS_SECONDS = 2.0
+FRONT = 4
+"""So many runs hear of every move. Those behind them hear of their place every `NEWS_SECONDS`."""
+
+
+class Waiter(Protocol):
+    @property
+    def urgent(self) -> bool: ...
+
+    def tell(self, unless_within: float = 0.0) -> None: ...
+
+    def take_turn(self) -> None: ...
+
+
+class Line:
+    """The runs that wait for one executor. The urgent ones go first."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self.waiting: list[Waiter] = []
+        self.served: list[Waiter] = []
+
+    def join(self, run: Waiter) -> None:
+        with self._lock:
+            self.waiting.append(run)
+
+    def ordered(self) -> list[Waiter]:
+        return sorted(self.waiting, key=lambda run: run.urgent, reverse=True)
+
+    def serve(self) -> None:
+        with self._lock:
+            run, *others = self.ordered()
+            self.waiting, self.served = [each for each in self.waiting if each is not run], [*self.served, run]
+        for place, each in enumerate([run, *others] if others else ()):
+            each.tell(NEWS_SECONDS * (place > FRONT))
+        try:
+            run.take_turn()
+        finally:
+            with self._lock:
+                self.served.remove(run)
+
+
+_LINES: "weakref.WeakKeyDictionary[Executor, Line]" = weakref.WeakKeyDictionary()
+
+
+def line_for(executor: Executor) -> Line:
+    return _LINES.setdefault(executor, Line())
