@@ -4,6 +4,7 @@ import os
 import secrets
 import threading
 import weakref
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
@@ -99,6 +100,17 @@ def find(key: str) -> Dataset | None:
         gone = key.startswith("upload:")
         raise ValueError(f"problem.data: {'that upload has ended; upload it again' if gone else 'no such data set'}")
     return dataset
+
+
+def label(key: str) -> str:
+    return dataset.label if (dataset := find(key)) else key
+
+
+def matching(sources: Sequence[str]) -> str | None:
+    """The key of the built-in or offered set whose files have the same names as these."""
+    names = {Path(source).name for source in sources}
+    own = {key: {Path(name).name for name in each.images.names} for key, each in offered().items()}
+    return next((key for key, files in ({key: {key} for key in BUILT_IN_DATA} | own).items() if files == names), None)
 
 
 def choices(own: Dataset | None) -> dict[str, str]:

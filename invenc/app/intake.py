@@ -93,7 +93,7 @@ def restoring_model(session: Session, files: Files) -> Draw:
 
 
 def _settings_of(model: Encoder) -> dict[str, Any]:
-    """A file may name the built-in data, but any other data that it names is ignored."""
+    """A file may name data that the server offers. Any other data that it names is ignored."""
     changes = {f"model.{name}": value for name, value in model.config} | {"twin.on": False}
     run = model.run
     if run is None:
@@ -104,17 +104,30 @@ def _settings_of(model: Encoder) -> dict[str, Any]:
         if path.startswith("train.") or path == "problem.patch" or (simulated and path.startswith("problem.")):
             value = value_at(run, path)
             changes[path] = min(value, CAPS[path]) if path in CAPS else value
-    if changes.get("problem.data") not in BUILT_IN_DATA:
-        changes.pop("problem.data", None)
+    changes["problem.data"] = None if run.problem.measured else datasets.matching(run.problem.data)
+    if changes["problem.data"] not in BUILT_IN_DATA:
         changes["problem.patch"] = max(8, min(max(model.x_shape[1:]), CAPS["problem.patch"]))
+    if changes["problem.data"] is None:
+        del changes["problem.data"]
     return changes
 
 
 def trained_model(session: Session, files: Files) -> Draw:
-    name, model = _model(files)
+    return opening(session, *_model(files))
+
+
+def opening(session: Session, name: str, model: Encoder, own_data: bool = False) -> Draw:
+    """Make it the Train page's model. `own_data` trusts the key of its data, which is then one of this server's."""
     changes = _settings_of(model)
+    if own_data and model.run is not None:
+        changes |= {"problem.data": model.run.problem.data[0], "problem.patch": model.run.problem.patch}
     if model.classes and "problem.data" not in changes and session.settings["problem.data"] == "photos":
         raise ValueError(f"{name} was trained on labelled images. Choose or upload that data first.")
+    if model.config.layout is not None and max(model.x_shape[1:]) > CAPS["problem.patch"]:
+        raise ValueError(
+            f"{name} takes images of {model.x_shape[-1]} pixels a side, past the Train page's {CAPS['problem.patch']}. "
+            "Upload its model file on the Restore page."
+        )
     [run] = encoder_configs(session.settings.preview(changes))
     problem = datasets.problem_for(run.problem)
     require_small(run, problem)

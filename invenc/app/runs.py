@@ -9,7 +9,7 @@ from functools import partial
 from invenc.app.archive import Archive
 from invenc.app.datasets import problem_for
 from invenc.app.field import ASSETS
-from invenc.app.settings import DEFAULTS, FIELDS, KERNEL, Settings, value_at
+from invenc.app.settings import DEFAULTS, FIELDS, KERNEL, LAYOUT, Settings, value_at
 from invenc.config import ModelConfig, ProblemConfig, RunConfig, limits
 from invenc.config.dashboard import DashboardConfig
 from invenc.config.presets import generator_run, principal_run, upscaler_run
@@ -114,7 +114,7 @@ class RunSlot:
     def _follow(self) -> None:
         old, new = self._config, self._settings.config
         self._config = new
-        followed = (path for path in (*FIELDS, KERNEL) if path.startswith(self._paths))
+        followed = (path for path in (*FIELDS, KERNEL, LAYOUT) if path.startswith(self._paths))
         changed = {path for path in followed if value_at(old, path) != value_at(new, path)}
         if self._run is None or not changed:
             return

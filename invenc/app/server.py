@@ -15,7 +15,7 @@ from bokeh.server.util import bind_sockets
 from sklearn.exceptions import ConvergenceWarning
 from tornado.websocket import WebSocketClosedError
 
-from invenc.app import datasets, quicker
+from invenc.app import datasets, pins, quicker
 from invenc.app.settings import DEFAULTS
 from invenc.app.shell import create_page
 from invenc.register import PLUGIN_VARIABLE, run_plugins
@@ -50,12 +50,15 @@ def prepare() -> None:
     quicker.install()
     gc.freeze()  # Otherwise every full collection walks through all of torch, while every tab waits.
     datasets.offered()  # A folder that is wrong stops the server now, not at the first visit.
+    pins.results_folder()
     threading.Thread(target=datasets.problem_for, args=(DEFAULTS.problem,)).start()
 
 
-def serve(port: int, address: str, origins: list[str], show: bool, data_dir: Path | None = None) -> None:
-    if data_dir is not None:
-        os.environ[datasets.FOLDER_VARIABLE] = str(data_dir)
+def serve(
+    port: int, address: str, origins: list[str], show: bool, data_dir: Path | None = None, results: Path | None = None
+) -> None:
+    named = {datasets.FOLDER_VARIABLE: data_dir, pins.FOLDER_VARIABLE: results}
+    os.environ.update({variable: str(folder) for variable, folder in named.items() if folder is not None})
     prepare()
     local = [f"{host}:{port}" for host in ("localhost", LOOPBACK, address)]
     try:

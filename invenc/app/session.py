@@ -1,14 +1,16 @@
 """All the state of one browser tab."""
 
+import threading
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from invenc.app import datasets
 from invenc.app.archive import Archive
+from invenc.app.pins import Pin, with_pins
 from invenc.app.refresh import Draw, Refresher
 from invenc.app.restoring import Job
 from invenc.app.runs import RunSlot, encoder_configs, generator_configs, principal_configs, upscaler_configs
-from invenc.app.settings import POINTS, URL_POINTS, Settings, from_query
+from invenc.app.settings import LAYOUT, POINTS, URL_POINTS, Settings, from_query, value_at
 from invenc.app.stored import Files
 from invenc.config.dashboard import DashboardConfig
 from invenc.models import Encoder
@@ -46,6 +48,8 @@ class Session:
         self.images: Files | None = None
         self.model: NamedModel | None = None
         self.job: Job | None = None
+        self.pins: tuple[Pin, ...] = ()
+        self._pinning = threading.Lock()
 
     def notify(self) -> None:
         self.on_frame()
@@ -54,6 +58,17 @@ class Session:
         """Do `work` off the event loop and what it returns on it. A failure is shown, and changes nothing."""
         self.say("")
         Refresher(work, self.say).request()
+
+    def pin(self) -> None:
+        """Keep the Train page's models for the Compare page."""
+        snapshots, opened = self.encoder.frame.snapshots, self.encoder.opened
+
+        def work() -> Draw:
+            with self._pinning:
+                self.pins = with_pins(self.pins, snapshots, opened)
+            return self.settings.announce
+
+        self.perform(work)
 
     def download(self, name: str, make: Callable[[], bytes]) -> None:
         def work() -> Draw:
@@ -69,12 +84,14 @@ class Session:
         if self.job is not None:
             self.job.notify = self.notify
         config, refused = from_query(query, old.settings.config.problem.operator.kernel)
+        if all(value_at(config, path) == old.settings[path] for path in ("model.family", "model.layer")):
+            config = config.with_values({LAYOUT: old.settings[LAYOUT]})
         if POINTS not in query and len(old.settings[POINTS]) > URL_POINTS:
             config = config.with_values({POINTS: old.settings[POINTS]})
         self.settings.replace(config)
         for ours, theirs in zip(self._slots, old._slots, strict=True):
             ours.take_over(theirs)
-        self.archive.entries = old.archive.entries
+        self.archive.entries, self.pins = old.archive.entries, old.pins
         old.close()
         self.settings.announce()
         return refused
@@ -83,6 +100,7 @@ class Session:
         """The bytes worth keeping for a reload, by block. It is empty if the address alone would do."""
         blocks = self.archive.memory() | {key: size for slot in self._slots for key, size in slot.memory().items()}
         kernel = self.settings.config.problem.operator.kernel
+        blocks |= {id(pin.model): 4 * pin.model.parameter_count for pin in self.pins}
         if self.model is not None:
             blocks[id(self.model)] = 4 * self.model.model.parameter_count
         if kernel or self.dataset or self.images or len(self.settings[POINTS]) > URL_POINTS:
@@ -103,4 +121,4 @@ class Session:
         for slot in self._slots:
             slot.close()
         self.dataset = self.images = self.model = self.job = None
-        self.archive.entries = ()
+        self.archive.entries = self.pins = ()

@@ -114,6 +114,8 @@ class Settings:
         if new != old:
             before, after = starting_point(*old), starting_point(*new)
             following = {path: after[path] for path in before if self[path] == before[path]}
+            if self[LAYOUT] is not None:
+                following |= {LAYOUT: None, "model.stochastic": self["train.objective"] == "generate"}
             if new[1] != old[1] or {old[0], new[0]} - {"untied", "tied", "orthogonal"}:
                 following |= FOLLOW_ARCHITECTURE
             if self.config.train.uses_labels:  # The bottleneck is then the style's size, in every architecture.

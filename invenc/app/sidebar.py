@@ -60,7 +60,7 @@ def problem_controls(session: Session) -> pn.Column:
 
     def show_data() -> None:
         data.visible = edges.visible = settings["page"] != "restore" or settings["viewer.using"] == "trained"
-        whole.visible = settings["page"] != "representers"
+        whole.visible = settings["page"] not in ("representers", "compare")
 
     whole = column(
         heading("Problem"),
@@ -109,6 +109,17 @@ def patch_control(settings: Settings) -> Any:
     return Control(settings, "problem.patch", shown=lambda: 8, why_unused=whole).widget
 
 
+def pin_button(session: Session, label: str = "Pin it for Compare") -> Any:
+    button = action(label, lambda _: session.pin(), icon="push_pin")
+
+    def count() -> None:
+        button.label = f"{label} ({len(session.pins)} pinned)" if session.pins else label
+
+    count()
+    session.settings.listen(count)
+    return button
+
+
 def model_controls(session: Session) -> pn.Column:
     settings = session.settings
 
@@ -139,6 +150,7 @@ def model_controls(session: Session) -> pn.Column:
             action("Save the model", lambda _: session.download(MODEL_FILE, partial(intake.model_file, session))),
             intake.button(session, intake.trained_model, "Open a model", "A model.safetensors file."),
         ),
+        pin_button(session),
         choice("model.family"),
         pair(choice("model.layer"), choice("model.diagonal")),
         pair(

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from invenc.cli import data, evaluate, reproduce, restore, serve, train
+from invenc.cli import data, evaluate, reproduce, restore, serve, sweep, train
 from invenc.cli.arguments import ManyValuesCommand
 from invenc.config import explain
 
@@ -19,6 +19,7 @@ app.command(cls=ManyValuesCommand)(train.train)
 app.command(cls=ManyValuesCommand)(evaluate.evaluate)
 app.command()(restore.restore)
 app.command()(reproduce.reproduce)
+app.command()(sweep.sweep)
 app.add_typer(data.app, name="data")
 
 

@@ -18,10 +18,13 @@ def serve(
     ] = None,
     show: Annotated[bool, typer.Option("--show", help="Open a browser.")] = False,
     data_dir: Annotated[Path | None, typer.Option(help="A folder of data sets to offer to visitors.")] = None,
+    results: Annotated[
+        Path | None, typer.Option(help="A folder of runs, sweeps and reproductions for the Compare page.")
+    ] = None,
     plugins: Plugins = None,
 ) -> None:
     """Start the dashboard."""
     run_plugins(plugins or ())
     from invenc.app import server
 
-    server.serve(port, address, origin or [], show, data_dir)
+    server.serve(port, address, origin or [], show, data_dir, results)

@@ -3,6 +3,8 @@
 from copy import copy
 from typing import Literal
 
+from pydantic import Field
+
 from invenc.config import limits
 from invenc.config.base import Config, choice, number
 from invenc.config.model import FAMILIES, ModelConfig
@@ -20,6 +22,7 @@ PAGES = {
     "generate": "Generate",
     "representers": "Representers",
     "restore": "Restore",
+    "compare": "Compare",
 }
 
 
@@ -132,9 +135,17 @@ class ViewerConfig(Config):
     down: float = number(0.5, "Down", 0, 1, "Where the preview of a large image lies.", step=0.01)
 
 
+class CompareConfig(Config):
+    """The choices depend on the runs at hand. One that they lack gives way to the first that they have."""
+
+    group: str = Field("", max_length=400, title="Runs", description="This tab's pins, a sweep, or an experiment.")
+    setting: str = Field("", max_length=80, title="Setting", description="One of those in which these runs differ.")
+    score: str = Field("", max_length=80, title="Score", description="CNJ and gain are the main direction's.")
+
+
 class DashboardConfig(Config):
     page: Literal[
-        "regularise", "train", "weights", "principal", "robustness", "generate", "representers", "restore"
+        "regularise", "train", "weights", "principal", "robustness", "generate", "representers", "restore", "compare"
     ] = choice("regularise", "Page", "", PAGES)
     dark: bool = False
     problem: ProblemConfig = ProblemConfig()
@@ -149,3 +160,4 @@ class DashboardConfig(Config):
     representer: RepresenterConfig = RepresenterConfig()
     restore: RestoreConfig = RestoreConfig()
     viewer: ViewerConfig = ViewerConfig()
+    compare: CompareConfig = CompareConfig()

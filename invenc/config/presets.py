@@ -1,7 +1,9 @@
 """Named runs, and runs described in TOML."""
 
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from invenc.config.base import explain
 from invenc.config.problem import ProblemConfig, absolute_sources
@@ -110,6 +112,34 @@ def upscaler_run(data: str, factor: int) -> RunConfig:
     return PRESETS["upscale"].with_values({"problem.data": data, "problem.operator.factor": factor} | size)
 
 
+def read_tables(path: Path) -> dict[str, Any]:
+    tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    if tables.pop("format_version", TOML_VERSION) != TOML_VERSION:
+        raise ValueError(f"this release reads format_version {TOML_VERSION}. Upgrade invenc.")
+    return tables
+
+
+def preset_named(name: object) -> RunConfig:
+    if name is not None and str(name) not in PRESETS:
+        raise ValueError(f"there is no preset {name!r}. Choose from {', '.join(PRESETS)}.")
+    return RunConfig() if name is None else PRESETS[str(name)]
+
+
+def changes_in(tables: Mapping[str, Any]) -> dict[str, Any]:
+    changes: dict[str, Any] = {}
+    for section, table in tables.items():
+        if not isinstance(table, dict):
+            raise ValueError(f"{section!r} belongs under [problem], [model] or [train].")
+        changes |= {f"{section}.{name}": value for name, value in table.items()}
+    return changes
+
+
+def anchored(config: RunConfig, folder: Path) -> RunConfig:
+    """With its data paths resolved against `folder`."""
+    sources = {"problem.data": config.problem.data, "problem.measured": config.problem.measured}
+    return config.with_values({name: absolute_sources(paths, folder) for name, paths in sources.items()})
+
+
 def read_config(source: str | Path) -> RunConfig:
     """A preset by name, or a TOML file whose tables change the defaults or the `preset` it names.
 
@@ -121,19 +151,8 @@ def read_config(source: str | Path) -> RunConfig:
     if path.suffix.lower() != ".toml":
         raise ValueError(f"{str(source)!r} is neither a preset ({', '.join(PRESETS)}) nor a .toml file.")
     try:
-        tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        if tables.pop("format_version", TOML_VERSION) != TOML_VERSION:
-            raise ValueError(f"this release reads format_version {TOML_VERSION}. Upgrade invenc.")
-        preset = tables.pop("preset", None)
-        if preset is not None and str(preset) not in PRESETS:
-            raise ValueError(f"there is no preset {preset!r}. Choose from {', '.join(PRESETS)}.")
-        changes: dict[str, object] = {}
-        for section, table in tables.items():
-            if not isinstance(table, dict):
-                raise ValueError(f"{section!r} belongs under [problem], [model] or [train].")
-            changes |= {f"{section}.{name}": value for name, value in table.items()}
-        config = (RunConfig() if preset is None else PRESETS[preset]).with_values(changes)
+        tables = read_tables(path)
+        config = preset_named(tables.pop("preset", None)).with_values(changes_in(tables))
     except ValueError as error:
         raise ValueError(f"{path}: {explain(error)}") from error
-    sources = {"problem.data": config.problem.data, "problem.measured": config.problem.measured}
-    return config.with_values({name: absolute_sources(paths, path.parent) for name, paths in sources.items()})
+    return anchored(config, path.parent)

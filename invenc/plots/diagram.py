@@ -6,8 +6,10 @@ from typing import NamedTuple
 from invenc import nn
 from invenc._tensors import Shape
 from invenc.models import Encoder
+from invenc.models.heads import Heads
 from invenc.nn.activations import Activation
 from invenc.nn.elementwise import Scaling
+from invenc.nn.ordinary import PaddedConv2d, Rectifier
 from invenc.plots.base import BLUE, GREEN, GREY, ORANGE, PURPLE, RED
 
 CAPTION = (
@@ -28,7 +30,7 @@ class Stage(NamedTuple):
     width: int = 74
 
 
-def _weight_stage(layer: nn.Linear, number: int, shape: Shape) -> Stage:
+def _weight_stage(layer: nn.Linear | PaddedConv2d, number: int, shape: Shape) -> Stage:
     weight = next(module for module in layer.modules() if isinstance(module, nn.Weight))
     name = f"W{number}".translate(SUBSCRIPTS)
     if isinstance(weight, nn.UntiedWeight):
@@ -49,11 +51,15 @@ def _stages(model: Encoder) -> list[Stage]:
     for layer, shape in model.stages():
         after, shared = layer.output_shape(shape), not isinstance(layer, nn.Untied)
         inner = layer.encoder if isinstance(layer, nn.Untied) else layer
-        if isinstance(inner, nn.Linear):
+        if isinstance(inner, nn.Linear | PaddedConv2d):
             number += 1
             stages.append(_weight_stage(inner, number, after))
         elif isinstance(inner, Activation):
             stages.append(Stage("γ", "γ⁻¹", " " * shared, GREY, (), 40))
+        elif isinstance(inner, Rectifier):
+            stages.append(Stage(inner.kind.upper().replace("RE", "Re"), "none", "", GREY, (), 54))
+        elif isinstance(inner, Heads):
+            stages.append(Stage("heads", "inverse", "", GREY, after))
         elif isinstance(inner, Scaling):
             stages.append(Stage("D", "D⁻¹" if shared else "E⁻¹", " " * shared, ORANGE, (), 40))
         elif isinstance(inner, nn.PatchSplit | nn.PatchMerge | nn.Reshape):

@@ -5,7 +5,7 @@ from textwrap import indent
 from typing import Any
 
 from invenc import __version__
-from invenc.config import Config, OperatorConfig, ProblemConfig, RepresenterConfig, RestoreConfig, RunConfig
+from invenc.config import Config, Layout, OperatorConfig, ProblemConfig, RepresenterConfig, RestoreConfig, RunConfig
 from invenc.config.base import REGISTERED
 from invenc.config.dashboard import GenerateConfig, RegulariseConfig
 from invenc.config.problem import BUILT_IN_DATA
@@ -19,6 +19,8 @@ def _differences(config: Config, default: Config, prefix: str = "") -> Iterator[
         value = getattr(config, name)
         if isinstance(value, OperatorConfig):
             yield prefix + name, value.model_dump(exclude=set(value.unused()))
+        elif isinstance(value, Layout):
+            yield prefix + name, value.model_dump(exclude_defaults=True)
         elif isinstance(value, Config):
             yield from _differences(value, getattr(default, name), f"{prefix}{name}.")
         elif value != getattr(default, name):
@@ -161,4 +163,21 @@ def restoration(names: Sequence[str], operator: OperatorConfig, config: RestoreC
         "import invenc\nfrom invenc import workflows\nfrom invenc.config import RestoreConfig",
         f"restorer = {restorer}\nfor name in [\n{listed}]:\n"
         '    print(workflows.restore_file(name, f"restored/{name}", restorer))\n',
+    )
+
+
+def comparison(runs: Sequence[tuple[RunConfig, int]]) -> str:
+    """Each run comes with the step at which it was pinned."""
+    listed = "".join(indent(f"({_literal(config)}, {step!r}),\n", "    ") for config, step in runs)
+    return _script(
+        "Train the pinned runs again and score them, as on the Compare page.",
+        "from invenc import analysis\nfrom invenc.config import RunConfig\nfrom invenc.training import Trainer",
+        f"RUNS = [\n{listed}]\n"
+        "for config, steps in RUNS:\n"
+        "    trainer = Trainer(config)\n"
+        "    for _ in range(steps):\n"
+        "        trainer.step()\n"
+        "    model = trainer.model.frozen()\n"
+        "    scores = analysis.score(model, trainer.problem.held_out(1000))\n"
+        '    print(scores, f"CNJ {analysis.Assessment(model, trainer.problem).cnj().mean:.2f}")\n',
     )

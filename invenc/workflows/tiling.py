@@ -28,6 +28,8 @@ def _geometry(model: Encoder, trained_side: int, image_side: int) -> tuple[int, 
     elif (config.square and config.family != "flow") or config.has_resolvent:
         reach *= 3  # Such an inverse reaches further than its kernel, though it fades quickly.
     rim = config.depth * reach
+    if config.layout is not None:
+        rim = sum(side // 2 + 1 for side in config.layout.kernels) * (3 if config.has_resolvent else 1)
     return min(CONVOLUTION_TILE, image_side + 16) + 2 * rim, rim, 8
 
 

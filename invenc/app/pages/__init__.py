@@ -1,6 +1,7 @@
 """The dashboard's pages."""
 
 from invenc.app.pages.base import Page
+from invenc.app.pages.compare import ComparePage
 from invenc.app.pages.generate import GeneratePage
 from invenc.app.pages.principal import PrincipalPage
 from invenc.app.pages.regularise import RegularisePage
@@ -19,6 +20,7 @@ PAGE_TYPES: dict[str, type[Page]] = {
     "generate": GeneratePage,
     "representers": RepresentersPage,
     "restore": RestorePage,
+    "compare": ComparePage,
 }
 
 __all__ = ["PAGE_TYPES", "Page"]

@@ -1,0 +1,194 @@
+"""Compare: pinned runs, sweeps and reproductions, as a plot and a table."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import panel as pn
+
+from invenc import models
+from invenc.app import datasets, intake, pins, sidebar
+from invenc.app.field import Field
+from invenc.app.pages.base import Page
+from invenc.app.parts import CARD, Card, Text, action, bar, column, heading, words
+from invenc.app.refresh import Draw
+from invenc.app.session import Session
+from invenc.app.settings import FIELDS
+from invenc.app.stored import hiding
+from invenc.app.table import RowTable
+from invenc.config import limits
+from invenc.config.dashboard import DashboardConfig
+from invenc.experiments.results import SCORES, SEED, Result, over_seeds, results_csv, varying
+from invenc.plots.comparing import Curves, ScorePlot, value_text
+from invenc.workflows import scripts
+
+EVERYTHING = "*"
+SHOWN_SETTINGS = 6
+SHOWN_ROWS = 2000
+FORMS = {"accuracy": ".1%", "parameters": ",.0f", "round_trip_error": ".1e", "ssim_x": ".4f", "seconds": ",.1f"}
+EMPTY = (
+    "Nothing to compare yet. Train a model, press “Pin it for Compare”, change a setting or the seed, and pin again. "
+    "For sweeps and reproductions, start the server with --results FOLDER."
+)
+HELP = (
+    "Click a heading to sort, and a row to open its model on the Train, Weights, Principal vectors, Robustness and "
+    "Restore pages. Each run is scored on its own held-out images, under its own operator and noise."
+)
+
+
+def _title(path: str) -> str:
+    return (FIELDS[path].title if path in FIELDS else None) or path.split(".", 1)[-1].replace("_", " ").capitalize()
+
+
+def _key(result: Result) -> str:
+    return f"{result.group}/{result.name}"
+
+
+def _chosen(wanted: str, options: Mapping[str, str]) -> str:
+    return wanted if wanted in options else next(iter(options), "")
+
+
+def curves_of(results: Sequence[Result], setting: str, score: str) -> Curves:
+    """A curve for each combination of the other settings, less those that only follow this one."""
+    others = [path for path in varying(results) if path not in (setting, SEED)]
+    steps = len({result.settings.get(setting) for result in results})
+    others = [
+        path for path in others if len({(r.settings.get(setting), r.settings.get(path)) for r in results}) > steps
+    ]
+    curves: dict[str, dict[Any, Any]] = {}
+    for (value, *rest), mean in over_seeds(results, score, [setting, *others]).items():
+        name = ", ".join(
+            f"{path.rpartition('.')[2]} {value_text(each)}" for path, each in zip(others, rest, strict=True)
+        )
+        curves.setdefault(name, {})[value] = mean
+    return dict(sorted(curves.items()))
+
+
+def _content(results: Sequence[Result], paths: Sequence[str], scores: Sequence[str]) -> dict[str, Any]:
+    grouped = len({result.group for result in results}) > 1
+    troubled = any(result.status != "finished" for result in results)
+
+    def cells(result: Result) -> list[tuple[Any, str]]:
+        names = [result.group] * grouped + [result.name] + [result.status] * troubled
+        settings = [(value := result.settings.get(path), "–" if value is None else value_text(value)) for path in paths]
+        found = [
+            (value, format(value, FORMS.get(name, ".2f"))) for name in scores for value in [result.scores.get(name, 0)]
+        ]
+        shown = [cell if name in result.scores else (None, "–") for name, cell in zip(scores, found, strict=True)]
+        return [*((name, name) for name in names), *settings, *shown]
+
+    return {
+        "columns": [*["Group"] * grouped, "Run", *["Status"] * troubled, *map(_title, paths), *map(SCORES.get, scores)],
+        "rows": [{"key": _key(each), "note": each.message, "cells": cells(each)} for each in results[:SHOWN_ROWS]],
+    }
+
+
+def _controls(session: Session) -> pn.Column:
+    return column(heading("Pins"), sidebar.pin_button(session, "Pin the Train page's model"), words(HELP, "13px"))
+
+
+class ComparePage(Page):
+    controls = staticmethod(_controls)
+
+    def layout(self) -> list[Any]:
+        self._plot, self._table, self._opened = ScorePlot(), RowTable(self._pick), Text(tone="info")
+        self._card, self._count, self._empty = Card(self._plot, "clamp(250px, 40vh, 420px)"), Text(), Text(tone="info")
+        self._shown: list[Result] = []
+        self._fields = {name: self._field(f"compare.{name}") for name in ("group", "setting", "score")}
+        self._unpin = action("Unpin the picked row", self._remove, disabled=True)
+        save = action("Save the table", lambda _: self.session.download("runs.csv", self._csv))
+        self._body = column(self._card.view, self._opened, column(self._table, self._count, styles=CARD), visible=False)
+        self._card.view.styles = CARD | {"margin-bottom": "10px"}
+        return [
+            bar("repeat(3, minmax(0, 1fr)) 170px 130px", *self._fields.values(), self._unpin, save),
+            self._empty,
+            self._body,
+        ]
+
+    def _field(self, path: str) -> Field:
+        def edited(value: str) -> None:
+            self.settings.update({path: value})
+
+        field = FIELDS[path]
+        return Field(
+            edited, kind="list", label=field.title, about=field.description, css_classes=[path.replace(".", "-")]
+        )
+
+    def _csv(self) -> bytes:
+        return results_csv(self._shown, varying(self._shown))
+
+    def prepare(self, config: DashboardConfig) -> Draw:
+        everything = [*(pin.result for pin in self.session.pins), *pins.offered()]
+        groups = {result.group: result.group for result in everything}
+        groups |= {EVERYTHING: "All together"} if len(groups) > 1 else {}
+        group = _chosen(config.compare.group, groups)
+        results = [result for result in everything if group in (result.group, EVERYTHING)]
+        paths = varying(results)
+        options = {
+            "group": groups,
+            "setting": {path: _title(path) for path in paths},
+            "score": {name: title for name, title in SCORES.items() if any(name in each.scores for each in results)},
+        }
+        chosen = {name: _chosen(getattr(config.compare, name), options[name]) for name in options}
+        setting, score = chosen["setting"], chosen["score"]
+        curves = curves_of(results, setting, score) if setting and score else {}
+        listed = [path for path in paths if path == setting or path in paths[:SHOWN_SETTINGS]]
+        content = _content(results, listed, list(options["score"]))
+        cut = len(listed) < len(paths) or len(results) > SHOWN_ROWS
+
+        def draw() -> None:
+            self.report("")
+            self._shown, self._table.content = results, content
+            self._empty.text, self._body.visible = "" if results else EMPTY, bool(results)
+            for name, field in self._fields.items():
+                field.display(
+                    options[name] or {"": "None"}, chosen[name], reason="" if options[name] else "No choice yet."
+                )
+            self._plot.update(curves, _title(setting), SCORES.get(score, ""))
+            self._card.withdraw("" if curves else "It needs finished runs that differ in a setting.")
+            self._count.text = f"{len(results):,} run{'s' * (len(results) > 1)}." + " The saved table has more." * cut
+            self._unpin.disabled = self._pinned(self._table.picked) is None
+
+        return draw
+
+    def _pinned(self, key: str) -> pins.Pin | None:
+        return next((pin for pin in self.session.pins if _key(pin.result) == key), None)
+
+    def _remove(self, _: Any) -> None:
+        self.session.pins = tuple(pin for pin in self.session.pins if _key(pin.result) != self._table.picked)
+        self._table.picked = self._opened.text = ""
+        self.settings.announce()
+
+    def _pick(self, key: str) -> None:
+        if result := next((each for each in self._shown if _key(each) == key), None):
+            self._table.picked, self._opened.text = key, ""
+            self._unpin.disabled = self._pinned(key) is None
+            self.session.perform(partial(self._open, result))
+
+    def _open(self, result: Result) -> Draw:
+        if pin := self._pinned(_key(result)):
+            model = pin.model
+        elif result.folder is None or result.status == "failed":
+            raise ValueError(f"{result.name} has no model. {result.message}")
+        else:
+            with hiding(result.folder.parent):
+                model = models.load(result.folder, limits.LIVE_MODEL_WEIGHTS).float()
+        use = intake.opening(self.session, result.name, model, own_data=pin is not None)
+
+        def draw() -> None:
+            use()
+            stranger = pin is None and result.settings["problem.data"] != self.settings["problem.data"]
+            data = (
+                f" It is shown on {datasets.choices(self.session.dataset)[self.settings['problem.data']]}." * stranger
+            )
+            self._opened.text = (
+                f"{result.name} is open on the Train page, and on the pages that examine its model.{data}"
+            )
+
+        return draw
+
+    def script(self, config: DashboardConfig) -> str:
+        runs = [(pin.model.run, pin.result.settings["step"]) for pin in self.session.pins if pin.model.run is not None]
+        if not runs:
+            raise ValueError("The script repeats the pinned runs, and there are none. A sweep's own file repeats it.")
+        return scripts.comparison([(run.replace(problem=datasets.exported(run.problem)), step) for run, step in runs])

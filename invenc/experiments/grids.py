@@ -1,0 +1,90 @@
+"""A grid over settings, as the runs that it stands for. Nothing here imports torch."""
+
+import hashlib
+import json
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydantic import ValidationError
+
+from invenc.config import RunConfig, explain, limits
+from invenc.config.presets import anchored, changes_in, preset_named, read_tables
+from invenc.experiments.recipes import Recipe, choose
+
+
+class Point(NamedTuple):
+    """One combination. If its settings cannot hold together, it has a `conflict` and its config is only the base."""
+
+    values: dict[str, Any]
+    config: RunConfig
+    conflict: str = ""
+
+    @property
+    def key(self) -> str:
+        """The same for the same run, whichever grid it is in and wherever it runs."""
+        settings = self.config.model_dump(mode="json", exclude_defaults=True, exclude={"train": {"device"}})
+        text = json.dumps([{name: part for name, part in settings.items() if part}, self.conflict and self.values])
+        return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+    @property
+    def label(self) -> str:
+        return ", ".join(f"{path.partition('.')[2]}={value}" for path, value in self.values.items())
+
+
+def _point(base: RunConfig, values: dict[str, Any], folder: Path) -> Point:
+    steps_decide = {"train.seconds": None} if "train.steps" in values else {}
+    try:
+        return Point(values, anchored(base.with_values(steps_decide | values), folder))
+    except ValidationError as error:
+        if any(detail["loc"] for detail in error.errors()):  # A value that is wrong by itself is a slip, not a result.
+            raise
+        return Point(values, anchored(base, folder), explain(error))
+
+
+def grid(base: RunConfig, axes: Mapping[str, Sequence[Any]], folder: str | Path = ".") -> list[Point]:
+    """Every combination of the axes' values, once. Data paths are relative to `folder`.
+
+    >>> [point.label for point in grid(RunConfig(), {"model.k": [1.5, 3], "train.seed": [0]})]
+    ['k=1.5, seed=0', 'k=3, seed=0']
+    """
+    if not axes:
+        raise ValueError("there is no grid. Add a table [grid] with lines such as model.k = [1.5, 2, 4].")
+    for path, values in axes.items():
+        if isinstance(values, str) or not isinstance(values, Sequence) or not values:
+            raise ValueError(f"the grid's {path} must be a list of at least one value, such as [1, 2].")
+        if "." not in path:
+            known = [f"{part}.{path}" for part, section in base if path in type(section).model_fields]
+            raise ValueError(f"the grid's {path} needs its table's name, as in {(known or ['model.k'])[0]}.")
+    if (count := math.prod(map(len, axes.values()))) > limits.SWEEP_RUNS:
+        raise ValueError(f"the grid has {count:,} runs, past the limit of {limits.SWEEP_RUNS:,}.")
+    points = (_point(base, dict(zip(axes, values, strict=True)), Path(folder)) for values in product(*axes.values()))
+    return list({point.key: point for point in points}.values())
+
+
+def flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in table.items():
+        yield from flattened(value, f"{prefix}{name}.") if isinstance(value, dict) else [(prefix + name, value)]
+
+
+def _base(tables: dict[str, Any]) -> RunConfig:
+    if "recipe" not in tables:
+        return preset_named(tables.pop("preset", None))
+    first, *others = choose([str(tables.pop("recipe"))])
+    if others or "preset" in tables or not isinstance(first, Recipe):
+        raise ValueError('give a preset, or a recipe that is one model, such as "8.R:PIE".')
+    return first.config.with_values({"problem.data": first.corpus.key.replace("cifar", "cifar100")})
+
+
+def read_grid(path: str | Path) -> list[Point]:
+    """A run's TOML file with one more table, `grid`. It may start from a `recipe` in place of a `preset`."""
+    try:
+        tables = read_tables(path := Path(path))
+        if not isinstance(axes := tables.pop("grid", {}), dict):
+            raise ValueError("grid is a table: write [grid], and under it lines such as model.k = [1.5, 2, 4].")
+        base = _base(tables).with_values(changes_in(tables))
+        return grid(base, dict(flattened(axes)), path.parent)
+    except ValueError as error:
+        raise ValueError(f"{path}: {explain(error)}") from error

@@ -1,0 +1,142 @@
+"""Finished runs as rows to compare. Nothing here imports torch."""
+
+import csv
+import io
+import json
+import math
+import statistics
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from scipy import stats
+
+from invenc.config import OperatorConfig, RunConfig
+from invenc.experiments.grids import flattened
+
+FORMAT_VERSION = 1
+SEED = "train.seed"
+SCORES = {
+    "psnr_x": "PSNR of x̂ (dB)",
+    "ssim_x": "SSIM of x̂",
+    "psnr_y": "PSNR of ŷ (dB)",
+    "accuracy": "Accuracy",
+    "cnj": "CNJ",
+    "largest_gain": "Largest gain",
+    "round_trip_error": "Round-trip error",
+    "parameters": "Parameters",
+    "seconds": "Training time (s)",
+}
+
+
+class Result(NamedTuple):
+    group: str
+    name: str
+    settings: dict[str, Any]
+    """By dotted path. Each is a number, a string or None."""
+    scores: dict[str, float]
+    status: str = "finished"
+    message: str = ""
+    folder: Path | None = None
+
+
+class Mean(NamedTuple):
+    """Over seeds, with Student's 95% interval. One seed has no interval."""
+
+    value: float
+    low: float
+    high: float
+    seeds: int
+
+
+def _plain(path: str, value: Any) -> Any:
+    if path in ("problem.data", "problem.measured"):
+        value = [Path(source).name for source in ([value] if isinstance(value, str) else value)]
+    if isinstance(value, list | tuple):
+        return (", " if path.startswith("problem.") else "-").join(map(str, value)) or None
+    return str(value).lower() if isinstance(value, bool) else value
+
+
+def settings_of(config: RunConfig, changes: Mapping[str, Any] | None = None) -> dict[str, Any]:
+    """The operator's settings that play no part are None, and a measured kernel is left out."""
+    idle = {f"problem.operator.{name}": None for name in config.problem.operator.unused()}
+    settings = dict(flattened(config.model_dump(exclude={"train": {"device", "graphs", "seconds"}}))) | idle
+    for path, value in (changes or {}).items():
+        if path == "problem.operator":
+            value = OperatorConfig.parse(value).model_dump() if isinstance(value, str) else value
+        settings |= dict(flattened({path: value}))
+    dropped = "problem.operator.kernel", "model.layout"
+    return {path: _plain(path, value) for path, value in settings.items() if path not in dropped}
+
+
+def read_result(folder: Path, group: str = "") -> Result:
+    """A run folder's `run.json`."""
+    try:
+        run = json.loads((folder / "run.json").read_bytes())
+        if (run["format"], run["format_version"]) != ("invenc-run", FORMAT_VERSION):
+            raise ValueError("it has another format")
+        scores = (run["scores"] or {}) | {"seconds": run["history"][-1]["seconds"] if run["history"] else None}
+        known = {name: float(value) for name in SCORES if (value := scores.get(name)) is not None}
+        settings = settings_of(RunConfig.model_validate(run["config"]), run.get("refused"))
+        status = "unfinished" if run["status"] == "ready" else str(run["status"])
+        return Result(group, folder.name, settings, known, status, str(run["message"]), folder)
+    except (KeyError, TypeError, IndexError) as error:
+        raise ValueError("it lacks a part") from error
+
+
+def read_results(root: str | Path) -> list[Result]:
+    """The runs up to three folders below `root`, each in the group of its top folder. A damaged one is a row too."""
+    root, results = Path(root), []
+    for path in sorted(path for depth in range(4) for path in root.glob("*/" * depth + "run.json")):
+        *above, _ = parts = path.parent.relative_to(root).parts or (root.name,)
+        group = " / ".join(part for part in above if part != "runs") or root.resolve().name
+        try:
+            results.append(read_result(path.parent, group))
+        except (ValueError, OSError):
+            message = "Its run.json is damaged, is from a later release, or names a part that is not registered."
+            results.append(Result(group, parts[-1], {}, {}, "unreadable", message))
+    return results
+
+
+def varying(results: Iterable[Result]) -> list[str]:
+    """The settings in which these runs differ."""
+    readable = [result.settings for result in results if result.settings]
+    paths = dict.fromkeys(path for settings in readable for path in settings)
+    return [path for path in paths if len({settings.get(path) for settings in readable}) > 1]
+
+
+def mean_of(values: Sequence[float]) -> Mean:
+    """
+    >>> [round(each, 2) for each in mean_of([1.0, 2.0, 3.0])]
+    [2.0, -0.48, 4.48, 3]
+    """
+    mean, count = statistics.fmean(values), len(values)
+    reach = (
+        float(stats.t.ppf(0.975, count - 1)) * statistics.stdev(values) / math.sqrt(count) if count > 1 else math.nan
+    )
+    return Mean(mean, mean - reach, mean + reach, count)
+
+
+def over_seeds(results: Sequence[Result], score: str, paths: Sequence[str]) -> dict[tuple[Any, ...], Mean]:
+    """The score of the finished runs at each combination of `paths`. The same seed counts once."""
+    found: dict[tuple[Any, ...], dict[int, float]] = {}
+    for result in results:
+        if result.status == "finished" and math.isfinite(result.scores.get(score, math.nan)):
+            seeds = found.setdefault(tuple(map(result.settings.get, paths)), {})
+            seeds[result.settings[SEED]] = result.scores[score]
+    return {values: mean_of(list(seeds.values())) for values, seeds in found.items()}
+
+
+def _as_text(value: Any) -> Any:
+    """A spreadsheet would run a name that starts like a formula."""
+    return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@")) else value
+
+
+def results_csv(results: Sequence[Result], paths: Sequence[str]) -> bytes:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(("format_version", "group", "run", *paths, *SCORES, "status", "message"))
+    for group, name, settings, scores, status, message, _ in results:
+        cells = group, name, *map(settings.get, paths), *map(scores.get, SCORES), status, message
+        writer.writerow((FORMAT_VERSION, *map(_as_text, cells)))
+    return text.getvalue().encode("utf-8-sig")

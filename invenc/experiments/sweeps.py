@@ -1,0 +1,120 @@
+"""Running a grid on Dask, into a folder that only this process writes to."""
+
+import json
+from collections.abc import Generator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from invenc._files import replacing
+from invenc.config import ProblemConfig, explain
+from invenc.config.problem import BUILT_IN_DATA
+from invenc.data import load_set
+from invenc.experiments import worker
+from invenc.experiments.cluster import connected
+from invenc.experiments.grids import Point
+from invenc.experiments.results import FORMAT_VERSION, Result, read_result, results_csv, varying
+from invenc.problems.pairs import scene_side
+from invenc.training.folders import SUMMARY_FILE
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+TABLE_FILE = "results.csv"
+Source = tuple[tuple[str, ...], int, tuple[str, ...], bool]
+
+
+def _source(problem: ProblemConfig) -> Source | None:
+    if len(problem.data) == 1 and problem.data[0] in BUILT_IN_DATA and not problem.measured:
+        return None
+    return problem.data, scene_side(problem), problem.measured, problem.grey
+
+
+def _failure(point: Point, message: str) -> dict[str, bytes]:
+    summary = {
+        "format": "invenc-run",
+        "format_version": FORMAT_VERSION,
+        "status": "failed",
+        "message": message,
+        "step": 0,
+        "config": point.config.model_dump(mode="json"),
+        "refused": point.values if point.conflict else None,
+        "scores": None,
+        "history": [],
+    }
+    return {SUMMARY_FILE: json.dumps(summary, indent=1, ensure_ascii=False).encode()}
+
+
+class Sweep:
+    """The runs of `points` in `out`. Those that ended there before are kept, and those that failed are tried again."""
+
+    def __init__(self, points: Sequence[Point], out: str | Path) -> None:
+        self.points, self.out = list(points), Path(out)
+        kept = {point.key: self._kept(point) for point in self.points}
+        self._done = {key: result for key, result in kept.items() if result is not None}
+        self.pending = [point for point in self.points if point.key not in self._done]
+
+    @property
+    def results(self) -> list[Result]:
+        """Of the runs that have ended, in the grid's order."""
+        return [self._done[key] for point in self.points if (key := point.key) in self._done]
+
+    def _kept(self, point: Point) -> Result | None:
+        try:
+            result = read_result(self.out / "runs" / point.key, self.out.name)
+        except (ValueError, FileNotFoundError):
+            return None
+        return None if result.status == "failed" else result
+
+    def _record(self, point: Point, answer: dict[str, bytes] | str) -> tuple[Point, Result]:
+        folder = self.out / "runs" / point.key
+        for name, content in (_failure(point, answer) if isinstance(answer, str) else answer).items():
+            with replacing(folder / Path(name).name) as scratch:  # The summary comes last, and marks the run as whole.
+                scratch.write_bytes(content)
+        self._done[point.key] = read_result(folder, self.out.name)
+        return point, self._done[point.key]
+
+    def _write_table(self) -> None:
+        with replacing(self.out / TABLE_FILE) as scratch:
+            scratch.write_bytes(results_csv(results := self.results, varying(results)))
+
+    def _submit(self, client: "Client", points: list[Point], blobs: dict[Source, bytes], plugins: list[bytes]) -> Any:
+        data = {source: client.submit(worker.unpacked, blob, pure=False) for source, blob in blobs.items()}
+        futures = {}
+        for point in points:
+            images = None if (source := _source(point.config.problem)) is None else data[source]
+            futures[client.submit(worker.train_one, point.config.model_dump_json(), images, plugins, pure=False)] = (
+                point
+            )
+        return futures
+
+    def run(
+        self, scheduler: str | None = None, workers: int | None = None, plugins: Sequence[str | Path] = ()
+    ) -> Generator[tuple[Point, Result], None, None]:
+        """Yield each pending run as it ends. The data and the `plugins` are read here, and sent to the workers."""
+        runnable = [point for point in self.pending if not point.conflict]
+        sources = dict.fromkeys(filter(None, (_source(point.config.problem) for point in runnable)))
+        blobs = {source: worker.packed(load_set(*source)) for source in sources}
+        self.out.mkdir(parents=True, exist_ok=True)
+        try:
+            yield from (self._record(point, point.conflict) for point in self.pending if point.conflict)
+            if runnable:
+                with connected(scheduler, workers, len(runnable)) as client:
+                    futures = self._submit(client, runnable, blobs, [Path(path).read_bytes() for path in plugins])
+                    yield from self._collect(futures)
+        finally:
+            self._write_table()
+
+    def _collect(self, futures: dict[Any, Point]) -> Generator[tuple[Point, Result], None, None]:
+        from distributed import KilledWorker, as_completed
+
+        for future in as_completed(futures):
+            if future.cancelled():
+                raise ValueError("The scheduler has gone. What has finished is kept, and the same command goes on.")
+            try:
+                answer = future.result()
+            except KilledWorker:
+                answer = "Every worker that took this run died, perhaps for want of memory."
+            except Exception as error:
+                answer = explain(error)
+            future.release()
+            yield self._record(futures.pop(future), answer)
