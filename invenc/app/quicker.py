@@ -7,6 +7,7 @@ from urllib.parse import quote
 import panel as pn
 from bokeh.core.property.bases import ParameterizedProperty
 from bokeh.core.property.descriptors import PropertyDescriptor
+from panel.models.tabulator import DataTabulator
 
 # Each tick label looks for CSS overrides of its style, which this page never sets, and for the figure's font size,
 # which never changes. Each figure also reports every change of its size to the server, which has no use for it.
@@ -51,4 +52,6 @@ def _remember_defaults() -> None:
 @cache
 def install() -> None:
     _remember_defaults()
+    # The Material widgets import Panel's table, whose half megabyte of script every page would then load.
+    DataTabulator.__javascript_raw__ = DataTabulator.__css_raw__ = []
     pn.config.js_files["invenc"] = f"data:text/javascript,{quote(BEFORE_THE_PAGE)}"

@@ -4,14 +4,33 @@ import time
 import numpy as np
 import pytest
 
+from invenc.config import RunConfig
+from invenc.experiments import choose
+from invenc.experiments.scoring import scores_of
+from invenc.training import Trainer, folders
 from tests.browser import Tab, chromium, find_chromium, serving
 
 
 @pytest.fixture(scope="session")
-def server(tmp_path_factory):
+def results(tmp_path_factory):
+    root = tmp_path_factory.mktemp("results")
+    small = RunConfig().with_values({"problem.data": "digits", "train.steps": 3})
+    grid = {f"k{k}-{seed}": {"model.k": k, "train.seed": seed} for k in (1, 3) for seed in (0, 1)}
+    runs = {f"<i>grid/runs/{name}": small.with_values(changes) for name, changes in grid.items()}
+    runs["8.Q/PIE"] = choose(["8.Q:PIE"])[0].config.with_values({"problem.data": "digits", "train.steps": 1})
+    for name, config in runs.items():
+        (trainer := Trainer(config)).fit()
+        folders.save_run(trainer, root / name, scores_of(trainer.model, trainer.problem))
+    (root / "<i>grid/runs/torn").mkdir()
+    (root / "<i>grid/runs/torn/run.json").write_text("{")
+    return root
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory, results):
     offered = tmp_path_factory.mktemp("offered")
     np.savez(offered / "Grains_train.npz", np.random.default_rng(0).integers(0, 256, (40, 12, 12), dtype=np.uint8))
-    with serving(variables={"INVENC_DATA_DIR": str(offered)}) as running:
+    with serving(variables={"INVENC_DATA_DIR": str(offered), "INVENC_RESULTS": str(results)}) as running:
         yield running
 
 

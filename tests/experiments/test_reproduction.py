@@ -65,7 +65,8 @@ def test_a_stopped_run_goes_on_to_the_same_end_and_a_finished_one_is_kept(corpor
         return Reproduction(["8.Q:PIE"], tmp_path / name, corpora, 0.0002).run()
 
     *_, whole = events("whole")
-    assert [event.step for event in islice(stopped := events("parts"), 4)] == [0, 1, 2, 3]
+    stopped = events("parts")
+    assert [event.step for event in islice(stopped, 4)] == [0, 1, 2, 3]
     stopped.close()
     first, *_, last = events("parts")
     assert (first.step, last.outcome) == (3, whole.outcome)

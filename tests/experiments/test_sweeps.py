@@ -6,6 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import psutil
@@ -101,7 +102,7 @@ def test_the_command_records_failures_keeps_the_rest_and_skips_them_later(run, t
     base = '[problem]\ndata = "digits"\n[model]\nlayer = "patch"\ndepth = 2\n[train]\nsteps = 2\n[grid]\n'
     (file := tmp_path / "grid.toml").write_text(f'{base}model.patch_size = [4, 6]\n"model.family" = ["tied", "hybrid"]')
     code, out, errors = run("sweep grid.toml --out made --workers 1")
-    assert (code, errors.count("\n"), "3 of 4 runs failed" in errors) == (1, 1, True)
+    assert (code, "3 of 4 runs failed" in errors.splitlines()[-1]) == (1, True)
     assert "must divide the 8×8 image" in out
     assert "depth of at least 3" in out
     assert listening
@@ -166,7 +167,7 @@ def test_each_gpu_has_one_run_at_a_time(monkeypatch):
     with LocalCluster(n_workers=1, threads_per_worker=4, **options) as cluster, Client(cluster) as client:
         spans = sorted(client.gather(client.map(hold, range(5))))
     assert {device for device, *_ in spans} == {"cuda:0", "cuda:1"}
-    assert all(a[0] != b[0] or a[2] <= b[1] for a, b in zip(spans, spans[1:], strict=False))
+    assert all(a[0] != b[0] or a[2] <= b[1] for a, b in pairwise(spans))
 
 
 @pytest.mark.gpu

@@ -1,5 +1,6 @@
 """Compare: pinned runs, sweeps and reproductions, as a plot and a table."""
 
+import math
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -23,16 +24,17 @@ from invenc.plots.comparing import Curves, ScorePlot, value_text
 from invenc.workflows import scripts
 
 EVERYTHING = "*"
-SHOWN_SETTINGS = 6
+SHOWN_SETTINGS = 5
+NAMED_SETTINGS = 3
 SHOWN_ROWS = 2000
 FORMS = {"accuracy": ".1%", "parameters": ",.0f", "round_trip_error": ".1e", "ssim_x": ".4f", "seconds": ",.1f"}
 EMPTY = (
     "Nothing to compare yet. Train a model, press “Pin it for Compare”, change a setting or the seed, and pin again. "
     "For sweeps and reproductions, start the server with --results FOLDER."
 )
+INVITATION = "Click a heading to sort, and a row to open its model in the other pages."
 HELP = (
-    "Click a heading to sort, and a row to open its model on the Train, Weights, Principal vectors, Robustness and "
-    "Restore pages. Each run is scored on its own held-out images, under its own operator and noise."
+    "Each run is scored on its own held-out images, under its own operator and noise. A pin takes up to 1,000 of them."
 )
 
 
@@ -55,13 +57,24 @@ def curves_of(results: Sequence[Result], setting: str, score: str) -> Curves:
     others = [
         path for path in others if len({(r.settings.get(setting), r.settings.get(path)) for r in results}) > steps
     ]
+    firsts = {tuple(map(result.settings.get, others)): result for result in reversed(results)}
     curves: dict[str, dict[Any, Any]] = {}
     for (value, *rest), mean in over_seeds(results, score, [setting, *others]).items():
-        name = ", ".join(
-            f"{path.rpartition('.')[2]} {value_text(each)}" for path, each in zip(others, rest, strict=True)
-        )
+        name = ", ".join(f"{path.rpartition('.')[2]} {value_text(at)}" for path, at in zip(others, rest, strict=True))
+        if len(others) > NAMED_SETTINGS:  # Too many to list, so one of its runs stands for the curve.
+            name = _key(firsts[tuple(rest)])
         curves.setdefault(name, {})[value] = mean
     return dict(sorted(curves.items()))
+
+
+def _rank(value: Any) -> tuple[float, str]:
+    return (value, "") if isinstance(value, int | float) else (math.inf, str(value or "~"))
+
+
+def _score_cell(name: str, value: float | None) -> tuple[float | None, str]:
+    if value is None or math.isnan(value):
+        return None, "–"
+    return min(value, 1e300), format(value, FORMS.get(name, ".2f"))
 
 
 def _content(results: Sequence[Result], paths: Sequence[str], scores: Sequence[str]) -> dict[str, Any]:
@@ -71,10 +84,7 @@ def _content(results: Sequence[Result], paths: Sequence[str], scores: Sequence[s
     def cells(result: Result) -> list[tuple[Any, str]]:
         names = [result.group] * grouped + [result.name] + [result.status] * troubled
         settings = [(value := result.settings.get(path), "–" if value is None else value_text(value)) for path in paths]
-        found = [
-            (value, format(value, FORMS.get(name, ".2f"))) for name in scores for value in [result.scores.get(name, 0)]
-        ]
-        shown = [cell if name in result.scores else (None, "–") for name, cell in zip(scores, found, strict=True)]
+        shown = [_score_cell(name, result.scores.get(name)) for name in scores]
         return [*((name, name) for name in names), *settings, *shown]
 
     return {
@@ -91,7 +101,7 @@ class ComparePage(Page):
     controls = staticmethod(_controls)
 
     def layout(self) -> list[Any]:
-        self._plot, self._table, self._opened = ScorePlot(), RowTable(self._pick), Text(tone="info")
+        self._plot, self._table, self._opened = ScorePlot(), RowTable(self._pick), Text(text=INVITATION, tone="info")
         self._card, self._count, self._empty = Card(self._plot, "clamp(250px, 40vh, 420px)"), Text(), Text(tone="info")
         self._shown: list[Result] = []
         self._fields = {name: self._field(f"compare.{name}") for name in ("group", "setting", "score")}
@@ -123,7 +133,8 @@ class ComparePage(Page):
         groups |= {EVERYTHING: "All together"} if len(groups) > 1 else {}
         group = _chosen(config.compare.group, groups)
         results = [result for result in everything if group in (result.group, EVERYTHING)]
-        paths = varying(results)
+        paths = sorted(varying(results), key=lambda path: not path.startswith("model."))
+        results.sort(key=lambda each: (each.group, not each.scores, [_rank(each.settings.get(path)) for path in paths]))
         options = {
             "group": groups,
             "setting": {path: _title(path) for path in paths},
@@ -156,12 +167,12 @@ class ComparePage(Page):
 
     def _remove(self, _: Any) -> None:
         self.session.pins = tuple(pin for pin in self.session.pins if _key(pin.result) != self._table.picked)
-        self._table.picked = self._opened.text = ""
+        self._table.picked, self._opened.text = "", INVITATION
         self.settings.announce()
 
     def _pick(self, key: str) -> None:
         if result := next((each for each in self._shown if _key(each) == key), None):
-            self._table.picked, self._opened.text = key, ""
+            self._table.picked, self._opened.text = key, INVITATION
             self._unpin.disabled = self._pinned(key) is None
             self.session.perform(partial(self._open, result))
 

@@ -1,0 +1,59 @@
+"""The Compare page, with pins, a sweep's runs and a published model."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+from invenc.app.pages.compare import curves_of
+from invenc.experiments.results import Result
+
+PLOT = "Score against setting/points"
+
+
+def test_curves_part_by_the_other_settings_but_not_by_those_that_follow():
+    results = [
+        Result("g", "r", {"k": k, "twice": 2 * k, "lam": lam, "train.seed": seed}, {"cnj": k * lam + seed})
+        for k in (1, 2)
+        for lam in (3, 4)
+        for seed in (0, 2)
+    ]
+    means = {name: {k: mean.value for k, mean in own.items()} for name, own in curves_of(results, "k", "cnj").items()}
+    assert means == {"lam 3": {1: 4, 2: 7}, "lam 4": {1: 5, 2: 9}}
+
+
+@pytest.mark.browser
+def test_compare(visit, results, tmp_path):
+    tab = visit("?page=compare&compare.group=<i>grid")
+    rows, heading = tab.page.locator("tbody tr"), tab.page.get_by_role("button", name="PSNR of x̂ (dB)")
+    expect(rows).to_have_count(5, timeout=120_000)
+    expect(tab.control("compare.group")).to_contain_text("<i>grid")
+    scores = {path.parent.name: json.loads(path.read_text())["scores"] for path in results.glob("*/runs/k*/run.json")}
+    for _ in range(2):
+        heading.click()
+    ranked = sorted(scores, key=lambda name: -scores[name]["psnr_x"])
+    assert rows.locator("td:first-child").all_inner_texts() == [*ranked, "torn"]
+    drawn = tab.page.evaluate("(name) => [...Bokeh.documents[0].get_model_by_name(name).data.y]", PLOT)
+    assert drawn == pytest.approx([np.mean([scores[f"k{k}-{seed}"]["psnr_x"] for seed in (0, 1)]) for k in (1, 3)])
+    with tab.changing(PLOT):
+        tab.choose("compare.score", "CNJ")
+    rows.filter(has_text="torn").click()
+    tab.wait_for_text("torn has no model")
+    rows.filter(has_text="k3-1").click()
+    tab.wait_for_text("k3-1 is open on the Train page")
+    tab.press(r"Pin the Train page's model")
+    tab.wait_for_text("1 pinned")
+    tab.choose("compare.group", "8.Q")
+    rows.filter(has_text="PIE").click()
+    tab.wait_for_text("PIE is open on the Train page")
+    tab.choose("compare.group", "Pinned in this tab")
+    expect(rows.filter(has_text="Pin 1")).to_contain_text(f"{scores['k3-1']['psnr_x']:.2f}", timeout=120_000)
+    printed = subprocess.check_output([sys.executable, tab.download("Export script", tmp_path)], text=True)
+    assert f"CNJ {scores['k3-1']['cnj']:.2f}" in printed
+    assert "Pin 1" in tab.download("Save the table", tmp_path).read_text(encoding="utf-8-sig")
+    tab.open("Train")
+    tab.wait_for_text("Opened PIE")
+    assert tab.tile("Parameters") == "122"
