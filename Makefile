@@ -2,11 +2,14 @@ PYTHON ?= python3
 PORT ?= 5006
 BIN = .venv/bin
 
-.PHONY: run test lint benchmark
+.PHONY: run lab test lint benchmark
 
 run: .venv/.installed
 	$(BIN)/panel serve dashboards/ --port $(PORT) \
 		--allow-websocket-origin localhost:$(PORT) --allow-websocket-origin 127.0.0.1:$(PORT) $(ARGS)
+
+lab: .venv/.teaching
+	$(BIN)/jupyter lab notebooks/ $(ARGS)
 
 test: .venv/.developing
 	$(BIN)/pytest -q -n 2 --dist worksteal
@@ -27,6 +30,10 @@ benchmark: .venv/.developing
 .venv/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -c constraints.txt -e .
+	touch $@
+
+.venv/.teaching: .venv/.installed
+	$(BIN)/pip install -c constraints.txt -e ".[lab]"
 	touch $@
 
 .venv/.developing: .venv/.installed

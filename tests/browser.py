@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import psutil
 from playwright.sync_api import sync_playwright
 
 ROOT = Path(__file__).parents[1]
@@ -72,6 +73,8 @@ def serving(command=("panel", "serve", "dashboards/"), cwd=ROOT, path="/dashboar
                 time.sleep(0.2)
             yield Server(process, port, log, path)
         finally:
+            for child in psutil.Process(process.pid).children(recursive=True) if process.poll() is None else ():
+                child.kill()
             process.kill()
             process.wait()
 

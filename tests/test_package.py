@@ -1,4 +1,5 @@
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -26,3 +27,30 @@ def test_the_manuals_examples_run(page, tmp_path, monkeypatch):
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.S)
     assert blocks
     exec("\n".join(blocks), {})
+
+
+def test_the_wheel_holds_every_file_and_works_outside_the_checkout(tmp_path):
+    source, site = tmp_path / "source", tmp_path / "site"
+    shutil.copytree(
+        ROOT, source, ignore=shutil.ignore_patterns(".*", "__pycache__", "runs", "build", "dist", "*.egg-info")
+    )
+    build = [
+        sys.executable,
+        "-m",
+        "build",
+        "--wheel",
+        "--no-isolation",
+        "--skip-dependency-check",
+        "-o",
+        tmp_path,
+        source,
+    ]
+    wanted = {path.relative_to(source).as_posix() for path in source.glob("invenc/**/*") if path.is_file()}
+    subprocess.run(build, check=True, capture_output=True)
+    shutil.unpack_archive(next(tmp_path.glob("*.whl")), site, "zip")
+    found = {path.relative_to(site).as_posix() for path in site.glob("invenc/**/*") if path.is_file()}
+    assert found == wanted | {f"invenc/notebooks/{path.name}" for path in ROOT.glob("notebooks/*.ipynb")}
+    assert "invenc/py.typed" in found
+    copy = "import invenc.cli, os; assert invenc.__file__.startswith(os.getcwd()); invenc.cli.main()"
+    subprocess.run([sys.executable, "-c", copy, "notebooks", tmp_path / "copied"], cwd=site, check=True)
+    assert len(list(tmp_path.glob("copied/*.ipynb"))) == 9

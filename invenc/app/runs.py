@@ -23,9 +23,14 @@ from invenc.training.trainer import plan_for
 
 # One core is left for the server and the browser.
 TRAINERS = ThreadPoolExecutor(max(1, min(4, (os.cpu_count() or 2) - 1)), "invenc-train")
+RUNS_VARIABLE = "INVENC_MAX_RUNS"
 STARTER = ASSETS / "starter.safetensors"
 Configs = Callable[[DashboardConfig], Sequence[RunConfig]]
 _RUNS: "weakref.WeakSet[BackgroundRun]" = weakref.WeakSet()
+
+
+def most_runs() -> int:
+    return int(os.environ.get(RUNS_VARIABLE, limits.LIVE_RUNS))
 
 
 def twin_model(config: DashboardConfig) -> ModelConfig:
@@ -185,10 +190,8 @@ class RunSlot:
         """Train or pause. A run that is over starts again."""
         if self._run is not None and self._run.playing:
             self._run.pause()
-        elif sum(run.playing for run in _RUNS) >= limits.LIVE_RUNS:
-            raise ValueError(
-                f"{limits.LIVE_RUNS} runs are training on this server, which is its limit. Try again soon."
-            )
+        elif sum(run.playing for run in _RUNS) >= (most := most_runs()):
+            raise ValueError(f"The server is at its limit of {most} training at once. Try again soon.")
         else:
             self._unfinished().play()
 

@@ -3,8 +3,10 @@
 import gc
 import logging
 import os
+import secrets
 import threading
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +17,14 @@ from bokeh.server.util import bind_sockets
 from sklearn.exceptions import ConvergenceWarning
 from tornado.websocket import WebSocketClosedError
 
-from invenc.app import datasets, pins, quicker
+from invenc.app import datasets, pins, quicker, runs
+from invenc.app.field import ASSETS
 from invenc.app.settings import DEFAULTS
 from invenc.app.shell import create_page
 from invenc.register import PLUGIN_VARIABLE, run_plugins
 
 LOOPBACK = "127.0.0.1"
+LOGIN_NAME = "class"
 
 
 def listen_on_loopback_by_default() -> None:
@@ -51,29 +55,47 @@ def prepare() -> None:
     gc.freeze()  # Otherwise every full collection walks through all of torch, while every tab waits.
     datasets.offered()  # A folder that is wrong stops the server now, not at the first visit.
     pins.results_folder()
+    runs.most_runs()
     threading.Thread(target=datasets.problem_for, args=(DEFAULTS.problem,)).start()
 
 
-def serve(
-    port: int, address: str, origins: list[str], show: bool, data_dir: Path | None = None, results: Path | None = None
-) -> None:
-    named = {datasets.FOLDER_VARIABLE: data_dir, pins.FOLDER_VARIABLE: results}
-    os.environ.update({variable: str(folder) for variable, folder in named.items() if folder is not None})
+def _login(password: str | None) -> dict[str, Any]:
+    if password is None:
+        return {}
+    if not password.strip():
+        raise ValueError("The password is empty. Give one, or leave it out to serve without a login.")
+    return {
+        "basic_auth": {LOGIN_NAME: password},
+        "login_template": str(ASSETS / "login.html"),
+        "cookie_secret": secrets.token_urlsafe(32),
+        "secret_key": secrets.token_urlsafe(32),
+        "sign_sessions": True,
+    }
+
+
+def listening(port: int, address: str = LOOPBACK, origins: Sequence[str] = (), **options: Any) -> Any:
+    """A server that has its socket and has yet to start. Port 0 takes a free one, for `localhost` alone."""
     prepare()
-    local = [f"{host}:{port}" for host in ("localhost", LOOPBACK, address)]
+    allowed = [*(f"{host}:{port}" for host in ("localhost", LOOPBACK, address)), *origins] if port else None
     try:
-        server = pn.serve(
-            create_page,
-            port,
-            address,
-            websocket_origin=local + origins,
-            title="invenc",
-            show=show,
-            start=False,
-            verbose=False,
-        )
+        return pn.serve(create_page, port, address, allowed, title="invenc", start=False, verbose=False, **options)
     except OSError as error:
         raise ValueError(f"Cannot listen on {address}:{port} ({error.strerror}). Choose another --port.") from error
+
+
+def serve(
+    port: int,
+    address: str,
+    origins: list[str],
+    show: bool,
+    data_dir: Path | None = None,
+    results: Path | None = None,
+    password: str | None = None,
+    max_runs: int | None = None,
+) -> None:
+    named = {datasets.FOLDER_VARIABLE: data_dir, pins.FOLDER_VARIABLE: results, runs.RUNS_VARIABLE: max_runs}
+    os.environ.update({variable: str(value) for variable, value in named.items() if value is not None})
+    server = listening(port, address, origins, show=show, **_login(password))
     print(
         f"invenc is at http://{'localhost' if address == LOOPBACK else address}:{port}/ (Ctrl-C stops it)",
         flush=True,

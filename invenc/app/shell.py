@@ -8,13 +8,16 @@ import panel_material_ui as pmui
 
 from invenc.app import sidebar
 from invenc.app.browser import Address, QuickerBokeh, TabMemory
+from invenc.app.guide import Guide, scenario_query
 from invenc.app.pages import PAGE_TYPES, Page
+from invenc.app.pages.base import RunPage
 from invenc.app.parts import Text, column
 from invenc.app.session import Session
 from invenc.app.settings import from_query, to_query
 from invenc.app.shelf import Shelf
 from invenc.app.transfer import Downloads
 from invenc.config.dashboard import PAGES
+from invenc.config.scenarios import SCENARIOS
 
 THEME = {
     "light": {"palette": {"primary": {"main": "#28509e"}}, "shape": {"borderRadius": 7}},
@@ -33,7 +36,7 @@ TABS_STYLE = {
     "& .MuiTab-root.Mui-selected": {"color": "#fff"},
     "& .MuiTabs-indicator": {"backgroundColor": "#fff", "height": "3px"},
 }
-SCRIPT_STYLE = {"color": "#fff", "borderColor": "#ffffff80", "textTransform": "none"}
+SCRIPT_STYLE = {"color": "#fff", "borderColor": "#ffffff80", "textTransform": "none", "whiteSpace": "nowrap"}
 SHELF = Shelf()
 
 
@@ -51,7 +54,7 @@ class Shell:
         self._notice = Text(text=refused, tone="warning")
         self._address = Address(query=to_query(config), margin=0)
         self._tabs = pmui.TabMenu(
-            items=list(PAGES.values()), active=list(PAGES).index(config.page), sx=TABS_STYLE, margin=(0, 24)
+            items=list(PAGES.values()), active=list(PAGES).index(config.page), sx=TABS_STYLE, margin=(0, 12)
         )
         downloads = Downloads(margin=0)
         self.session.say, self.session.send = self._say, downloads.send
@@ -59,13 +62,21 @@ class Shell:
             label="Export script", icon="code", variant="outlined", size="small", sx=SCRIPT_STYLE, align="center"
         )
         script.on_click(self._export)
+        self._guide = Guide(self._follow_guide, visible=config.guide is not None or not query.keys() - {"dark"})
+        guide = pmui.Button(
+            label="Guide", icon="explore", variant="text", size="small", sx=SCRIPT_STYLE, align="center"
+        )
+        guide.on_click(lambda _: self._follow_guide("") if self._guide.visible else self._open_guide())
+        title = pn.pane.HTML(PAGES[config.page], align="center", styles={"font-size": "1rem"})
+        menus = [title, pn.HSpacer()] if config.embedded else [self._tabs, pn.HSpacer(), guide]
         unseen = QuickerBokeh(margin=0), self._address, downloads, TabMemory(self._token, self._reloaded)
         self.page = pmui.Page(
             title="invenc",
-            header=[*unseen, self._tabs, pn.HSpacer(), script],
+            header=[*unseen, *menus, script],
             sidebar=[column(sidebar.problem_controls(self.session), *self._groups.values(), margin=(0, 6, 24, 6))],
-            main=[column(self._notice, *self._bodies.values(), margin=(10, 12))],
+            main=[column(self._guide, self._notice, *self._bodies.values(), margin=(10, 12))],
             sidebar_width=320,
+            sidebar_open=not config.embedded,
             sidebar_resizable=False,
             theme_config=THEME,
             dark_theme=config.dark,
@@ -84,6 +95,21 @@ class Shell:
         if message:
             self._address.scroll_to_top()
 
+    def _open_guide(self) -> None:
+        self._guide.visible = True
+        self._address.scroll_to_top()
+
+    def _follow_guide(self, key: str) -> None:
+        if not key:
+            self._guide.visible = False
+            self._settings.update({"guide": None})
+            return
+        old = self._settings.config
+        config = from_query(scenario_query(key), old.problem.operator.kernel)[0]
+        self._settings.replace(config.replace(dark=old.dark))
+        if SCENARIOS[key].trains and isinstance(page := self._pages[config.page], RunPage):
+            page.transport.play()
+
     def _export(self, _: Any) -> None:
         name = self._settings["page"]
         self.session.download(f"invenc_{name}.py", lambda: self._pages[name].script(self._settings.config).encode())
@@ -100,7 +126,7 @@ class Shell:
     def _show(self) -> None:
         name = self._settings["page"]
         page_type, self._tabs.active = PAGE_TYPES[name], list(PAGES).index(name)
-        self._address.page = name
+        self._address.page, self._guide.chosen = name, self._settings["guide"] or ""
         if name not in self._pages:
             self._pages[name] = page_type(self.session)
             self._bodies[name].objects = [self._pages[name].view]

@@ -55,6 +55,10 @@ class Transport:
             self._refused(str(error))
         self.show(self._slot().frame)
 
+    def play(self) -> None:
+        if not self._slot().playing:
+            self._pressed(RunSlot.toggle, None)
+
     def show(self, frame: Frame) -> None:
         slot = self._slot()
         self._play.param.update(

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from invenc.cli import data, evaluate, reproduce, restore, serve, sweep, train
+from invenc.cli import data, evaluate, notebooks, reproduce, restore, serve, sweep, train
 from invenc.cli.arguments import ManyValuesCommand
 from invenc.config import explain
 
@@ -20,6 +20,7 @@ app.command(cls=ManyValuesCommand)(evaluate.evaluate)
 app.command()(restore.restore)
 app.command()(reproduce.reproduce)
 app.command()(sweep.sweep)
+app.command()(notebooks.notebooks)
 app.add_typer(data.app, name="data")
 
 

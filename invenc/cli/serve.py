@@ -21,10 +21,14 @@ def serve(
     results: Annotated[
         Path | None, typer.Option(help="A folder of runs, sweeps and reproductions for the Compare page.")
     ] = None,
+    password: Annotated[
+        str | None, typer.Option(envvar="INVENC_PASSWORD", help="Visitors must give it. Prefer the variable.")
+    ] = None,
+    max_runs: Annotated[int | None, typer.Option(min=1, help="How many runs may train at once; 64 by default.")] = None,
     plugins: Plugins = None,
 ) -> None:
     """Start the dashboard."""
     run_plugins(plugins or ())
     from invenc.app import server
 
-    server.serve(port, address, origin or [], show, data_dir, results)
+    server.serve(port, address, origin or [], show, data_dir, results, password, max_runs)

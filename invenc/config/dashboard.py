@@ -148,6 +148,9 @@ class DashboardConfig(Config):
         "regularise", "train", "weights", "principal", "robustness", "generate", "representers", "restore", "compare"
     ] = choice("regularise", "Page", "", PAGES)
     dark: bool = False
+    embedded: bool = False
+    """For a notebook's frame: one page, with the sidebar closed."""
+    guide: Literal["noise", "edges", "sparse", "orthogonal", "series", "fragile"] | None = None
     problem: ProblemConfig = ProblemConfig()
     regularise: RegulariseConfig = RegulariseConfig()
     model: ModelConfig = ModelConfig()

@@ -7,10 +7,9 @@ from typing import Any
 from bokeh.models import BasicTicker, ColumnDataSource, HoverTool, LegendItem, PlainText
 
 from invenc.experiments.results import Mean
-from invenc.plots.base import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, Plot
+from invenc.plots.base import COLOURS, GREY, Plot
 from invenc.plots.tables import Table
 
-COLOURS = BLUE, ORANGE, GREEN, PURPLE, RED, "#12a5b8", "#b08968", "#e05fb3"
 Curves = Mapping[str, Mapping[Any, Mean]]
 POINT_COLUMNS = "x", "y", "low", "high", "colour", "series", "setting", "seeds"
 

@@ -1,0 +1,71 @@
+"""The dashboard's figures as a cell's output."""
+
+from collections.abc import Mapping
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+import torch
+from bokeh.io import output_notebook, show
+from bokeh.layouts import row
+from bokeh.resources import Resources
+
+from invenc._tensors import TensorLike, as_tensor
+from invenc.plots.base import COLOURS, Plot
+from invenc.plots.images import MatrixPlot, SheetPlot
+
+WIDTH = 760
+Lines = Mapping[str, tuple[TensorLike, TensorLike]]
+
+
+def start() -> None:
+    """Load the figures' code into the page, without the network. Small models run fastest on one thread."""
+    output_notebook(Resources("inline", components=["bokeh"]), hide_banner=True)
+    torch.set_num_threads(1)
+
+
+def _show(*plots: Plot, width: int = WIDTH, height: int = 320) -> None:
+    for plot in plots:
+        plot.figure.update(sizing_mode="fixed", width=width // len(plots), height=height)
+    show(row(*(plot.figure for plot in plots)))
+
+
+def _plain(values: TensorLike) -> torch.Tensor:
+    return as_tensor(values).detach().float().cpu()
+
+
+def images(named: Mapping[str, TensorLike], low: float = 0.0, high: float = 1.0) -> None:
+    """Single grey images side by side, or batches (N, 1, H, W) as rows. A negative `low` draws signs in colour."""
+    given = {name: _plain(each) for name, each in named.items()}
+    rows, columns = given, []
+    if all(each.ndim < 4 for each in given.values()):
+        size = max(each.shape[-2:] for each in given.values())
+        tiles = [
+            torch.nn.functional.interpolate(each.reshape(1, -1, *each.shape[-2:]), size) for each in given.values()
+        ]
+        rows, columns = {"": torch.cat(tiles).mean(1, keepdim=True)}, list(given)
+    plot, count = SheetPlot("", "", "", ""), len(next(iter(rows.values())))
+    plot.update(rows, low, high, "diverging" if low < 0 else "grey", columns)
+    side, margin = min(240, WIDTH // count), 30 + 7 * max(map(len, rows))
+    _show(plot, width=side * count + margin, height=side * len(rows) + 60)
+
+
+def matrices(named: Mapping[str, TensorLike]) -> None:
+    """Signed matrices side by side, each on its own scale."""
+    plots = [MatrixPlot(name, "") for name in named]
+    for plot, values in zip(plots, named.values(), strict=True):
+        plot.update(_plain(values), "column", "row")
+    _show(*plots, width=min(WIDTH + 100, 380 * len(plots)), height=280)
+
+
+def curves(x_label: str, y_label: str, lines: Lines, points: Lines | None = None, log: str = "") -> None:
+    """Named (x, y) pairs as lines, and as points. `log` names the logarithmic axes: "x", "y" or "xy"."""
+    plot, colours = Plot("", x_label, y_label, "", "x" in log, "y" in log), cycle(COLOURS)
+    drawn: list[Any] = []
+    for glyph, named in (("line", lines), ("scatter", points or {})):
+        style: dict[str, Any] = {"size": 6} if glyph == "scatter" else {}
+        for name, pair in named.items():
+            drawn.append([_plain(values).flatten().numpy() for values in pair])
+            plot.series(glyph, name, color=next(colours), **style).set(*drawn[-1])
+    plot.fit(*(np.concatenate(values) for values in zip(*drawn, strict=True)))
+    _show(plot)

@@ -1,0 +1,66 @@
+"""A code cell's `claims`, in its metadata, are what the prose round it says. They and the solutions run here."""
+
+import json
+import re
+from pathlib import Path
+
+import nbformat
+import pytest
+from jupyter_client.manager import start_new_kernel
+
+from tests.cli.conftest import run  # noqa: F401
+
+NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
+OFFLINE = """
+def only_this_machine(event, arguments):
+    if event == "socket.getaddrinfo" and arguments[0] not in (None, "localhost", "127.0.0.1"):
+        raise OSError(f"tried to reach {arguments[0]}")
+__import__("sys").addaudithook(only_this_machine)
+"""
+
+
+@pytest.fixture(scope="module")
+def execute(tmp_path_factory):
+    """One kernel serves all, since starting it takes longer than most of them."""
+    manager, client = start_new_kernel(startup_timeout=300, cwd=str(tmp_path_factory.mktemp("kernel")))
+
+    def outputs(code):
+        messages = []
+        reply = client.execute_interactive(code, timeout=600, output_hook=messages.append)["content"]
+        assert reply["status"] == "ok", "\n".join([code, *reply["traceback"]])
+        contents = [message["content"] for message in messages]
+        assert [each["text"] for each in contents if each.get("name") == "stderr"] == []
+        return "".join(each.get("data", {}).get("text/html", "") for each in contents)
+
+    outputs(OFFLINE)
+    yield outputs
+    client.stop_channels()
+    manager.shutdown_kernel(now=True)
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
+def test_a_notebook_runs_and_bears_out_its_prose(path, execute):
+    nbformat.validate(book := nbformat.read(path, 4))
+    execute("%reset -f")
+    shown, claims, solutions = "", 0, 0
+    for cell in book.cells:
+        if cell.cell_type == "code":
+            assert (cell.outputs, cell.execution_count) == ([], None)
+            shown += execute(cell.source)
+            claims += len([execute(claim) for claim in cell.metadata.get("claims", ())])
+        elif "solution" in cell.metadata.get("tags", ()):
+            assert cell.source.startswith("<details>")
+            solutions += len([execute(code) for code in re.findall(r"```python\n(.*?)```", cell.source, re.S)])
+    assert (claims >= 3, solutions, shown.count("<iframe")) == (True, 3, 1)
+
+
+def test_the_notebooks_are_copied_with_or_without_solutions(run, tmp_path):  # noqa: F811
+    assert run("notebooks teacher")[0] == run("notebooks class --no-solutions")[0] == 0
+    assert len(NOTEBOOKS) == 9
+    for path in NOTEBOOKS:
+        assert json.loads((tmp_path / "teacher" / path.name).read_bytes()) == json.loads(path.read_bytes())
+        text = (tmp_path / "class" / path.name).read_text(encoding="utf-8")
+        assert ("Exercises" in text, "Solution" in text, "claims" in text) == (True, False, False)
+    (edited := tmp_path / "class" / NOTEBOOKS[3].name).write_text("my answers")
+    code, _, errors = run("notebooks class")
+    assert (code, "--overwrite" in errors, edited.read_text()) == (1, True, "my answers")
