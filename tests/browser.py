@@ -28,7 +28,7 @@ DIGEST = """(name) => {
   const source = window.Bokeh?.documents[0]?.get_model_by_name(name)
   if (!source || !source.get_length()) return null
   let sum = 0, place = 0
-  const add = (v) => typeof v == "number" ? sum += (v || 0) * (1 + place++ % 97) : v.forEach(add)
+  const add = (v) => v.forEach ? v.forEach(add) : sum += (+v || 0) * (1 + place++ % 97)
   Object.values(source.data).forEach(add)
   return String(sum)
 }"""

@@ -14,7 +14,7 @@ SCENARIOS = {
     "noise": Scenario(
         "Noise explodes",
         "With almost no regularisation, noise of 1% drowns the reconstruction. Drag λ to the right, and watch the "
-        "photograph return and then go soft.",
+        "photograph return and then go soft and dark.",
         {"problem.operator.kind": "gaussian", "regularise.penalty": "identity", "regularise.lam": "1e-6"},
     ),
     "edges": Scenario(

@@ -29,7 +29,7 @@ def psnr(key, changes=None):
 
 def test_noise_explodes_until_lambda_is_raised_and_then_the_image_goes_soft():
     least, best, most = (psnr("noise", {"regularise.lam": lam}) for lam in (settings("noise").regularise.lam, 0.01, 1))
-    assert least < -10 < most < 0 < best
+    assert max(least, most) < -10 < 0 < best
 
 
 def test_real_edges_ring_until_the_border_is_solved_for():
