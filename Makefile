@@ -2,7 +2,7 @@ PYTHON ?= python3
 PORT ?= 5006
 BIN = .venv/bin
 
-.PHONY: run lab test lint benchmark
+.PHONY: run lab test test-all lint benchmark
 
 run: .venv/.installed
 	$(BIN)/panel serve dashboards/ --port $(PORT) \
@@ -12,6 +12,9 @@ lab: .venv/.teaching
 	$(BIN)/jupyter lab notebooks/ $(ARGS)
 
 test: .venv/.developing
+	$(BIN)/pytest -q -n 2 --dist worksteal -m "not thorough"
+
+test-all: .venv/.developing
 	$(BIN)/pytest -q -n 2 --dist worksteal
 
 lint: .venv/.developing

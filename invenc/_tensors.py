@@ -8,6 +8,7 @@ from torch import Tensor
 TensorLike = Tensor | ArrayLike
 Shape = tuple[int, ...]
 HOST = "cpu"
+NOT_REAL = "Complex values are not supported: pass the real and imaginary parts separately."
 
 
 def as_tensor(value: TensorLike) -> Tensor:
@@ -17,7 +18,7 @@ def as_tensor(value: TensorLike) -> Tensor:
         # The copy also serves flipped, read-only and big-endian arrays, which torch cannot wrap.
         value = torch.from_numpy(np.array(array, dtype=array.dtype.newbyteorder("="), order="C"))
     if value.is_complex():
-        raise ValueError("Complex values are not supported: pass the real and imaginary parts separately.")
+        raise ValueError(NOT_REAL)
     return value if value.is_floating_point() else value.to(torch.get_default_dtype())
 
 

@@ -21,7 +21,9 @@ def test_imports_stay_light(statement, absent):
     assert subprocess.check_output([sys.executable, "-c", check], text=True).strip() == ""
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/api.md", "docs/robustness.md", "docs/representers.md", "docs/sweeps.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/api.md", "docs/robustness.md", "docs/representers.md", "docs/sweeps.md"]
+)
 def test_the_manuals_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.S)

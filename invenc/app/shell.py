@@ -1,10 +1,12 @@
 """The frame round the pages: header, sidebar, address and theme."""
 
 import asyncio
+import posixpath
 from typing import Any
 
 import panel as pn
 import panel_material_ui as pmui
+from panel.io.resources import LOCAL_DIST
 
 from invenc.app import sidebar
 from invenc.app.browser import Address, QuickerBokeh, TabMemory
@@ -160,6 +162,8 @@ def create_page() -> pmui.Page:
     request = pn.state.curdoc.session_context.request
     if request.path.endswith("/") and request.path != "/":  # Otherwise the page's assets resolve one level too deep.
         pn.state.rel_path = ".."
+    # A slow browser's first session expires before it connects, and Panel would style the next one from the internet.
+    pn.state.curdoc.template_variables.setdefault("dist_url", posixpath.join(pn.state.rel_path or "", LOCAL_DIST))
     own = {name: values for name, values in pn.state.session_args.items() if not name.startswith(("bokeh-", "utm_"))}
     query = {name: values[-1].decode(errors="replace") for name, values in own.items()}
     if "theme" in query:  # Panel's own way to ask for a theme.

@@ -2,13 +2,15 @@
 
 import os
 import sys
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-import pooch
-
 from invenc.config.problem import PUBLIC_DATA
+
+with warnings.catch_warnings(action="ignore"):  # In Jupyter, its progress bar asks for widgets that we do not use.
+    import pooch
 
 
 class Download(NamedTuple):

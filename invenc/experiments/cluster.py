@@ -49,4 +49,6 @@ def connected(scheduler: str | None, workers: int | None, runs: int) -> Iterator
             ) from error
         with client:
             _require_invenc(client)
+            if not client.nthreads():
+                logging.getLogger(__name__).warning("The scheduler has no workers yet. The runs will wait for some.")
             yield client

@@ -12,6 +12,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
 from torch import Tensor
 
+from invenc._tensors import NOT_REAL
+
 Array = NDArray[Any]
 EPS = float(np.finfo(float).eps)
 
@@ -19,7 +21,7 @@ EPS = float(np.finfo(float).eps)
 def plain(values: Any) -> Any:
     values = values.detach().cpu().numpy() if isinstance(values, Tensor) else values
     if np.iscomplexobj(values):
-        raise ValueError("Complex values are not supported: pass the real and imaginary parts separately.")
+        raise ValueError(NOT_REAL)
     return values
 
 

@@ -55,6 +55,7 @@ def test_regularise(visit):
     assert visit("?" + tab.page.url.split("?")[1]).data(ESTIMATE) == tab.data(ESTIMATE)
 
 
+@pytest.mark.thorough
 def test_every_operator_draws(visit):
     tab = visit("/?regularise.size=64")
     names = tab.control("problem.operator.kind").get_by_role("option")
@@ -115,6 +116,7 @@ def test_train_and_weights(visit):
     tab.wait_for_text("to within rounding")
 
 
+@pytest.mark.thorough
 def test_resolvent_lambda_and_neumann_terms(visit):
     tab = visit("?page=train&problem.data=digits&model.family=resolvent&train.steps=60")
     tab.wait_for_text("Untrained")
@@ -141,6 +143,7 @@ def test_principal_vectors(visit):
         tab.choose("principal.source", "The Train page's")
 
 
+@pytest.mark.thorough
 def test_trouble_gives_a_message_and_a_working_page(visit):
     tab = visit("?page=train&model.k=<img src=x onerror=alert(1)>&model.layer=dense&model.width=4096&dark=true")
     tab.wait_for_text("<img src=x")
@@ -156,6 +159,7 @@ def test_trouble_gives_a_message_and_a_working_page(visit):
         tab.slide("regularise.lam")
 
 
+@pytest.mark.thorough
 def test_a_new_page_opens_at_its_top_and_leaving_mid_run_is_quiet(visit):
     tab = visit("?train.steps=50000")
     tab.data(ESTIMATE)
@@ -169,6 +173,7 @@ def test_a_new_page_opens_at_its_top_and_leaving_mid_run_is_quiet(visit):
     tab.page.wait_for_timeout(3000)
 
 
+@pytest.mark.thorough
 def test_five_tabs_train_at_once(visit):
     tabs = [visit("?page=principal&problem.data=digits&principal.family=orthogonal") for _ in range(5)]
     for tab in tabs:
@@ -178,6 +183,7 @@ def test_five_tabs_train_at_once(visit):
             tab.press("Train")
 
 
+@pytest.mark.thorough
 def test_a_class_queues_and_takes_turns(server):
     with Classroom(f"{server.url}?page=train&problem.data=digits&train.steps=50000", 7) as room:
         room.press_train()
@@ -194,6 +200,7 @@ def listening_addresses(port):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.thorough
 def test_both_commands_listen_on_loopback_only(server, browser, tmp_path):
     with serving(("invenc", "serve"), cwd=tmp_path, path="/") as packaged:
         tab = Tab(browser, packaged.url)

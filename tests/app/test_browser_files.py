@@ -69,6 +69,7 @@ def test_upload_restore_download_and_open(visit, tmp_path):
     tab.wait_for_text("Saved 1 of 2 images as restored.zip. Cannot read cut.png")
 
 
+@pytest.mark.thorough
 def test_train_on_pairs_reload_and_take_the_model_away(visit, tmp_path):
     photo = skimage.data.camera()
     for folder, image in (("images", photo), ("measured", ndimage.gaussian_filter(photo, 1))):

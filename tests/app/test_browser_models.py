@@ -86,10 +86,12 @@ def tour(tab):
         "train.objective=generate&model.bottleneck=4&model.stochastic=true&model.layer=dense",
     ],
 )
+@pytest.mark.thorough
 def test_the_pages_show_each_kind_of_model(visit, model):
     tour(visit(f"?page=train&problem.data=digits&train.steps=20&{model}"))
 
 
+@pytest.mark.thorough
 def test_the_pages_show_registered_parts(browser):
     with serving(variables={"INVENC_PLUGINS": str(Path(__file__).parents[1] / "plugin.py")}) as server:
         tab = Tab(browser, f"{server.url}?page=train&problem.data=digits&train.steps=20")

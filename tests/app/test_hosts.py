@@ -21,6 +21,7 @@ def test_a_password_keeps_strangers_out(browser, tmp_path):
     with serving(("invenc", "serve"), tmp_path, "/?page=compare", {"INVENC_PASSWORD": "ς & ω"}) as server:
         tab = Tab(browser, server.url)
         for password, seen in (("guess", "not the password"), ("ς & ω", "Nothing to compare yet")):
+            tab.page.goto(server.url)
             tab.page.get_by_label("Password").fill(password)
             tab.press("Enter")
             tab.wait_for_text(seen)
@@ -56,3 +57,13 @@ def test_figures_sliders_and_training_work_in_jupyterlab(browser, tmp_path):
         training.get_by_text("Finished at step 40").wait_for()
         page.close()
         assert [error for error in tab.errors if "tried to fetch" in error] == []
+
+
+@pytest.mark.thorough
+def test_a_browser_slower_than_its_session_still_needs_no_internet(browser):
+    brief = "--check-unused-sessions", "100", "--unused-session-lifetime", "1"
+    with serving(("panel", "serve", "dashboards/", *brief)) as server:
+        tab = Tab(browser, f"{server.url}?page=compare")
+        tab.wait_for_text("Nothing to compare yet")
+        tab.page.close()
+        assert tab.errors == []

@@ -17,7 +17,7 @@ from invenc.problems import baselines
 from invenc.training import Trainer
 from invenc.training.folders import load_checkpoint
 
-WITH_WIDGETS = [path for path, field in FIELDS.items() if field.title and "." in path]
+WITH_WIDGETS = [path for path, field in FIELDS.items() if field.json_schema_extra and "." in path]
 
 
 @given(st.data())

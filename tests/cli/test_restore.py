@@ -91,6 +91,7 @@ def test_a_refusal_is_one_line_and_writes_nothing(run, tmp_path, options, messag
     assert [path.name for path in tmp_path.iterdir()] == ["in.npy"]
 
 
+@pytest.mark.thorough
 def test_a_model_trained_on_a_psf_restores_and_warns_of_another(run, tmp_path):
     y, x = measured(skimage.data.camera()[60:200, 160:311] / 255, STREAK, 0.01)
     np.save(tmp_path / "in.npy", y)

@@ -86,6 +86,7 @@ def test_a_variational_code_is_about_standard_normal(family):
 
 
 @pytest.mark.parametrize("head", ["dirichlet", "printed", "softmax"])
+@pytest.mark.thorough
 def test_generated_digits_are_recognised_by_a_support_vector_machine(head, tmp_path):
     changes = {"model.width": 48, "model.head": head, "model.learn_alpha": True, "train.steps": 400, "train.rate": 0.01}
     trainer = Trainer(PRESETS["generate"].with_values(changes))

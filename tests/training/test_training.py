@@ -148,6 +148,7 @@ def test_divergence_stops_with_a_reason_and_good_weights(changes, steps):
 
 
 @pytest.mark.parametrize("name", ["deblur", "deblur-exact"])
+@pytest.mark.thorough
 def test_deblurring_presets_beat_their_input(name):
     trainer = Trainer(PRESETS[name].with_values({"train.steps": 400}))
     last = trainer.fit()
