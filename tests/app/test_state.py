@@ -1,5 +1,6 @@
 import asyncio
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from urllib.parse import parse_qsl
 
@@ -126,4 +127,5 @@ def test_a_result_for_a_destroyed_document_is_dropped():
         await asyncio.sleep(0.01)
         return faults
 
-    assert asyncio.run(late()) == []
+    with ThreadPoolExecutor(1) as apart:  # Playwright may have a loop running on this thread.
+        assert apart.submit(asyncio.run, late()).result() == []
