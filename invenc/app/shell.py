@@ -69,7 +69,7 @@ class Shell:
             label="Guide", icon="explore", variant="text", size="small", sx=SCRIPT_STYLE, align="center"
         )
         guide.on_click(lambda _: self._follow_guide("") if self._guide.visible else self._open_guide())
-        title = pn.pane.HTML(PAGES[config.page], align="center", styles={"font-size": "1rem"})
+        title = pn.pane.HTML(PAGES[config.page], align="center", styles={"font-size": "1rem", "color": "#fff"})
         menus = [title, pn.HSpacer()] if config.embedded else [self._tabs, pn.HSpacer(), guide]
         unseen = QuickerBokeh(margin=0), self._address, downloads, TabMemory(self._token, self._reloaded)
         self.page = pmui.Page(
