@@ -35,7 +35,7 @@ class Optimiser:
             sizes = array.shape if id(parameter) in chosen else ()
             self._axes.append([axis for axis, size in enumerate(sizes) if 1 < size <= LONGEST_ROTATED_AXIS])
             for name in ("mean", "square"):
-                self.state[f"{index}.{name}"] = torch.zeros_like(array)
+                self.state[f"{index}.{name}"] = array.new_zeros(array.shape)
             for axis in self._axes[-1]:
                 for name in ("covariance", "basis"):
                     self.state[f"{index}.{name}{axis}"] = array.new_zeros(sizes[axis], sizes[axis])
@@ -67,10 +67,15 @@ class Optimiser:
 
     def _adam(self, indices: list[int], rate: float, taken: int) -> None:
         """torch's fused kernel passes over a large matrix once, where plain operations take seven passes."""
-        if not (arrays := [self.parameters[index] for index in indices]):
+        if not (chosen := [self.parameters[index] for index in indices]):
             return
-        gradients = [array.grad.contiguous() for array in arrays if array.grad is not None]
-        means, squares = ([self.state[f"{index}.{name}"] for index in indices] for name in ("mean", "square"))
+        # The kernel ignores strides, and a user's layer may hold a transposed parameter.
+        arrays = [parameter.contiguous() for parameter in chosen]
+        gradients = [parameter.grad.contiguous() for parameter in chosen if parameter.grad is not None]
+        means, squares = (
+            [self.state[f"{index}.{name}"].view(self.parameters[index].shape) for index in indices]
+            for name in ("mean", "square")
+        )
         counts = list(torch.full((len(arrays),), float(taken), device=arrays[0].device).unbind())
         constants: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0.0}
         adam(
@@ -86,6 +91,9 @@ class Optimiser:
             lr=rate,
             **constants,
         )
+        for parameter, array in zip(chosen, arrays, strict=True):
+            if array is not parameter:
+                parameter.copy_(array)
 
     def _basis(self, index: int, axis: int, gradient: Tensor, taken: int) -> Tensor:
         rows = gradient.movedim(axis, 0).flatten(1)

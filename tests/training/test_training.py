@@ -271,3 +271,15 @@ def test_shuffling_shows_every_image_once_an_epoch():
     order = torch.cat([schedules.shuffled(step, 7, 5, seed=3) for step in range(5)]).view(7, 5)
     assert order.sort().values.tolist() == 7 * [[0, 1, 2, 3, 4]]
     assert len(order.unique(dim=0)) > 4
+
+
+def test_adam_follows_a_parameters_strides(randn):
+    start, gradients = randn(2, 3, 4, 5).permute(3, 1, 0, 2), randn(3, 5, 3, 2, 4)
+    ours, theirs = start.clone().requires_grad_(), start.contiguous().requires_grad_()
+    optimiser, reference = Optimiser([ours]), torch.optim.Adam([theirs], 0.1)
+    for taken, gradient in enumerate(gradients):
+        ours.grad, theirs.grad = gradient.clone(), gradient.clone()
+        optimiser.step(0.1, taken)
+        reference.step()
+    assert not ours.is_contiguous()
+    assert_close(ours, theirs)
