@@ -59,7 +59,7 @@ def plane_ssims(estimate: TensorLike, truth: TensorLike, peak: float = 1.0, zero
         padding, correction = 0, side**2 / max(side**2 - 1, 1)
     weights = (taps / taps.sum()).tolist()
 
-    def local_mean(image: Tensor) -> Tensor:  # In double precision, conv2d takes several times as long.
+    def local_mean(image: Tensor) -> Tensor:
         image = functional.pad(image, [padding] * 4)
         for axis in (-1, -2):
             shifts = image.unfold(axis, len(weights), 1).unbind(-1)

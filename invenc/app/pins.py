@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from invenc.app import datasets
 from invenc.config import limits
-from invenc.experiments.results import SCORES, Result, read_results, settings_of
+from invenc.experiments.results import Result, compared, read_results, settings_of
 from invenc.experiments.scoring import scores_of
 from invenc.models import Encoder
 from invenc.training import Snapshot
@@ -60,8 +60,7 @@ def with_pins(pins: tuple[Pin, ...], snapshots: tuple[Snapshot, ...], opened: st
         if len(pins) >= limits.PINS or weights > limits.PINNED_WEIGHTS:
             raise ValueError(f"A tab keeps {limits.PINS} pins, of {limits.PINNED_WEIGHTS:,} weights in all. Unpin one.")
         scores = scores_of(model, datasets.problem_for(config.problem), SCORED_IMAGES) | {"seconds": last.seconds}
-        known = {name: float(value) for name, value in scores.items() if name in SCORES and value is not None}
         name = f"Pin {1 + max((int(pin.result.name.split()[1]) for pin in pins), default=0)}"
         status = "diverged" if snapshot.status == "diverged" else "finished"
-        pins = (*pins, Pin(Result(PINNED, name, settings, known, status, opened), model))
+        pins = (*pins, Pin(Result(PINNED, name, settings, compared(scores), status, opened), model))
     return pins

@@ -1,6 +1,5 @@
 """Running recipes into a folder. What is finished there is kept, and what was stopped goes on."""
 
-import math
 import time
 from collections.abc import Generator, Iterable, Iterator
 from pathlib import Path
@@ -93,7 +92,7 @@ class Reproduction:
         seed: int | None = None,
         device: str = "auto",
     ) -> None:
-        if not (0 < fraction <= 100 and math.isfinite(fraction)):
+        if not 0 < fraction <= 100:
             raise ValueError(f"The fraction of the published budget is above 0 and at most 100, not {fraction}.")
         choose_device(device)
         self.jobs, self.out, self._fraction = choose(identifiers), Path(out), fraction

@@ -69,6 +69,11 @@ def settings_of(config: RunConfig, changes: Mapping[str, Any] | None = None) -> 
     return {path: _plain(path, value) for path, value in settings.items() if path not in dropped}
 
 
+def compared(scores: Mapping[str, Any]) -> dict[str, float]:
+    """Those of `SCORES` that a run has."""
+    return {name: float(value) for name in SCORES if (value := scores.get(name)) is not None}
+
+
 def read_result(folder: Path, group: str = "") -> Result:
     """A run folder's `run.json`."""
     try:
@@ -76,16 +81,15 @@ def read_result(folder: Path, group: str = "") -> Result:
         if (run["format"], run["format_version"]) != ("invenc-run", FORMAT_VERSION):
             raise ValueError("it has another format")
         scores = (run["scores"] or {}) | {"seconds": run["history"][-1]["seconds"] if run["history"] else None}
-        known = {name: float(value) for name in SCORES if (value := scores.get(name)) is not None}
         settings = settings_of(RunConfig.model_validate(run["config"]), run.get("refused"))
         status = "unfinished" if run["status"] == "ready" else str(run["status"])
-        return Result(group, folder.name, settings, known, status, str(run["message"]), folder)
+        return Result(group, folder.name, settings, compared(scores), status, str(run["message"]), folder)
     except (KeyError, TypeError, IndexError) as error:
         raise ValueError("it lacks a part") from error
 
 
 def read_results(root: str | Path) -> list[Result]:
-    """The runs up to three folders below `root`, each in the group of its top folder. A damaged one is a row too."""
+    """The runs up to three folders below `root`, grouped by the folders above them. A damaged one is a row too."""
     root, results = Path(root), []
     for path in sorted(path for depth in range(4) for path in root.glob("*/" * depth + "run.json")):
         *above, _ = parts = path.parent.relative_to(root).parts or (root.name,)

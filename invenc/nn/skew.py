@@ -1,6 +1,6 @@
 """Rotations R(A) of a skew matrix A, applied to a batch of row vectors without forming R(A).
 
-Nothing here is differentiated. Each rotation also gives parts Kᵢ with dR = Σ Kₙ₋ᵢ dA Kᵢ, from which `Turn` builds
+No rotation here is differentiated. Each rotation also gives parts Kᵢ with dR = Σ Kₙ₋ᵢ dA Kᵢ, from which `Turn` builds
 the gradient.
 """
 
