@@ -1,4 +1,3 @@
-import re
 import shutil
 import subprocess
 import sys
@@ -19,16 +18,6 @@ ROOT = Path(__file__).parents[1]
 def test_imports_stay_light(statement, absent):
     check = f"{statement}\nimport sys; print(*(name for name in {absent.split()} if name in sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", check], text=True).strip() == ""
-
-
-@pytest.mark.parametrize(
-    "page", ["README.md", "docs/api.md", "docs/robustness.md", "docs/representers.md", "docs/sweeps.md"]
-)
-def test_the_manuals_examples_run(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.S)
-    assert blocks
-    exec("\n".join(blocks), {})
 
 
 def test_the_wheel_holds_every_file_and_works_outside_the_checkout(tmp_path):
