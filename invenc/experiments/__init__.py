@@ -12,10 +12,19 @@ if TYPE_CHECKING:
     from invenc.experiments.sweeps import Sweep
 
 __all__ = ["Reproduction", "Sweep", "choose", "grid", "over_seeds", "read_grid", "read_results", "write_report"]
-_MODULES = "reproduction", "sweeps", "recipes", "grids", "results", "grids", "results", "report"
+_HOMES = {
+    "Reproduction": "reproduction",
+    "Sweep": "sweeps",
+    "choose": "recipes",
+    "grid": "grids",
+    "over_seeds": "results",
+    "read_grid": "grids",
+    "read_results": "results",
+    "write_report": "report",
+}
 
 
 def __getattr__(name: str) -> Any:
-    if name not in __all__:
+    if name not in _HOMES:
         raise AttributeError(f"module 'invenc.experiments' has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES[__all__.index(name)]}"), name)
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,6 +1,5 @@
 """Running a grid on Dask, into a folder that only this process writes to."""
 
-import json
 from collections.abc import Generator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -12,9 +11,9 @@ from invenc.data import load_set
 from invenc.experiments import worker
 from invenc.experiments.cluster import connected
 from invenc.experiments.grids import Point
-from invenc.experiments.results import FORMAT_VERSION, Result, read_result, results_csv, varying
+from invenc.experiments.results import Result, read_result, results_csv, varying
 from invenc.problems.pairs import scene_side
-from invenc.training.folders import SUMMARY_FILE
+from invenc.training.folders import SUMMARY_FILE, summary
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -30,18 +29,7 @@ def _source(problem: ProblemConfig) -> Source | None:
 
 
 def _failure(point: Point, message: str) -> dict[str, bytes]:
-    summary = {
-        "format": "invenc-run",
-        "format_version": FORMAT_VERSION,
-        "status": "failed",
-        "message": message,
-        "step": 0,
-        "config": point.config.model_dump(mode="json"),
-        "refused": point.values if point.conflict else None,
-        "scores": None,
-        "history": [],
-    }
-    return {SUMMARY_FILE: json.dumps(summary, indent=1, ensure_ascii=False).encode()}
+    return {SUMMARY_FILE: summary(point.config, "failed", message, refused=point.values if point.conflict else None)}
 
 
 class Sweep:

@@ -64,18 +64,20 @@ def json_ready(values: Mapping[str, Any]) -> dict[str, Any]:
     return {k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in values.items()}
 
 
+def summary(config: RunConfig, status: str, message: str, **parts: Any) -> bytes:
+    """The content of `run.json`. Without `parts`, it is that of a run that never took a step."""
+    fields = {"format": "invenc-run", "format_version": files.FORMAT_VERSION, "status": status, "message": message}
+    fields |= {"step": 0, "config": config.model_dump(mode="json"), "scores": None, "history": []}
+    return json.dumps(fields | parts, indent=1, ensure_ascii=False).encode()
+
+
 def save_run(trainer: Trainer, folder: Path, scores: Mapping[str, Any] | None = None) -> None:
     save_checkpoint(trainer, folder / CHECKPOINT_FILE)
     files.save(trainer.model, folder / files.MODEL_FILE)
-    summary = {
-        "format": "invenc-run",
-        "format_version": files.FORMAT_VERSION,
-        "status": trainer.status,
-        "message": trainer.divergence,
+    parts = {
         "step": trainer.step_count,
-        "config": trainer.config.model_dump(mode="json"),
         "scores": None if scores is None else json_ready(scores),
         "history": [json_ready(record._asdict()) for record in trainer.history],
     }
     with replacing(folder / SUMMARY_FILE) as scratch:
-        scratch.write_text(json.dumps(summary, indent=1, ensure_ascii=False), encoding="utf-8")
+        scratch.write_bytes(summary(trainer.config, trainer.status, trainer.divergence, **parts))
