@@ -16,3 +16,9 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def require_folder(out: Path) -> None:
+    """It need not exist yet."""
+    if out.is_file():
+        raise ValueError(f"{out} is a file. Give --out a folder.")

@@ -128,16 +128,22 @@ def opening(session: Session, name: str, model: Encoder, own_data: bool = False)
             f"{name} takes images of {model.x_shape[-1]} pixels a side, past the Train page's {CAPS['problem.patch']}. "
             "Upload its model file on the Restore page."
         )
+    sized = model.config.layer != "conv"
+    if sized and model.x_shape[1:] != (8, 8) and not model.classes and session.settings["problem.data"] == "digits":
+        changes.setdefault("problem.data", "photos")
     [run] = encoder_configs(session.settings.preview(changes))
     problem = datasets.problem_for(run.problem)
+    misfit = ValueError(
+        f"{name} takes images of shape {model.x_shape} to {model.y_shape or 'a code'}, but this data gives "
+        f"{problem.x_shape} and {problem.y_shape}. Choose its data first, or use it on the Restore page."
+    )
+    if sized and model.config.layout is not None and problem.x_shape != model.x_shape:
+        raise misfit
     require_small(run, problem)
     trainer = Trainer(run, problem)
     ours, theirs = ({key: value.shape for key, value in each.state_dict().items()} for each in (trainer.model, model))
     if ours != theirs or trainer.model.plan.factor != model.plan.factor:
-        raise ValueError(
-            f"{name} takes images of shape {model.x_shape} to {model.y_shape or 'a code'}, but this data gives "
-            f"{problem.x_shape} and {problem.y_shape}. Choose its data first, or use it on the Restore page."
-        )
+        raise misfit
     trainer.take_weights(model)
 
     def use() -> None:

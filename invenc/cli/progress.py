@@ -1,5 +1,6 @@
 """Following a long job, and stopping it."""
 
+import os
 import signal
 import sys
 import threading
@@ -18,6 +19,7 @@ def interruptible() -> Iterator[threading.Event]:
 
     def interrupted(*_: object) -> None:
         stop.set()
+        os.write(2, b"invenc: stopping at the next safe place. Ctrl-C again stops at once.\n")  # print may be in use.
         signal.signal(signal.SIGINT, previous)
 
     previous = signal.signal(signal.SIGINT, interrupted)

@@ -10,7 +10,7 @@ import typer
 
 from invenc.cli.arguments import Plugins
 from invenc.cli.progress import Meter
-from invenc.experiments.grids import read_grid
+from invenc.experiments.grids import idle_axes, read_grid
 from invenc.register import run_plugins
 
 if TYPE_CHECKING:
@@ -33,11 +33,13 @@ def sweep(
     if scheduler and workers:
         raise ValueError("--workers is for the local cluster. With --scheduler, start the workers yourself.")
     points = read_grid(file)
+    for path, reason in idle_axes(points).items():
+        print(f"invenc: warning: {path} has no effect on these runs. {reason}", file=sys.stderr)
     from invenc.experiments.sweeps import TABLE_FILE, Sweep
 
     work = Sweep(points, out)
     done = len(points) - len(work.pending)
-    print(f"{len(points):,} runs, of which {done:,} are done already", flush=True)
+    print(f"Runs: {len(points):,}. Done already: {done:,}.", flush=True)
     try:
         with Meter("runs") as meter, closing(work.run(scheduler, workers, plugins or ())) as ended:
             meter.show("Sweep", done, len(points))
@@ -54,9 +56,9 @@ def sweep(
 
 
 def _print_means(results: Sequence["Result"]) -> None:
-    from invenc.experiments.results import SCORES, SEED, over_seeds, varying
+    from invenc.experiments.results import SCORES, SEED, over_seeds, telling
 
-    paths = [path for path in varying(results) if path != SEED]
+    paths = [path for path in telling(results) if path != SEED]
     quality = "accuracy" if any("accuracy" in result.scores for result in results) else "psnr_x"
     means = [over_seeds(results, score, paths) for score in (quality, "cnj")]
     rows = [[*paths, SCORES[quality], SCORES["cnj"], "Seeds"]]

@@ -166,6 +166,6 @@ class ModelConfig(Config):
             (self.family != "bounded", ("bound",), "Only bounded weights share one."),
             (self.family != "flow", ("inner_depth",), "Only a flow has couplings."),
             (self.head == "softmax", ("alpha", "learn_alpha"), "Softmax has no α."),
-            (self.layout is not None, LAID_OUT, "Fixed, until you change the family."),
+            (self.layout is not None, LAID_OUT, "The layout fixes it."),
         ]
         return {name: reason for applies, names, reason in rules if applies for name in names}

@@ -41,6 +41,8 @@ def connected(scheduler: str | None, workers: int | None, runs: int) -> Iterator
             with LocalCluster(host=LOOPBACK, n_workers=count, **options, **quiet) as own, Client(own) as client:
                 yield client
             return
+        # It would log the traceback of a lost scheduler, which the sweep reports in a line.
+        logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
         try:
             client = Client(scheduler, timeout=CONNECT_SECONDS)
         except (OSError, ValueError) as error:

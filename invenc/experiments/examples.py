@@ -55,7 +55,8 @@ def work_out(example: Example, problem: Problem, fraction: float, folder: Path) 
     }
     caption = f"{save_sheet(small, folder)} From the left: x, {', '.join(filters)}."
     differences = [f"It scores training image {index} of this data, which need not be the thesis's image."]
-    if share < 1:
+    if share < 1:  # A few images are simply memorised, so the held-out score leads.
+        figures = {name: {"PSNR_held_out": own["PSNR_held_out"]} | own for name, own in figures.items()}
         differences.append(
             f"It is fitted on {count:,} images, not {example.fitted_on:,}. So each K is multiplied by "
             f"{rank_share:.3g}, and each α by {math.sqrt(share):.3g}."

@@ -4,13 +4,14 @@ import hashlib
 import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from functools import reduce
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from invenc.config import RunConfig, explain, limits
+from invenc.config import Config, RunConfig, explain, limits
 from invenc.config.presets import anchored, changes_in, preset_named, read_tables
 from invenc.experiments.recipes import Recipe, choose
 
@@ -62,6 +63,21 @@ def grid(base: RunConfig, axes: Mapping[str, Sequence[Any]], folder: str | Path 
         raise ValueError(f"the grid has {count:,} runs, past the limit of {limits.SWEEP_RUNS:,}.")
     points = (_point(base, dict(zip(axes, values, strict=True)), Path(folder)) for values in product(*axes.values()))
     return list({point.key: point for point in points}.values())
+
+
+def _why_idle(config: RunConfig, path: str) -> str:
+    *parents, name = path.split(".")
+    if path.startswith(("problem.operator", "problem.noise", "problem.edges")) and not config.train.uses_operator:
+        return "These runs learn from clean images."
+    section = reduce(getattr, parents, config)
+    return section.unused().get(name, "") if isinstance(section, Config) else ""
+
+
+def idle_axes(points: Sequence[Point]) -> dict[str, str]:
+    """The axes that have no effect on any run, each with the reason."""
+    runnable = [point for point in points if not point.conflict]
+    reasons = {path: [_why_idle(point.config, path) for point in runnable] for path in points[0].values}
+    return {path: own[0] for path, own in reasons.items() if own and all(own)}
 
 
 def flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

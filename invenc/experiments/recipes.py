@@ -113,6 +113,8 @@ def choose(identifiers: Iterable[str]) -> list[Recipe | Example]:
         text, _, names = identifier.upper().partition(":")
         for key in [*examples(), *recipes()] if text == "ALL" else [tables.get(text, text)]:
             if key in examples():
+                if names:
+                    raise ValueError(f"{text} is a worked example, with no models to choose from. Leave out :{names}.")
                 chosen[key, ""] = examples()[key]
                 continue
             if key not in recipes():
@@ -122,6 +124,8 @@ def choose(identifiers: Iterable[str]) -> list[Recipe | Example]:
                 )
             models = {name.upper(): recipe for name, recipe in recipes()[key].items()}
             for name in names.split(",") if names else models:
+                if not name:
+                    raise ValueError(f"{identifier!r} has a stray comma. Write the models with no spaces: 8.R:PIE,AE.")
                 if name not in models:
                     raise ValueError(f"{key} has no model {name!r}. Its models are {', '.join(recipes()[key])}.")
                 chosen[key, name] = models[name]

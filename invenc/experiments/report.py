@@ -24,9 +24,10 @@ METRICS = {
     "PSNR_noisy": "PSNR, noisy (dB)",
     "PSNR_held_out": "PSNR of held-out images (dB)",
     "PSNR_held_out_noisy": "PSNR of held-out images, noisy (dB)",
-    "SSIM_x": "SSIM of x̂",
-    "SSIM_y": "SSIM of ŷ",
-    "SSIM_noisy": "SSIM, noisy",
+    "SSIM": "SSIM, zero-padded",
+    "SSIM_x": "SSIM of x̂, zero-padded",
+    "SSIM_y": "SSIM of ŷ, zero-padded",
+    "SSIM_noisy": "SSIM, zero-padded, noisy",
     "RE": "Relative error",
     "RE_percent": "Relative error, mean of x̂ and ŷ (%)",
     "ACC": "Accuracy",
@@ -56,7 +57,8 @@ class Line(NamedTuple):
     @property
     def budget(self) -> str:
         share = self.outcome.share
-        return "full" if share == 1 else f"{'reduced' if share < 1 else 'extended'}, {100 * share:.3g}%"
+        percent = f"{100 * share:.2g}" if share < 0.1 else f"{100 * share:.4g}"
+        return "full" if share == 1 else f"{'reduced' if share < 1 else 'extended'}, {percent}%"
 
 
 def lines_of(outcome: Outcome) -> list[Line]:
@@ -102,7 +104,7 @@ def _section(experiment: str, found: list[tuple[Path, Outcome]]) -> dict[str, An
 def number(value: float | None, signed: bool = False) -> str:
     if value is None:
         return "–"
-    return f"{value:{'+' * signed}.{0 if abs(value) >= 1000 else 2 if abs(value) >= 10 else 3}f}".replace("-", "−")
+    return f"{value:{'+' * signed}z.{0 if abs(value) >= 1000 else 2 if abs(value) >= 10 else 3}f}".replace("-", "−")
 
 
 def write_report(out: str | Path) -> Path:

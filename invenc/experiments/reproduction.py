@@ -8,6 +8,7 @@ from typing import NamedTuple
 from torch import Tensor
 
 from invenc import analysis
+from invenc._files import require_folder
 from invenc.config import ProblemConfig, RunConfig
 from invenc.experiments import corpora
 from invenc.experiments.conventions import probe_counts, thesis_figures
@@ -95,6 +96,7 @@ class Reproduction:
         if not 0 < fraction <= 100:
             raise ValueError(f"The fraction of the published budget is above 0 and at most 100, not {fraction}.")
         choose_device(device)
+        require_folder(Path(out))
         self.jobs, self.out, self._fraction = choose(identifiers), Path(out), fraction
         folder = None if data_dir is None else Path(data_dir)
         sources = {corpus: corpora.locate(corpus, folder) for corpus in dict.fromkeys(job.corpus for job in self.jobs)}

@@ -15,7 +15,7 @@ from invenc.config import OperatorConfig, RunConfig
 from invenc.experiments.grids import flattened
 
 FORMAT_VERSION = 1
-SEED = "train.seed"
+SEED, OPERATOR = "train.seed", "problem.operator"
 SCORES = {
     "psnr_x": "PSNR of x̂ (dB)",
     "ssim_x": "SSIM of x̂",
@@ -61,9 +61,10 @@ def settings_of(config: RunConfig, changes: Mapping[str, Any] | None = None) -> 
     """The operator's settings that play no part are None, and a measured kernel is left out."""
     idle = {f"problem.operator.{name}": None for name in config.problem.operator.unused()}
     settings = dict(flattened(config.model_dump(exclude={"train": {"device", "graphs", "seconds"}}))) | idle
+    settings[OPERATOR] = config.problem.operator.spec
     for path, value in (changes or {}).items():
-        if path == "problem.operator":
-            value = OperatorConfig.parse(value).model_dump() if isinstance(value, str) else value
+        if path == OPERATOR and isinstance(value, str):
+            settings[OPERATOR], value = value, OperatorConfig.parse(value).model_dump()
         settings |= dict(flattened({path: value}))
     dropped = "problem.operator.kernel", "model.layout"
     return {path: _plain(path, value) for path, value in settings.items() if path not in dropped}
@@ -107,6 +108,14 @@ def varying(results: Iterable[Result]) -> list[str]:
     readable = [result.settings for result in results if result.settings]
     paths = dict.fromkeys(path for settings in readable for path in settings)
     return [path for path in paths if len({settings.get(path) for settings in readable}) > 1]
+
+
+def telling(results: Iterable[Result]) -> list[str]:
+    """`varying`, for people to read: operators of several kinds by their specs, and of one kind by their numbers."""
+    paths = varying(results)
+    if f"{OPERATOR}.kind" in paths:
+        return [path for path in paths if not path.startswith(f"{OPERATOR}.")]
+    return [path for path in paths if path != OPERATOR]
 
 
 def mean_of(values: Sequence[float]) -> Mean:

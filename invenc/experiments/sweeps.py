@@ -1,10 +1,13 @@
 """Running a grid on Dask, into a folder that only this process writes to."""
 
+import math
+import time
 from collections.abc import Generator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from invenc._files import replacing
+from invenc._files import replacing, require_folder
 from invenc.config import ProblemConfig, explain
 from invenc.config.problem import BUILT_IN_DATA
 from invenc.data import load_set
@@ -19,6 +22,7 @@ if TYPE_CHECKING:
     from distributed import Client
 
 TABLE_FILE = "results.csv"
+TABLE_SECONDS = 5.0
 Source = tuple[tuple[str, ...], int, tuple[str, ...], bool]
 
 
@@ -37,6 +41,8 @@ class Sweep:
 
     def __init__(self, points: Sequence[Point], out: str | Path) -> None:
         self.points, self.out = list(points), Path(out)
+        require_folder(self.out)
+        self._strangers: dict[str, Result] = {}
         kept = {point.key: self._kept(point) for point in self.points}
         self._done = {key: result for key, result in kept.items() if result is not None}
         self.pending = [point for point in self.points if point.key not in self._done]
@@ -62,8 +68,14 @@ class Sweep:
         return point, self._done[point.key]
 
     def _write_table(self) -> None:
+        """This grid's runs, and then those that other grids have left in the folder."""
+        for path in sorted(self.out.glob(f"runs/*/{SUMMARY_FILE}")):
+            if (key := path.parent.name) not in self._done and key not in self._strangers:
+                with suppress(ValueError):
+                    self._strangers[key] = read_result(path.parent, self.out.name)
+        results = [*self.results, *(result for key, result in self._strangers.items() if key not in self._done)]
         with replacing(self.out / TABLE_FILE) as scratch:
-            scratch.write_bytes(results_csv(results := self.results, varying(results)))
+            scratch.write_bytes(results_csv(results, varying(results)))
 
     def _submit(self, client: "Client", points: list[Point], blobs: dict[Source, bytes], plugins: list[bytes]) -> Any:
         data = {source: client.submit(worker.unpacked, blob, pure=False) for source, blob in blobs.items()}
@@ -95,6 +107,7 @@ class Sweep:
     def _collect(self, futures: dict[Any, Point]) -> Generator[tuple[Point, Result], None, None]:
         from distributed import KilledWorker, as_completed
 
+        written = -math.inf
         for future in as_completed(futures):
             if future.cancelled():
                 raise ValueError("The scheduler has gone. What has finished is kept, and the same command goes on.")
@@ -105,4 +118,8 @@ class Sweep:
             except Exception as error:
                 answer = explain(error)
             future.release()
-            yield self._record(futures.pop(future), answer)
+            ended = self._record(futures.pop(future), answer)
+            if time.monotonic() - written > TABLE_SECONDS:
+                self._write_table()
+                written = time.monotonic()
+            yield ended

@@ -9,6 +9,7 @@ import numpy as np
 from bokeh.models import (
     BoxZoomTool,
     ColumnDataSource,
+    CustomJSTicker,
     CustomJSTickFormatter,
     Legend,
     LegendItem,
@@ -29,6 +30,22 @@ BLUE, ORANGE, GREEN, PURPLE, RED, GREY = "#3b82f6", "#f28e1c", "#14a877", "#a96b
 COLOURS = BLUE, ORANGE, GREEN, PURPLE, RED, "#12a5b8", "#b08968", "#e05fb3"
 # The tools cover the title while they show, and so hide no data and take no clicks meant for it.
 TOOLBAR_STYLE = ":host { background: Canvas !important; position: absolute; right: 0; min-width: 208px }"
+# Under two decades, Bokeh's own ticks are evenly valued: they crowd at one end and leave the other bare.
+LOG_TICKS = """
+const {start, end} = cb_data, low = Math.log10(start), high = Math.log10(end), decades = high - low, ticks = []
+if (!(decades > 0 && isFinite(decades))) return ticks
+if (decades < 0.8) {
+  const unit = 10 ** Math.floor(Math.log10((end - start) / 2))
+  const step = unit * [1, 2, 5].find((each) => (end - start) / (each * unit) <= 5)
+  for (let i = 0; i < 6; i++) ticks.push((Math.ceil(start / step) + i) * step)
+} else {
+  const stride = Math.ceil(decades / 6), multiples = decades < 1.7 ? [1, 2, 5] : decades < 2.6 ? [1, 3] : [1]
+  for (let power = stride * Math.floor(low / stride); power <= high; power += stride) {
+    ticks.push(...multiples.map((each) => each * 10 ** power))
+  }
+}
+return ticks.filter((tick) => start <= tick && tick <= end)
+"""
 POWERS = """
 const power = Math.log10(tick)
 if (Math.abs(power - Math.round(power)) > 1e-9 || Math.abs(power) < 2.5) return String(+tick.toPrecision(3))
@@ -76,10 +93,11 @@ class Plot:
         self.figure.toolbar.update(autohide=True, logo=None, stylesheets=[TOOLBAR_STYLE])
         self._logs = x_log, y_log
         for axis, log in ((self.figure.xaxis, x_log), (self.figure.yaxis, y_log)):
-            axis.ticker.desired_num_ticks = 5
             axis.major_tick_out = axis.minor_tick_out = axis.major_tick_in = 0
             if log:
-                axis.formatter = CustomJSTickFormatter(code=POWERS)
+                axis.update(ticker=CustomJSTicker(major_code=LOG_TICKS), formatter=CustomJSTickFormatter(code=POWERS))
+            else:
+                axis.ticker.desired_num_ticks = 5
         self._legend = Legend(
             orientation="horizontal",
             click_policy="hide",
@@ -160,6 +178,7 @@ def send(source: ColumnDataSource, data: Mapping[str, Any]) -> None:
 
 
 def label_ticks(axis: Any, labels: Mapping[float, str]) -> None:
+    """Once an axis has had labels, all its ticks need one: the browser keeps a label until another takes its place."""
     if dict(axis.major_label_overrides) != labels:
         # Bokeh would typeset a class that is named "$$x$$".
         plain = {place: PlainText(text) if re.search(r"[$\\]", text) else text for place, text in labels.items()}

@@ -4,10 +4,10 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from bokeh.models import BasicTicker, ColumnDataSource, HoverTool, LegendItem, PlainText
+from bokeh.models import ColumnDataSource, HoverTool, LegendItem, NoOverlap
 
 from invenc.experiments.results import Mean
-from invenc.plots.base import COLOURS, GREY, Plot
+from invenc.plots.base import COLOURS, GREY, Plot, label_ticks
 from invenc.plots.tables import Table
 
 Curves = Mapping[str, Mapping[Any, Mean]]
@@ -18,14 +18,14 @@ def value_text(value: Any) -> str:
     return "unset" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)
 
 
-def _places(values: set[Any]) -> tuple[dict[Any, float], bool]:
-    """Where each value lies, and whether that is the value itself. Names, and numbers over decades, go in a row."""
+def _places(values: set[Any]) -> dict[Any, float]:
+    """Where each value lies. Names, and numbers over decades, go in a row."""
     numbers = sorted(value for value in values if isinstance(value, int | float))
     least = min((abs(number) for number in numbers if number), default=1)
     if len(numbers) == len(values) and max(map(abs, numbers), default=0) < 30 * least:
-        return {number: number for number in numbers}, True
+        return {number: number for number in numbers}
     ordered = [*numbers, *sorted(values - set(numbers), key=value_text)]
-    return {value: place for place, value in enumerate(ordered)}, False
+    return {value: place for place, value in enumerate(ordered)}
 
 
 class ScorePlot(Plot):
@@ -46,11 +46,12 @@ class ScorePlot(Plot):
         self.figure.add_tools(HoverTool(renderers=[dots], tooltips=hints, visible=False))
         self._legend.update(click_policy="none", orientation="vertical", location="top")
         self.figure.add_layout(self._legend, "right")
+        self.figure.xaxis[0].major_label_policy = NoOverlap()
         self._shown: tuple[Curves, str, str] = {}, "setting", "score"
 
     def update(self, curves: Curves, setting: str, score: str) -> None:
         self._shown = curves, setting, score
-        places, linear = _places({value for curve in curves.values() for value in curve})
+        places = _places({value for curve in curves.values() for value in curve})
         width = (max(places.values(), default=0) - min(places.values(), default=0)) or 1
         points, lines = [], []
         for index, (name, curve) in enumerate(curves.items()):
@@ -66,9 +67,8 @@ class ScorePlot(Plot):
         named = [(index, name) for index, name in enumerate(curves) if name][: len(COLOURS)]
         short = [(index, name if len(name) <= 44 else f"{name[:43]}…") for index, name in named]
         self._legend.items = [LegendItem(label={"value": name}, renderers=[self._joins], index=i) for i, name in short]
-        labels = {} if linear else {place: PlainText(value_text(value)[:24]) for value, place in places.items()}
-        ticker = BasicTicker() if linear and len(places) > 8 else list(places.values())
-        self.figure.xaxis[0].update(axis_label=setting, ticker=ticker, major_label_overrides=labels)
+        label_ticks(self.figure.xaxis[0], {place: value_text(value)[:24] for value, place in places.items()})
+        self.figure.xaxis[0].axis_label = setting
         self.figure.yaxis[0].axis_label = score
         edges = [edge + side * 0.05 * width for edge in places.values() for side in (-1, 1)]
         self.fit(edges, [value for point in points for value in point[1:4]])

@@ -4,6 +4,7 @@ import time
 from collections.abc import Generator
 from pathlib import Path
 
+from invenc._files import require_folder
 from invenc.config import RunConfig
 from invenc.problems import Problem
 from invenc.training import Snapshot, Trainer, folders
@@ -12,8 +13,7 @@ CHECKPOINT_SECONDS = 10.0
 
 
 def start(config: RunConfig, folder: Path, must_simulate: bool = False) -> Trainer:
-    if folder.is_file():
-        raise ValueError(f"{folder} is a file. Give --out a folder.")
+    require_folder(folder)
     if folder.exists() and any(folder.iterdir()):
         raise ValueError(f"{folder} is not an empty folder. Add --resume to continue its run, or choose another --out.")
     problem = Problem(config.problem)

@@ -20,6 +20,7 @@ from invenc.config import ModelConfig, OperatorConfig, ProblemConfig, RestoreCon
 from invenc.config.dashboard import RegulariseConfig
 from invenc.data import photograph
 from invenc.data.picture import Picture
+from invenc.experiments import choose
 from invenc.models.files import ModelHeader, write_tensors
 from invenc.plots.images import MatrixPlot
 from invenc.training import Trainer
@@ -192,3 +193,12 @@ def test_the_inverse_crime_flatters_and_solving_for_the_border_mends_it():
     crime, honest, mended = best("assumed"), best("real"), best("real", True)
     assert honest[1] + 3 < min(crime[1], mended[1])
     assert crime[0] > crime[1] - 1, "GCV picks nearly the best λ"
+
+
+def test_a_model_too_large_for_the_digits_opens_on_the_photographs():
+    run = choose(["8.J:PIE"])[0].config
+    model = models.Encoder(run.model, (1, 32, 32), (1, 32, 32))
+    model.run, session = run, Session(DEFAULTS.with_values({"problem.data": "digits"}))
+    intake.opening(session, "PIE", model)()
+    assert (session.settings["problem.data"], session.encoder.opened) == ("photos", "PIE")
+    session.close()

@@ -9,7 +9,8 @@ import pytest
 from playwright.sync_api import expect
 
 from invenc.app.pages.compare import curves_of
-from invenc.experiments.results import Result
+from invenc.experiments.results import Mean, Result
+from invenc.plots.comparing import ScorePlot
 
 PLOT = "Score against setting/points"
 
@@ -23,6 +24,14 @@ def test_curves_part_by_the_other_settings_but_not_by_those_that_follow():
     ]
     means = {name: {k: mean.value for k, mean in own.items()} for name, own in curves_of(results, "k", "cnj").items()}
     assert means == {"lam 3": {1: 4, 2: 7}, "lam 4": {1: 5, 2: 9}}
+
+
+def test_every_tick_has_its_own_label_after_the_setting_changes():
+    plot, mean = ScorePlot(), Mean(1, 0, 2, 2)
+    plot.update({"": dict.fromkeys("abcd", mean)}, "family", "score")
+    plot.update({"": {1.5: mean, 3: mean}}, "k", "score")
+    axis = plot.figure.xaxis[0]
+    assert [axis.major_label_overrides[tick] for tick in axis.ticker.ticks] == ["1.5", "3"]
 
 
 @pytest.mark.browser

@@ -31,7 +31,7 @@ def zero_padded_ssim(a, b):
 def test_a_report_sets_our_figures_beside_the_published_ones(run, corpora, tmp_path):
     code, out, _ = run(f"reproduce 8.j:pie --fraction 0.0005 --data-dir {corpora} --out made")
     assert code == 0
-    assert "8.J PIE (reduced, 0.0512%)" in out
+    assert "8.J PIE (reduced, 0.051%)" in out
     rows, model = table(tmp_path / "made"), invenc.load(tmp_path / "made/8.J/PIE-20-steps-seed-42")
     x = np.load(corpora / "cifar100_test.npz")["images"][:, None] / 255
     y = ndimage.uniform_filter(x, 3, mode="wrap", axes=(2, 3))

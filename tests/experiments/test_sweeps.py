@@ -20,7 +20,8 @@ import invenc
 from invenc import data
 from invenc.config import RunConfig
 from invenc.experiments import Sweep, grid, over_seeds, read_grid, read_results, worker
-from invenc.experiments.results import Result, results_csv
+from invenc.experiments.grids import idle_axes
+from invenc.experiments.results import Result, results_csv, settings_of, telling
 from invenc.training import Trainer
 from tests.browser import BIN
 
@@ -118,7 +119,34 @@ def test_the_command_records_failures_keeps_the_rest_and_skips_them_later(run, t
     assert len(Sweep(read_grid(file), tmp_path / "made").pending) == 3
     file.write_text(f"{base}model.patch_size = [4]\ntrain.seed = [0, 0]")
     code, out, _ = run("sweep grid.toml --out made --scheduler tcp://127.0.0.1:1")
-    assert (code, "1 runs, of which 1 are done" in out) == (0, True)
+    assert (code, "Runs: 1. Done already: 1." in out) == (0, True)
+    assert len((tmp_path / "made/results.csv").read_bytes().splitlines()) == 1 + 4
+    assert "is a file" in run("sweep grid.toml --out grid.toml")[2]
+
+
+@pytest.mark.parametrize(
+    ("text", "idle"),
+    [
+        ('recipe = "8.Q:PIE"\n[grid]\nmodel.width = [2, 4]\nmodel.k = [2, 3]', ["model.width"]),
+        ("[grid]\nmodel.lam = [2, 3]\nproblem.operator.sigma = [1, 2]", ["model.lam", "problem.operator.sigma"]),
+        ('[grid]\nmodel.lam = [2, 3]\nmodel.family = ["tied", "hybrid"]', []),
+        ('preset = "autoencode"\n[grid]\nproblem.noise = [0, 0.1]', ["problem.noise"]),
+    ],
+    ids=range(4),
+)
+def test_an_axis_with_no_effect_is_found(text, idle, tmp_path):
+    (file := tmp_path / "grid.toml").write_text(text)
+    assert list(idle_axes(read_grid(file))) == idle
+
+
+@pytest.mark.parametrize(
+    ("specs", "told"),
+    [(["box:3", "gaussian:1", "gaussian:2"], "problem.operator"), (["disc:1", "disc:2"], "problem.operator.radius")],
+)
+def test_operators_are_told_apart_by_one_setting(specs, told):
+    results = [Result("g", "r", settings_of(point.config), {}) for point in grid(SMALL, {"problem.operator": specs})]
+    assert telling(results) == [told]
+    assert [result.settings["problem.operator"] for result in results] == specs
 
 
 @pytest.mark.parametrize(

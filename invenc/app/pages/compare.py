@@ -19,7 +19,7 @@ from invenc.app.stored import hiding
 from invenc.app.table import RowTable
 from invenc.config import limits
 from invenc.config.dashboard import DashboardConfig
-from invenc.experiments.results import SCORES, SEED, Result, over_seeds, results_csv, varying
+from invenc.experiments.results import SCORES, SEED, Result, over_seeds, results_csv, telling, varying
 from invenc.plots.comparing import Curves, ScorePlot, value_text
 from invenc.workflows import scripts
 
@@ -34,7 +34,8 @@ EMPTY = (
 )
 INVITATION = "Click a heading to sort, and a row to open its model in the other pages."
 HELP = (
-    "Each run is scored on its own held-out images, under its own operator and noise. A pin takes up to 1,000 of them."
+    "Each run is scored on its own held-out images, under its own operator and noise. A pin takes up to 1,000 of them. "
+    "A reproduction's report follows the thesis's conventions instead, so its SSIM and CNJ differ."
 )
 
 
@@ -52,19 +53,20 @@ def _chosen(wanted: str, options: Mapping[str, str]) -> str:
 
 def curves_of(results: Sequence[Result], setting: str, score: str) -> Curves:
     """A curve for each combination of the other settings, less those that only follow this one."""
-    others = [path for path in varying(results) if path not in (setting, SEED)]
+    others = [path for path in telling(results) if path not in (setting, SEED)]
     steps = len({result.settings.get(setting) for result in results})
     others = [
         path for path in others if len({(r.settings.get(setting), r.settings.get(path)) for r in results}) > steps
     ]
     firsts = {tuple(map(result.settings.get, others)): result for result in reversed(results)}
     curves: dict[str, dict[Any, Any]] = {}
-    for (value, *rest), mean in over_seeds(results, score, [setting, *others]).items():
+    means = over_seeds(results, score, [setting, *others])
+    for (value, *rest), mean in sorted(means.items(), key=lambda item: list(map(_rank, item[0][1:]))):
         name = ", ".join(f"{path.rpartition('.')[2]} {value_text(at)}" for path, at in zip(others, rest, strict=True))
         if len(others) > NAMED_SETTINGS:  # Too many to list, so one of its runs stands for the curve.
             name = _key(firsts[tuple(rest)])
         curves.setdefault(name, {})[value] = mean
-    return dict(sorted(curves.items()))
+    return curves
 
 
 def _rank(value: Any) -> tuple[float, str]:
@@ -133,7 +135,7 @@ class ComparePage(Page):
         groups |= {EVERYTHING: "All together"} if len(groups) > 1 else {}
         group = _chosen(config.compare.group, groups)
         results = [result for result in everything if group in (result.group, EVERYTHING)]
-        paths = sorted(varying(results), key=lambda path: not path.startswith("model."))
+        paths = sorted(telling(results), key=lambda path: (path == SEED, not path.startswith("model.")))
         results.sort(key=lambda each: (each.group, not each.scores, [_rank(each.settings.get(path)) for path in paths]))
         options = {
             "group": groups,
