@@ -23,7 +23,19 @@ CARD = {
     "min-width": "0",
     "box-sizing": "border-box",
 }
-BUTTON_STYLE = {"textTransform": "none", "whiteSpace": "nowrap", "letterSpacing": 0, "lineHeight": "22px"}
+BUTTON_STYLE = {
+    "textTransform": "none",
+    "whiteSpace": "nowrap",
+    "letterSpacing": 0,
+    "lineHeight": "22px",
+    "height": "31px",
+}
+NARROW_BAR = """
+@container (max-width: 760px) {
+  :host { display: flex !important; flex-wrap: wrap }
+  :host > * { flex: 1 1 190px !important; min-width: min-content !important }
+}
+"""
 CARD_CSS = "; ".join(f"{name}: {value}" for name, value in CARD.items())
 
 
@@ -31,7 +43,7 @@ class Text(JSComponent):
     """One message. It takes no room while empty."""
 
     text = param.String()
-    tone = param.Selector(objects=["plain", "info", "warning"])
+    tone = param.Selector(objects=["plain", "info", "warning", "working"])
 
     _esm = """
     export function render({model}) {
@@ -51,6 +63,8 @@ class Text(JSComponent):
                            color: var(--mui-palette-text-primary) }}
         .info {{ background: #3b82f622; border: 1px solid #3b82f666 }}
         .warning {{ background: #f28e1c26; border: 1px solid #f28e1c99 }}
+        .working {{ position: fixed; right: 22px; bottom: 16px; z-index: 10; padding: 6px 14px; border-radius: 16px;
+                    color: #fff; background: #28509e; pointer-events: none }}
         """
     ]
 
@@ -84,6 +98,7 @@ class Tiles(JSComponent):
         f"""
         section {{ display: grid; grid-auto-flow: column; grid-auto-columns: 1fr; gap: 10px; height: 70px;
                    contain: strict }}
+        @container (max-width: 680px) {{ section {{ grid: auto-flow 70px / repeat(3, 1fr); height: 150px }} }}
         .tile {{ {CARD_CSS}; padding: 6px 11px }}
         .tile * {{ display: block; white-space: nowrap; overflow: hidden; text-overflow: ellipsis; line-height: 1.3 }}
         span, small {{ font-size: 11.5px; color: {MUTED} }}
@@ -127,7 +142,9 @@ def bar(columns: str, *parts: Any) -> pn.Row:
     """The strip of main controls at the top of a page."""
     for part in parts:
         part.align = "center"
-    return grid(columns, *parts, **CARD | {"gap": "4px", "padding": "4px 8px"})
+    strip = grid(columns, *parts, **CARD | {"gap": "4px", "padding": "4px 8px"})
+    strip.stylesheets = [NARROW_BAR]
+    return strip
 
 
 def action(label: str, pressed: Callable[[Any], None], **options: Any) -> pmui.Button:
@@ -158,18 +175,18 @@ class Card:
         size = {"height": shape} if isinstance(shape, str) else {"aspect-ratio": str(shape)}
         # Bokeh never clears its outermost pixels, so traces of an earlier layout would stay there.
         plot.figure.styles = plot.figure.styles | {"clip-path": "inset(1px)"}
-        self._figure = PlotPane(plot)
+        self._figure = plot.figure
         self._title, self._absence = plot.figure.title.text, Text()
         frame = column(
             self._absence,
-            self._figure,
+            PlotPane(plot),
             styles=size | {"flex": "none", "contain": "strict", "justify-content": "center"},
         )
         self.view = column(frame, words(plot.caption), styles=CARD | {"height": "100%"})
 
     def withdraw(self, reason: str) -> None:
         """Show `reason` in place of the figure, or the figure again if it is empty."""
-        self._figure.visible = not reason
+        self._figure.visible = not reason  # The pane's own `visible` loses step with the figure's when it returns.
         self._absence.param.update(text=reason and f"{self._title}. {reason}", tone="info")
 
 

@@ -15,17 +15,22 @@ from panel.io.state import set_curdoc
 from invenc.config import explain
 
 WORKERS = ThreadPoolExecutor(4, "invenc-view")
+SLOW_SECONDS = 1.0
 Draw = Callable[[], None]
 
 
 class Refresher:
     """Runs `prepare` on a worker, then the function that it returns on the document.
 
-    Requests that arrive meanwhile merge into one more round, so a drag never builds a backlog.
+    Requests that arrive meanwhile merge into one more round, so a drag never builds a backlog. `waiting` is told
+    True if a round drags on, and False when it ends.
     """
 
-    def __init__(self, prepare: Callable[[], Draw], report: Callable[[str], None]) -> None:
-        self._prepare, self._report = prepare, report
+    def __init__(
+        self, prepare: Callable[[], Draw], report: Callable[[str], None], waiting: Callable[[bool], None] | None = None
+    ) -> None:
+        self._prepare, self._report, self._waiting = prepare, report, waiting
+        self._rounds = 0
         self._document: Any = pn.state.curdoc
         self._loop = asyncio.get_running_loop()
         self._lock = threading.Lock()
@@ -37,10 +42,20 @@ class Refresher:
             start, self._busy, self._wanted = not self._busy, True, self._busy
         if start:
             with suppress(RuntimeError):  # The pool refuses work once the interpreter is exiting.
+                if self._waiting is not None:
+                    self._loop.call_soon_threadsafe(self._loop.call_later, SLOW_SECONDS, self._check, self._rounds)
                 WORKERS.submit(self._work)
 
     def close(self) -> None:
         self._document = None
+
+    def _check(self, rounds: int) -> None:
+        def announce() -> None:
+            if self._waiting is not None and rounds == self._rounds:
+                self._waiting(True)
+
+        if rounds == self._rounds and (document := self._document) is not None and document.session_context is not None:
+            document.add_next_tick_callback(announce)
 
     def _work(self) -> None:
         try:
@@ -65,9 +80,12 @@ class Refresher:
         try:
             if document.session_context.session.connection_count:  # A closed tab's session lingers for a while.
                 with set_curdoc(document), pn.io.hold(document):
+                    if self._waiting is not None:
+                        self._waiting(False)
                     draw()
         finally:
             with self._lock:
+                self._rounds += 1
                 again, self._busy, self._wanted = self._wanted, False, False
             if again:
                 self.request()

@@ -26,6 +26,7 @@ THEME = {
     "dark": {"palette": {"primary": {"main": "#8fb4ff"}}, "shape": {"borderRadius": 7}},
 }
 TABS_STYLE = {
+    "maxWidth": "max(220px, 100vw - 450px)",  # In a narrow window they scroll, and leave the buttons in reach.
     "& .MuiTab-root": {
         "color": "#ffffffc0",
         "textTransform": "none",
@@ -56,7 +57,11 @@ class Shell:
         self._notice = Text(text=refused, tone="warning")
         self._address = Address(query=to_query(config), margin=0)
         self._tabs = pmui.TabMenu(
-            items=list(PAGES.values()), active=list(PAGES).index(config.page), sx=TABS_STYLE, margin=(0, 12)
+            items=list(PAGES.values()),
+            active=list(PAGES).index(config.page),
+            variant="scrollable",
+            sx=TABS_STYLE,
+            margin=(0, 12),
         )
         downloads = Downloads(margin=0)
         self.session.say, self.session.send = self._say, downloads.send

@@ -83,8 +83,8 @@ class PsnrPlot(_RunPlot):
 class ActivationPlot(Plot):
     def __init__(self) -> None:
         caption = (
-            "A plain ReLU or ELU flattens out and forgets its input. This one's slope stays between 1/k and k, so it "
-            "can be undone. Where it is learned, faint lines are the later layers', and dots are a spline's knots."
+            "Its slope stays between 1/k and k, so it can be undone. If it is learned, faint lines are later layers', "
+            "and dots are knots."
         )
         super().__init__("Activation and inverse", "input", "output", caption)
         self._plain = self.series("line", "plain", color=GREY, line_dash="dashed")

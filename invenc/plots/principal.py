@@ -10,7 +10,7 @@ from invenc.plots.weights import BarPlot
 class _PerVectorPlot(BarPlot):
     def _places(self, count: int, top: float) -> np.ndarray:
         self.fit([0.5, count + 0.5], [0, top])
-        label_ticks(self.figure.xaxis[0], {place: str(place) for place in range(1, count + 1)})
+        label_ticks(self.figure.xaxis[0], {place: str(place) for place in range(1, count + 1, 1 + count // 11)})
         return np.arange(1.0, count + 1)
 
 

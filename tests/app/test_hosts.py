@@ -67,3 +67,11 @@ def test_a_browser_slower_than_its_session_still_needs_no_internet(browser):
         tab.wait_for_text("Nothing to compare yet")
         tab.page.close()
         assert tab.errors == []
+
+
+def test_a_narrow_frame_with_the_sidebar_open_keeps_its_figures_in_view(browser, server):
+    tab = Tab(browser, f"{server.url}?page=generate&generate.source=train", (900, 700))
+    tab.wait_for_text("gives one answer for each input")
+    tab.wait_for_text("Trained beforehand")
+    assert tab.page.locator(".run-status").bounding_box()["height"] < 60
+    tab.page.close()

@@ -1,7 +1,9 @@
 import asyncio
+import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from types import SimpleNamespace
 from urllib.parse import parse_qsl
 
 import pytest
@@ -10,10 +12,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from invenc.app import controls, runs
+from invenc.app.parts import Card
 from invenc.app.refresh import Refresher
 from invenc.app.session import Session
 from invenc.app.settings import DEFAULTS, FIELDS, Settings, from_query, to_query
 from invenc.models import load
+from invenc.plots.spectra import FilterPlot
 from invenc.problems import baselines
 from invenc.training import Trainer
 from invenc.training.folders import load_checkpoint
@@ -129,3 +133,32 @@ def test_a_result_for_a_destroyed_document_is_dropped():
 
     with ThreadPoolExecutor(1) as apart:  # Playwright may have a loop running on this thread.
         assert apart.submit(asyncio.run, late()).result() == []
+
+
+def test_a_figure_is_hidden_exactly_while_it_is_withdrawn():
+    card = Card(plot := FilterPlot())
+    card.view.get_root(Document())
+    for reason in ("No factors.", "", "No factors.", "Another reason.", "", ""):
+        card.withdraw(reason)
+        assert plot.figure.visible == (not reason)
+
+
+def test_only_a_slow_round_is_announced(monkeypatch):
+    monkeypatch.setattr("invenc.app.refresh.SLOW_SECONDS", 0)
+
+    async def rounds():
+        told, gate, ticks = [], threading.Event(), []
+        refresher = Refresher(lambda: gate.wait(60) and print, pytest.fail, told.append)
+        refresher._document = SimpleNamespace(session_context=True, add_next_tick_callback=ticks.append)
+        refresher.request()
+        while not ticks:
+            await asyncio.sleep(0.01)
+        ticks[0]()
+        refresher._rounds += 1
+        ticks[0]()  # It would come after the drawing, and nothing would take it back.
+        refresher.close()
+        gate.set()
+        return told
+
+    with ThreadPoolExecutor(1) as apart:
+        assert apart.submit(asyncio.run, rounds()).result() == [True]

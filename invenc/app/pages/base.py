@@ -23,10 +23,13 @@ class Page(ABC):
     def __init__(self, session: Session) -> None:
         self.session, self.settings = session, session.settings
         self.notice = Text(tone="warning", css_classes=["notice"])
-        self._refresher = Refresher(lambda: self.prepare(self.settings.config), self.report)
+        self._working = Text(tone="working")
+        self._refresher = Refresher(lambda: self.prepare(self.settings.config), self._failed, self._show_working)
         top, *rest = self.layout()
         self._results = column(*rest, css_classes=["results"])
-        self.view = column(top, self.notice, self._results)
+        self.view = column(
+            column(top, self.notice, self._results, styles={"container-type": "inline-size"}), self._working
+        )
         for pane in self._results.select(PlotPane):
             pane.export = session.download
 
@@ -46,6 +49,12 @@ class Page(ABC):
         """Show a message, or clear it. `stale` fades results that no longer belong to the settings."""
         self.notice.text = message
         self._results.styles = {"opacity": "0.3" if message and stale else "1"}
+
+    def _failed(self, message: str) -> None:
+        self.report(message)
+
+    def _show_working(self, working: bool) -> None:
+        self._working.text = "Working…" * working
 
     def activate(self) -> None:
         """The page is in view, and the settings may have changed."""
@@ -86,6 +95,10 @@ class RunPage(Page):
                 results()
 
         return draw
+
+    def _failed(self, message: str) -> None:
+        self.transport.show(self.slot().frame)
+        super()._failed(message)
 
     def script(self, config: DashboardConfig, then: str = "") -> str:
         frame = self.slot().frame

@@ -34,6 +34,9 @@ NO_SYSTEM = (
     "No fast transform diagonalises this blur with this boundary, so the solver iterates instead. "
     "Assume a circular boundary to see its singular values."
 )
+NO_SQUARE_SYSTEM = (
+    "With the border unknown too, no fast transform diagonalises the blur, so the solver iterates instead."
+)
 NO_FACTORS = "The gradient penalty mixes this operator's singular vectors. Choose the identity penalty, or TSVD."
 NOT_LINEAR = "Total variation is not linear, so it has none: what it keeps depends on the image."
 PARAMETERS = {"tikhonov": "Tikhonov weight λ", "tsvd": "TSVD rank K", "tv": "Total variation weight λ"}
@@ -67,9 +70,9 @@ class RegularisePage(Page):
         return [
             self._bar(),
             self._tiles,
-            cards(230, *(Card(plot, 1.0) for plot in self._images.plots)),
-            cards(300, values, self._factor_card, Card(self._quality)),
-            cards(300, vector, picard, Card(self._l_curve)),
+            cards(200, *(Card(plot, 1.0) for plot in self._images.plots)),
+            cards(275, values, self._factor_card, Card(self._quality)),
+            cards(275, vector, picard, Card(self._l_curve)),
         ]
 
     def _bar(self) -> pn.Column:
@@ -136,19 +139,20 @@ class RegularisePage(Page):
     def _draw(self, chosen: RegulariseConfig, study: Study, trial: Trial, sweep: Sweep) -> None:
         self._variation = sweep if chosen.method == "tv" else None
         self.report("")
+        no_system = NO_SQUARE_SYSTEM if chosen.unobserved and self.settings.config.problem.real_edges else NO_SYSTEM
         if study is not self._study:
             self._study = study
             for control in self._depend_on_study:
                 control.sync()
             for card in self._spectral_cards:
-                card.withdraw(NO_SYSTEM if study.spectral is None else "")
+                card.withdraw(no_system if study.spectral is None else "")
             if study.spectral is not None:
                 self._picard.update(study.spectral.system.values, *study.spectral.picard(), study.noise)
         self._images.update(study.truth[0], study.y[0], trial.x[0], chosen.fourier)
         self._tiles.rows = _figures(study, trial)
         self._quality.update(sweep, PARAMETERS[chosen.method], trial.solution.parameter, trial.psnr, study.psnr_input)
         self._l_curve.update(sweep, trial.residual_norm, trial.penalty_norm)
-        why_none = NOT_LINEAR if chosen.method == "tv" else NO_FACTORS if study.spectral else NO_SYSTEM
+        why_none = NOT_LINEAR if chosen.method == "tv" else NO_FACTORS if study.spectral else no_system
         self._factor_card.withdraw(why_none if trial.factors is None else "")
         if trial.factors is not None:
             self._factors.update(trial.factors)
@@ -176,7 +180,7 @@ def _figures(study: Study, trial: Trial) -> list[tuple[str, str, str]]:
         (
             "Noise in the solution",
             "–" if trial.noise_left is None else f"{trial.noise_left:.3g}",
-            f"s.d.; the data has {study.noise:.3g}",
+            "it needs filter factors" if trial.noise_left is None else f"s.d.; the data has {study.noise:.3g}",
         ),
         (
             f"Condition number{lost}",

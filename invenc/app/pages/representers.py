@@ -62,7 +62,7 @@ class RepresentersPage(Page):
         return [
             bar("1fr 200px 150px", widget("lam"), *buttons),
             self._tiles,
-            cards(300, *(Card(plot, TALL) for plot in (self._fits.rkhs, self._fits.sparse, self._fits.splines))),
+            cards(275, *(Card(plot, TALL) for plot in (self._fits.rkhs, self._fits.sparse, self._fits.splines))),
             grid("1fr", Card(self._fits.certificate, "220px").view),
             bar("1fr 1fr", widget("p"), widget("slope")),
             cards(400, Card(self._ball, TALL), Card(self._duality, TALL)),

@@ -75,7 +75,7 @@ class RestorePage(Page):
             "After", "Grain or halos mean too little regularisation; flat patches, too much.", linked=self._before
         )
         self._psf = ImagePlot("Point-spread function", "The image of one bright point, as the operator has it.")
-        self._psf_card = Card(self._psf)
+        self._psf_card, self._after_card = Card(self._psf), Card(self._after, LARGE)
         self._overview.figure.on_event(Tap, self._move)
         self._file = Field(lambda index: self.settings.update({"viewer.file": index}), kind="list", label="Image")
         self._file.css_classes = ["viewer-file"]
@@ -88,7 +88,7 @@ class RestorePage(Page):
         return [
             column(bar("170px 1fr 170px 210px", upload, self._file, self._plane.widget, self._save), self._status),
             self._tiles,
-            grid("1fr 1fr", Card(self._before, LARGE).view, Card(self._after, LARGE).view),
+            grid("1fr 1fr", Card(self._before, LARGE).view, self._after_card.view),
             grid("2fr 1fr", Card(self._overview).view, self._psf_card.view),
         ]
 
@@ -168,7 +168,9 @@ class RestorePage(Page):
             if shown is not None:
                 self._tiles.rows = _figures(shown, note, self.session.images is None)
                 self._before.update(before, *shown.window, box)
-                self._after.update(after.planes()[0] if after else 0 * before, *shown.window, box)
+                self._after_card.withdraw("" if after else "There is no result, for the reason above.")
+                if after:
+                    self._after.update(after.planes()[0], *shown.window, box)
                 self._overview.update(overview, *shown.window, (0, 0, shown.width, shown.height))
                 self._overview.mark(box)
 

@@ -67,20 +67,26 @@ class TrainPage(RunPage):
         )
         title = words("Architecture", "12px", color="var(--mui-palette-text-primary)")
         self._decoding = Card(self._inverse, SHEET_SHAPE)
-        k = Control(self.settings, "model.k").widget
+        self._bend = Card(self._activation, SHEET_SHAPE / 2.1)
+        self._k, self._terms = (Control(self.settings, path).widget for path in ("model.k", "model.terms"))
         return [
-            bar("auto 1fr 230px", self.transport.buttons, self.transport.status, k),
+            bar("auto 1fr 230px", self.transport.buttons, self.transport.status, column(self._k, self._terms)),
             self._tiles,
             cards(420, Card(self._psnr, SHEET_SHAPE), self._decoding),
             grid(
                 "1fr 1fr 2.04fr",
-                *(Card(plot, SHEET_SHAPE / 2.1).view for plot in (self._loss, self._activation)),
+                Card(self._loss, SHEET_SHAPE / 2.1).view,
+                self._bend.view,
                 Card(self._forward, SHEET_SHAPE).view,
             ),
             column(title, self._diagram, words(diagram.CAPTION), styles=CARD),
         ]
 
     def activate(self) -> None:
+        unused = self.settings.config.model.unused()
+        self._terms.visible = "k" in unused and "terms" not in unused
+        self._k.visible = not self._terms.visible
+        self._bend.withdraw(unused.get("activation", ""))
         if not self.slot().frame.snapshots:
             self._activation.update(self.settings.config.model)
         super().activate()

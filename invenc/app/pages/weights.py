@@ -63,7 +63,7 @@ class WeightsPage(RunPage):
             bar("auto 1fr 230px", self.transport.buttons, self.transport.status, self._choice),
             self._tiles,
             cards(420, Card(self._reid), Card(self._spectrum)),
-            cards(300, *(Card(plot, 1.15) for plot in self._matrices)),
+            cards(275, *(Card(plot, 1.15) for plot in self._matrices)),
         ]
 
     def _pick(self, index: int) -> None:
