@@ -6,8 +6,10 @@ from pathlib import Path
 
 import nbformat
 import pytest
+import torch
 from jupyter_client.manager import start_new_kernel
 
+from invenc.notebook import figures
 from tests.cli.conftest import run  # noqa: F401
 
 NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
@@ -64,3 +66,12 @@ def test_the_notebooks_are_copied_with_or_without_solutions(run, tmp_path):  # n
     (edited := tmp_path / "class" / NOTEBOOKS[3].name).write_text("my answers")
     code, _, errors = run("notebooks class")
     assert (code, "--overwrite" in errors, edited.read_text()) == (1, True, "my answers")
+
+
+def test_a_colour_photograph_is_drawn_beside_a_kernel_in_its_own_shape(monkeypatch):
+    monkeypatch.setattr(figures, "_show", lambda plot, **_: shown.append(plot._images))
+    shown, colour = [], torch.tensor([0.0, 0.3, 0.9]).view(3, 1, 1).expand(3, 2, 4)
+    figures.images({"photograph": colour, "kernel": torch.ones(3, 3)})
+    photograph, kernel = shown[0].values()
+    assert photograph[:, 0].tolist() == pytest.approx([torch.nan, 0.4, 0.4, torch.nan], nan_ok=True)
+    assert kernel.eq(1).all()

@@ -1,6 +1,6 @@
 """The dashboard's figures as a cell's output."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from itertools import cycle
 from typing import Any
 
@@ -9,6 +9,7 @@ import torch
 from bokeh.io import output_notebook, show
 from bokeh.layouts import row
 from bokeh.resources import Resources
+from torch.nn import functional
 
 from invenc._tensors import TensorLike, as_tensor
 from invenc.plots.base import COLOURS, Plot
@@ -34,18 +35,27 @@ def _plain(values: TensorLike) -> torch.Tensor:
     return as_tensor(values).detach().float().cpu()
 
 
-def images(named: Mapping[str, TensorLike], low: float = 0.0, high: float = 1.0) -> None:
-    """Single grey images side by side, or batches (N, 1, H, W) as rows. A negative `low` draws signs in colour."""
+def _grey_squares(image: torch.Tensor) -> torch.Tensor:
+    """(N, 1, S, S). An oblong image gets blank margins, so that it keeps its shape."""
+    batch = image.reshape(*[1] * (4 - image.ndim), *image.shape).mean(1, keepdim=True)
+    down, across = (max(batch.shape[-2:]) - side for side in batch.shape[-2:])
+    return functional.pad(batch, (across // 2, across - across // 2, down // 2, down - down // 2), value=torch.nan)
+
+
+def images(
+    named: Mapping[str, TensorLike], low: float = 0.0, high: float = 1.0, columns: Iterable[object] = ()
+) -> None:
+    """Single images side by side, or batches (N, C, H, W) as rows under `columns`. Colour is drawn in grey.
+
+    A negative `low` draws signs in colour.
+    """
     given = {name: _plain(each) for name, each in named.items()}
-    rows, columns = given, []
+    rows = {name: _grey_squares(each) for name, each in given.items()}
     if all(each.ndim < 4 for each in given.values()):
-        size = max(each.shape[-2:] for each in given.values())
-        tiles = [
-            torch.nn.functional.interpolate(each.reshape(1, -1, *each.shape[-2:]), size) for each in given.values()
-        ]
-        rows, columns = {"": torch.cat(tiles).mean(1, keepdim=True)}, list(given)
+        size = max(each.shape[-1] for each in rows.values())
+        rows, columns = {"": torch.cat([functional.interpolate(each, size) for each in rows.values()])}, given
     plot, count = SheetPlot("", "", "", ""), len(next(iter(rows.values())))
-    plot.update(rows, low, high, "diverging" if low < 0 else "grey", columns)
+    plot.update(rows, low, high, "diverging" if low < 0 else "grey", list(map(str, columns)))
     side, margin = min(240, WIDTH // count), 30 + 7 * max(map(len, rows))
     _show(plot, width=side * count + margin, height=side * len(rows) + 60)
 
@@ -67,5 +77,6 @@ def curves(x_label: str, y_label: str, lines: Lines, points: Lines | None = None
         for name, pair in named.items():
             drawn.append([_plain(values).flatten().numpy() for values in pair])
             plot.series(glyph, name, color=next(colours), **style).set(*drawn[-1])
+    plot.figure.legend.spacing = 16
     plot.fit(*(np.concatenate(values) for values in zip(*drawn, strict=True)))
     _show(plot)
