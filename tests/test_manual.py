@@ -8,7 +8,7 @@ import pytest
 import tifffile
 import typer.main
 
-from invenc import cli, data, metrics, operators
+from invenc import cli, metrics
 from invenc.config import read_config
 from invenc.experiments import choose, read_grid
 from invenc.training import Trainer
@@ -59,12 +59,11 @@ def test_the_commands_are_understood(page):
 
 
 def test_the_readmes_commands_work(run):  # noqa: F811
-    x = data.photograph("camera")[..., :96, 200:296]
-    y = operators.Blur(operators.kernels.gaussian(1.5), shape=(96, 96), boundary="reflect")(x)
-    tifffile.imwrite("blurred.tif", y.squeeze().numpy())
+    exec(blocks("README.md", "python")[0], made := {})
+    x, y = made["x"], made["y"]
     for words in command_lines("README.md"):
         assert run(" ".join(words).replace("--seconds 30", "--steps 2"))[0] == 0
-    assert metrics.psnr(tifffile.imread("restored.tif"), x.squeeze()) > metrics.psnr(y, x) + 1
+    assert metrics.psnr(tifffile.imread("restored.tif")[16:-16, 16:-16], x[0, 16:-16, 16:-16]) > metrics.psnr(y, x) + 1
 
 
 def test_every_option_is_in_the_manual():

@@ -1,5 +1,6 @@
 """`invenc train`."""
 
+import math
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -93,7 +94,9 @@ def _train(config: RunConfig | None, out: Path, device: str | None, resume: bool
     scores = report(trainer.model, trainer.problem)
     save_run(trainer, out, scores)
     print_scores(scores)
-    print(f"Saved to {out}")
+    print(f"Saved to {out}, at step {trainer.step_count:,}")
+    if (given := scores.get("psnr_input")) is not None and (scores["psnr_x"] or 0) < given < math.inf:
+        print("invenc: warning: the model does worse than its input. Train it for longer.", file=sys.stderr)
 
 
 def _follow(trainer: "Trainer", out: Path) -> None:
