@@ -114,7 +114,7 @@ def upscaler_run(data: str, factor: int) -> RunConfig:
 
 def read_tables(path: Path) -> dict[str, Any]:
     tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    if tables.pop("format_version", TOML_VERSION) != TOML_VERSION:
+    if str(tables.pop("format_version", TOML_VERSION)).removesuffix(".0") != str(TOML_VERSION):
         raise ValueError(f"this release reads format_version {TOML_VERSION}. Upgrade invenc.")
     return tables
 

@@ -172,7 +172,7 @@ def test_a_wrong_grid_is_refused_before_anything_runs(run, text, cause, tmp_path
 
 def test_a_grid_may_start_from_a_recipe(tmp_path):
     (file := tmp_path / "grid.toml").write_text(
-        'recipe = "9.I:PIE-IRE"\n[grid]\nproblem.operator = ["box:5", "disc:2"]'
+        'format_version = "1"\nrecipe = "9.I:PIE-IRE"\n[grid]\nproblem.operator = ["box:5", "disc:2"]'
     )
     first, second = (point.config for point in read_grid(file))
     assert (first.model.layout.kernels, first.problem.data, second.problem.operator.spec) == (
