@@ -48,7 +48,8 @@ def until(predicate):
     pytest.fail("gave up waiting")
 
 
-def test_a_killed_worker_loses_nothing_and_workers_need_no_shared_disk(tmp_path):
+def test_a_killed_worker_loses_nothing_and_workers_need_no_shared_disk(tmp_path, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # As in this process: the thread count changes rounding.
     (there := tmp_path / "there").mkdir()
     np.savez(images := tmp_path / "images.npz", np.random.default_rng(0).integers(0, 256, (20, 8, 8), dtype=np.uint8))
     (plugin := tmp_path / "plugin.py").write_text(GATED.format(folder=str(there)))
