@@ -26,6 +26,17 @@ def test_curves_part_by_the_other_settings_but_not_by_those_that_follow():
     assert means == {"lam 3": {1: 4, 2: 7}, "lam 4": {1: 5, 2: 9}}
 
 
+def test_curves_that_differ_in_many_settings_are_named_by_their_group():
+    def runs(group, name, **settings):
+        usual = {"a": 0, "b": 0, "c": 0, "d": 0, "train.seed": 0}
+        return [Result(group, name, usual | settings | {"k": k}, {"cnj": 1.0}) for k in (1, 2)]
+
+    swept = runs("sweep", "9f3c", a=1) + runs("sweep", "07be", a=2)
+    mixed = runs("pins", "low", a=5, b=5, c=5, d=5) + runs("pins", "high", a=6, b=6, c=6, d=6)
+    names = set(curves_of(swept + mixed + runs("alone", "e1d0"), "k", "cnj"))
+    assert names == {"sweep: a 1", "sweep: a 2", "pins/low", "pins/high", "alone"}
+
+
 def test_every_tick_has_its_own_label_after_the_setting_changes():
     plot, mean = ScorePlot(), Mean(1, 0, 2, 2)
     plot.update({"": dict.fromkeys("abcd", mean)}, "family", "score")

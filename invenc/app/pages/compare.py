@@ -51,6 +51,26 @@ def _chosen(wanted: str, options: Mapping[str, str]) -> str:
     return wanted if wanted in options else next(iter(options), "")
 
 
+def _names(runs: Sequence[Result], paths: Sequence[str]) -> list[str]:
+    """By these settings. If they are too many, by a run's group and those that vary in it; or else by its name."""
+
+    def listed(run: Result, shown: Sequence[str]) -> str:
+        return ", ".join(f"{path.rpartition('.')[2]} {value_text(run.settings.get(path))}" for path in shown)
+
+    if len(paths) <= NAMED_SETTINGS:
+        return [listed(run, paths) for run in runs]
+    own = {
+        group: [path for path in varying(run for run in runs if run.group == group) if path in paths]
+        for group in {run.group for run in runs}
+    }
+    return [
+        f"{run.group}: {listed(run, own[run.group])}".removesuffix(": ")
+        if len(own[run.group]) <= NAMED_SETTINGS
+        else _key(run)
+        for run in runs
+    ]
+
+
 def curves_of(results: Sequence[Result], setting: str, score: str) -> Curves:
     """A curve for each combination of the other settings, less those that only follow this one."""
     others = [path for path in telling(results) if path not in (setting, SEED)]
@@ -59,13 +79,11 @@ def curves_of(results: Sequence[Result], setting: str, score: str) -> Curves:
         path for path in others if len({(r.settings.get(setting), r.settings.get(path)) for r in results}) > steps
     ]
     firsts = {tuple(map(result.settings.get, others)): result for result in reversed(results)}
+    names = dict(zip(firsts, _names(list(firsts.values()), others), strict=True))
     curves: dict[str, dict[Any, Any]] = {}
     means = over_seeds(results, score, [setting, *others])
     for (value, *rest), mean in sorted(means.items(), key=lambda item: list(map(_rank, item[0][1:]))):
-        name = ", ".join(f"{path.rpartition('.')[2]} {value_text(at)}" for path, at in zip(others, rest, strict=True))
-        if len(others) > NAMED_SETTINGS:  # Too many to list, so one of its runs stands for the curve.
-            name = _key(firsts[tuple(rest)])
-        curves.setdefault(name, {})[value] = mean
+        curves.setdefault(names[tuple(rest)], {})[value] = mean
     return curves
 
 
