@@ -58,8 +58,10 @@ def _plain(path: str, value: Any) -> Any:
 
 
 def settings_of(config: RunConfig, changes: Mapping[str, Any] | None = None) -> dict[str, Any]:
-    """The operator's settings that play no part are None, and a measured kernel is left out."""
+    """Unused operator settings, and depth and width under a layout, are None. A measured kernel is left out."""
     idle = {f"problem.operator.{name}": None for name in config.problem.operator.unused()}
+    if config.model.layout is not None:
+        idle |= {"model.depth": None, "model.width": None}
     settings = dict(flattened(config.model_dump(exclude={"train": {"device", "graphs", "seconds"}}))) | idle
     settings[OPERATOR] = config.problem.operator.spec
     for path, value in (changes or {}).items():

@@ -91,6 +91,12 @@ def test_a_killed_worker_loses_nothing_and_workers_need_no_shared_disk(tmp_path,
         assert_close(invenc.load(result.folder).state_dict(), Trainer(point.config, problem).fit().model.state_dict())
 
 
+def test_a_layout_has_no_depth_or_width_to_compare():
+    laid_out = SMALL.with_values({"model.layout": {"sizes": [3, 6, 3, 1], "kernels": [3, 5, 5, 3]}})
+    found = [(each["model.depth"], each["model.width"]) for each in map(settings_of, (SMALL, laid_out))]
+    assert found == [(2, 2), (None, None)]
+
+
 def test_the_command_records_failures_keeps_the_rest_and_skips_them_later(run, tmp_path, monkeypatch):
     listening, record = [], Sweep._record
 
