@@ -32,6 +32,11 @@ DIGEST = """(name) => {
   Object.values(source.data).forEach(add)
   return String(sum)
 }"""
+# The query string, once it has caught up with the settings: the page writes it a moment after they change.
+QUERY = """() => {
+  const address = [...Bokeh.documents[0].all_models].find((model) => model.properties.query && model.properties.page)
+  return location.search.slice(1) === address.query && "?" + address.query
+}"""
 
 
 def find_chromium():
@@ -105,6 +110,13 @@ class Tab:
 
     def data(self, name):
         return self.page.wait_for_function(DIGEST, arg=name, polling=50).json_value()
+
+    def query(self):
+        return self.page.wait_for_function(QUERY, polling=50).json_value()
+
+    def reload(self):
+        self.query()
+        self.page.reload()
 
     @contextmanager
     def changing(self, *names):

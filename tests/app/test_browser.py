@@ -52,7 +52,7 @@ def test_regularise(visit):
     tab.page.wait_for_function("Bokeh.documents[0].get_model_by_name('Error x̂ − x').x_range.span < 128")
 
     expect(tab.page).to_have_url(re.compile("regularise.fourier=true"))
-    assert visit("?" + tab.page.url.split("?")[1]).data(ESTIMATE) == tab.data(ESTIMATE)
+    assert visit(tab.query()).data(ESTIMATE) == tab.data(ESTIMATE)
 
 
 @pytest.mark.thorough

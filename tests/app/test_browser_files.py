@@ -49,7 +49,7 @@ def test_upload_restore_download_and_open(visit, tmp_path):
         tab.wait_for_text(message)
 
     before = tab.data("After/image")
-    tab.page.reload()
+    tab.reload()
     tab.wait_for_text("2 planes")
     assert tab.data("After/image") == before
     with tifffile.TiffFile(tab.download("Restore and download", tmp_path)) as file:
@@ -85,7 +85,7 @@ def test_train_on_pairs_reload_and_take_the_model_away(visit, tmp_path):
     tab.press("Train")
     tab.wait_for_text("Finished at step 40")
     score = tab.tile("PSNR of x̂")
-    tab.page.reload()
+    tab.reload()
     tab.wait_for_text("Finished at step 40")
     assert f"{tab.tile('PSNR of x̂')} dB" in run_script(tab.download("Export script", tmp_path))
 

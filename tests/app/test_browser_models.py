@@ -119,7 +119,7 @@ def test_representers(visit, tmp_path):
         mouse.move(across - 30, down + 20, steps=4)
         mouse.up()
     assert f"{tab.tile('Atoms, total variation')} kernels at" in exported(tab, tmp_path)
-    assert visit("?" + tab.page.url.split("?")[1]).data(fits[2]) == tab.data(fits[2])
+    assert visit(tab.query()).data(fits[2]) == tab.data(fits[2])
     with tab.changing(*fits):
         mouse.click(across - 30, down + 20)
         tab.page.wait_for_timeout(400)
@@ -136,7 +136,6 @@ def test_representers(visit, tmp_path):
     (table := tmp_path / "table.csv").write_text("x;y\n" + "".join(f"{i},5;{i % 7}\n" for i in range(400)))
     with tab.changing(fits[0]):
         tab.upload("Upload a table", table)
-    tab.page.wait_for_timeout(500)
-    tab.page.reload()
+    tab.reload()
     tab.wait_for_text("kernel width 80")
     assert tab.tile("Points M") == "400"

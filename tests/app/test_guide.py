@@ -73,7 +73,7 @@ def test_one_click_sets_a_scenario_up_and_trains(visit):
     link.click()
     tab.wait_for_text(SCENARIOS["series"].watch)
     tab.wait_for_text("Finished at step 300")
-    assert "guide=series" in tab.page.url
+    assert "guide=series" in tab.query()
     tab.press("Close the guide")
     expect(link).to_be_hidden(timeout=60_000)
     tab.press("Guide")
