@@ -14,7 +14,7 @@ from invenc import analysis
 from invenc.config import ProblemConfig
 from invenc.config.presets import principal_run
 from invenc.data import ImageSet
-from invenc.data.archives import read_npz
+from invenc.data.npz import read_npz
 from invenc.problems import Problem
 from invenc.training import Trainer
 

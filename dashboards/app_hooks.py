@@ -1,7 +1,7 @@
 """Runs once, before the server opens its socket."""
 
-from invenc.app import server
+from invenc.app.server import startup
 
-server.listen_on_loopback_by_default()
-server.run_named_plugins()
-server.prepare()
+startup.listen_on_loopback_by_default()
+startup.run_named_plugins()
+startup.prepare()

@@ -3,8 +3,8 @@
 import torch
 
 from invenc import models
-from invenc.app.runs import STARTER, STARTERS, encoder_configs
-from invenc.app.settings import DEFAULTS
+from invenc.app.state.runs import STARTER, STARTERS, encoder_configs
+from invenc.app.state.settings import DEFAULTS
 from invenc.training import Trainer
 from invenc.training.folders import save_checkpoint
 

@@ -14,7 +14,7 @@ import psutil
 from benchmarks.speed.timing import Row, Rows, Setting
 from invenc.register import PLUGIN_VARIABLE
 from tests.browser import Tab, chromium, serving
-from tests.pupils import Classroom
+from tests.clients import Classroom
 
 IMAGE = "Reconstruction x̂/image"
 MOVES = 24
@@ -83,7 +83,7 @@ def first_frame(tab: Tab) -> float:
 def memory() -> Row:
     with tempfile.TemporaryDirectory() as folder:
         # A closed tab's run is kept for half an hour, in case of a reload.
-        (plugin := Path(folder) / "brief.py").write_text("from invenc.app import shell; shell.SHELF.seconds = 1")
+        (plugin := Path(folder) / "brief.py").write_text("from invenc.app import shell; shell.SESSIONS.seconds = 1")
         brief = "--check-unused-sessions", "1000", "--unused-session-lifetime", "5000"
         with serving(("panel", "serve", "dashboards/", *brief), variables={PLUGIN_VARIABLE: str(plugin)}) as server:
             sizes = []

@@ -9,7 +9,7 @@ from invenc import solvers
 from invenc._tensors import TensorLike, require_trailing
 from invenc.analysis.maps import Linearised, Map, as_batch, chunk_size, require_count
 from invenc.operators import Operator
-from invenc.solvers.choice import weight_grid
+from invenc.solvers.parameter_choice import weight_grid
 from invenc.solvers.penalties import Penalty
 
 PENALTIES: dict[str, Penalty] = {"Tikhonov": "identity", "Tikhonov, gradient": "gradient"}

@@ -11,8 +11,8 @@ from torch import Tensor
 from invenc import nn
 from invenc._tensors import Shape, TensorLike, as_tensor
 from invenc.models import Encoder
-from invenc.nn.activations import Activation
-from invenc.nn.elementwise import Scaling
+from invenc.nn.activations.bi_lipschitz import Activation
+from invenc.nn.layers.elementwise import Scaling
 
 
 def gramian(matrices: Tensor) -> Tensor:

@@ -13,7 +13,7 @@ from invenc.analysis.conditioning import cnj
 from invenc.analysis.filters import PENALTIES
 from invenc.analysis.maps import Map, as_batch, evaluate, require_count
 from invenc.operators import Operator
-from invenc.solvers.choice import weight_grid
+from invenc.solvers.parameter_choice import weight_grid
 
 PROBED_IMAGES = 16
 NOISE_LEVELS = (0.001, 0.002, 0.003, 0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.2, 0.3, 0.5)

@@ -8,16 +8,16 @@ import panel as pn
 import panel_material_ui as pmui
 from panel.io.resources import LOCAL_DIST
 
-from invenc.app import sidebar
-from invenc.app.browser import Address, QuickerBokeh, TabMemory
-from invenc.app.guide import Guide, scenario_query
 from invenc.app.pages import PAGE_TYPES, Page
 from invenc.app.pages.base import RunPage
-from invenc.app.parts import Text, column
-from invenc.app.session import Session
-from invenc.app.settings import from_query, to_query
-from invenc.app.shelf import Shelf
-from invenc.app.transfer import Downloads
+from invenc.app.server.session_cache import SessionCache
+from invenc.app.state.session import Session
+from invenc.app.state.settings import from_query, to_query
+from invenc.app.widgets import sidebar
+from invenc.app.widgets.browser_tab import Address, QuickerBokeh, TabMemory
+from invenc.app.widgets.file_widgets import Downloads
+from invenc.app.widgets.guide import Guide, scenario_query
+from invenc.app.widgets.layout import Text, column
 from invenc.config.dashboard import PAGES
 from invenc.config.scenarios import SCENARIOS
 
@@ -40,7 +40,7 @@ TABS_STYLE = {
     "& .MuiTabs-indicator": {"backgroundColor": "#fff", "height": "3px"},
 }
 SCRIPT_STYLE = {"color": "#fff", "borderColor": "#ffffff80", "textTransform": "none", "whiteSpace": "nowrap"}
-SHELF = Shelf()
+SESSIONS = SessionCache()
 
 
 class Shell:
@@ -49,7 +49,7 @@ class Shell:
     def __init__(self, query: dict[str, str]) -> None:
         config, refused = from_query(query)
         self.session = Session(config)
-        self._settings, self._query, self._token = self.session.settings, query, SHELF.add(self.session)
+        self._settings, self._query, self._token = self.session.settings, query, SESSIONS.add(self.session)
         self._loop = asyncio.get_running_loop()
         self._pages: dict[str, Page] = {}
         self._bodies = {name: column(visible=False) for name in PAGES}
@@ -115,14 +115,14 @@ class Shell:
         config = from_query(scenario_query(key), old.problem.operator.kernel)[0]
         self._settings.replace(config.replace(dark=old.dark))
         if SCENARIOS[key].trains and isinstance(page := self._pages[config.page], RunPage):
-            page.transport.play()
+            page.run_controls.play()
 
     def _export(self, _: Any) -> None:
         name = self._settings["page"]
         self.session.download(f"invenc_{name}.py", lambda: self._pages[name].script(self._settings.config).encode())
 
     def _reloaded(self, token: str) -> None:
-        if token != self._token and (old := SHELF.take(token)):
+        if token != self._token and (old := SESSIONS.take(token)):
             self._notice.text = self.session.take_over(old, self._query)
 
     def _changed(self) -> None:
@@ -147,8 +147,8 @@ class Shell:
         self._pages[name].activate()
 
     def close(self, _: Any) -> None:
-        SHELF.leave(self._token)
-        self._loop.call_soon_threadsafe(self._loop.call_later, SHELF.seconds + 1, SHELF.tidy)
+        SESSIONS.leave(self._token)
+        self._loop.call_soon_threadsafe(self._loop.call_later, SESSIONS.seconds + 1, SESSIONS.tidy)
         for page in self._pages.values():
             page.close()
         self._pages.clear()

@@ -29,6 +29,6 @@ def serve(
 ) -> None:
     """Start the dashboard."""
     run_plugins(plugins or ())
-    from invenc.app import server
+    from invenc.app.server import startup
 
-    server.serve(port, address, origin or [], show, data_dir, results, password, max_runs)
+    startup.serve(port, address, origin or [], show, data_dir, results, password, max_runs)

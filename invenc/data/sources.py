@@ -13,9 +13,9 @@ from torch import Tensor
 from invenc.config import limits
 from invenc.config.problem import BUILT_IN_DATA, PUBLIC_DATA
 from invenc.data import builtin, downloads
-from invenc.data.archives import read_npz
 from invenc.data.folders import paired_folders, read_folder
-from invenc.data.official import IDX_LABELS, is_official, read_official
+from invenc.data.idx_and_cifar import IDX_LABELS, is_official, read_official
+from invenc.data.npz import read_npz
 from invenc.data.reading import SUFFIXES, image_files, read_picture
 from invenc.data.sets import ImageSet
 from invenc.data.stacks import Stack, fitting_size, hold_out, tiles

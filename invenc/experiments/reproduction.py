@@ -10,13 +10,13 @@ from torch import Tensor
 from invenc import analysis
 from invenc._files import require_folder
 from invenc.config import ProblemConfig, RunConfig
-from invenc.experiments import corpora
-from invenc.experiments.conventions import probe_counts, thesis_figures
-from invenc.experiments.examples import fitted_count, work_out
+from invenc.experiments import thesis_data
+from invenc.experiments.image_sheets import save_sheet
 from invenc.experiments.outcomes import OUTCOME_FILE, Outcome, read_outcome
 from invenc.experiments.recipes import Example, Recipe, choose
 from invenc.experiments.scoring import scores_of
-from invenc.experiments.sheets import save_sheet
+from invenc.experiments.thesis_scores import probe_counts, thesis_figures
+from invenc.experiments.worked_examples import fitted_count, work_out
 from invenc.models import Classifier, Encoder
 from invenc.problems import Problem
 from invenc.training import Trainer, folders
@@ -99,7 +99,9 @@ class Reproduction:
         require_folder(Path(out))
         self.jobs, self.out, self._fraction = choose(identifiers), Path(out), fraction
         folder = None if data_dir is None else Path(data_dir)
-        sources = {corpus: corpora.locate(corpus, folder) for corpus in dict.fromkeys(job.corpus for job in self.jobs)}
+        sources = {
+            corpus: thesis_data.locate(corpus, folder) for corpus in dict.fromkeys(job.corpus for job in self.jobs)
+        }
         changes = {"train.device": device} | ({} if seed is None else {"train.seed": seed})
         self._configs = [
             job.config.with_values(
@@ -112,7 +114,7 @@ class Reproduction:
 
     def _problem(self, job: Recipe | Example, config: RunConfig) -> Problem:
         if self._loaded is None or self._loaded[0] != config.problem:
-            self._loaded = config.problem, corpora.load(job.corpus, config.problem)
+            self._loaded = config.problem, thesis_data.load(job.corpus, config.problem)
         return self._loaded[1]
 
     def _train(

@@ -12,8 +12,8 @@ from invenc._tensors import Shape
 from invenc.config import ModelConfig
 from invenc.config.base import REGISTERED
 from invenc.models.plan import Plan
-from invenc.nn.dirichlet import Form
-from invenc.nn.initial import Init
+from invenc.nn.activations.softmax import Form
+from invenc.nn.weights.initialisation import Init
 
 
 def _own(kind: str, name: str, *arguments: object) -> nn.Reversible:

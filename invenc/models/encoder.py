@@ -13,8 +13,8 @@ from invenc._tensors import Shape, TensorLike, as_generator, as_tensor
 from invenc.config import ModelConfig, RunConfig
 from invenc.models import assembly, layouts
 from invenc.models.heads import Heads
+from invenc.models.latent_scale import Spread
 from invenc.models.layout_plan import LayoutPlan, make_plan
-from invenc.models.spread import Spread
 from invenc.nn.base import Bounds, InputShape, follows_input
 
 Part = TypeVar("Part", bound=nn.Reversible)

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from invenc import nn
 from invenc._tensors import Shape, TensorLike, as_tensor
-from invenc.nn.latent import LOG_VARIANCES, gaussian_kl, gaussian_sample
+from invenc.nn.layers.latent import LOG_VARIANCES, gaussian_kl, gaussian_sample
 
 
 class _Pass:

@@ -12,8 +12,8 @@ from invenc._tensors import Shape
 from invenc.models.assembly import Builder, activation, simplex
 from invenc.models.heads import Heads
 from invenc.models.layout_plan import LayoutPlan
-from invenc.nn.initial import random_orthogonal
-from invenc.nn.ordinary import PaddedConv2d, Rectifier
+from invenc.nn.layers.non_invertible import PaddedConv2d, Rectifier
+from invenc.nn.weights.initialisation import random_orthogonal
 
 SPREAD = 0.1
 

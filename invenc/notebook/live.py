@@ -26,13 +26,13 @@ class View:
 
 @cache
 def _port(wanted: int) -> int:
-    from invenc.app import server
+    from invenc.app.server import startup
 
     started: Future[int] = Future()
 
     async def serve() -> None:
         try:
-            running = server.listening(wanted, show=False)
+            running = startup.listening(wanted, show=False)
             running.start()
         except Exception as error:
             started.set_exception(error)
@@ -46,7 +46,7 @@ def _port(wanted: int) -> int:
 
 def dashboard(page: str, settings: Mapping[str, Any] | None = None, height: int = 700, port: int = 0) -> View:
     """`settings` are those of the dashboard's address. Give a `port` if you have to forward it."""
-    from invenc.app.settings import from_query, to_query
+    from invenc.app.state.settings import from_query, to_query
 
     query = {"page": page, "embedded": True, **(settings or {})}
     config, refused = from_query({path: str(value) for path, value in query.items()})

@@ -7,9 +7,9 @@ from invenc import nn
 from invenc._tensors import Shape
 from invenc.models import Encoder
 from invenc.models.heads import Heads
-from invenc.nn.activations import Activation
-from invenc.nn.elementwise import Scaling
-from invenc.nn.ordinary import PaddedConv2d, Rectifier
+from invenc.nn.activations.bi_lipschitz import Activation
+from invenc.nn.layers.elementwise import Scaling
+from invenc.nn.layers.non_invertible import PaddedConv2d, Rectifier
 from invenc.plots.base import BLUE, GREEN, GREY, ORANGE, PURPLE, RED
 
 CAPTION = (

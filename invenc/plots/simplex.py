@@ -7,7 +7,7 @@ from bokeh.models import DataRange1d
 from torch import Tensor
 
 from invenc import nn
-from invenc.nn.dirichlet import Form
+from invenc.nn.activations.softmax import Form
 from invenc.plots.base import BLUE, GREEN, GREY, ORANGE, Plot
 
 COLOURS = BLUE, ORANGE, GREEN

@@ -7,7 +7,7 @@ from bokeh.models import Span
 from torch import Tensor
 
 from invenc.plots.base import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, Plot, thinned
-from invenc.solvers.choice import Rule
+from invenc.solvers.parameter_choice import Rule
 from invenc.workflows.study import Sweep
 
 RULE_NAMES: dict[Rule, str] = {"gcv": "GCV", "lcurve": "L-curve", "discrepancy": "Discrepancy"}

@@ -9,8 +9,8 @@ from torch.nn import functional
 from invenc import metrics, solvers
 from invenc._tensors import Shape
 from invenc.problems.pairs import Pairs, Problem
-from invenc.solvers.choice import weight_grid
 from invenc.solvers.iterative import damped_least_squares
+from invenc.solvers.parameter_choice import weight_grid
 from invenc.solvers.path import tikhonov_path
 from invenc.solvers.penalties import Penalty
 

@@ -1,14 +1,14 @@
 """Classical inverses of a linear operator."""
 
-from invenc.solvers.choice import Curve
-from invenc.solvers.filters import Spectral, spectral
-from invenc.solvers.fitted import FittedInverse, fit_inverse
+from invenc.solvers.fitted_inverse import FittedInverse, fit_inverse
 from invenc.solvers.iterative import cgls, landweber, liouville_neumann
 from invenc.solvers.noise import estimate_noise
-from invenc.solvers.photons import richardson_lucy
+from invenc.solvers.parameter_choice import Curve
 from invenc.solvers.regularised import pseudo_inverse, tikhonov, tsvd
+from invenc.solvers.richardson_lucy import richardson_lucy
 from invenc.solvers.solution import Solution
-from invenc.solvers.variation import total_variation
+from invenc.solvers.spectral_filters import Spectral, spectral
+from invenc.solvers.total_variation import total_variation
 
 __all__ = [
     "Curve",

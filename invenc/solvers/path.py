@@ -4,10 +4,10 @@ import torch
 from torch import Tensor
 
 from invenc.operators import Operator
-from invenc.solvers.choice import Curve
 from invenc.solvers.iterative import damped_least_squares
+from invenc.solvers.parameter_choice import Curve
 from invenc.solvers.penalties import Penalty, penalty_norm, variation_norm
-from invenc.solvers.variation import contrast_of, total_variation
+from invenc.solvers.total_variation import contrast_of, total_variation
 
 
 def tikhonov_path(

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 from invenc._tensors import TensorLike
 from invenc.operators import Operator
-from invenc.solvers.choice import Rule, weight_grid
-from invenc.solvers.filters import spectral
 from invenc.solvers.iterative import check_adjoint, damped_least_squares
+from invenc.solvers.parameter_choice import Rule, weight_grid
 from invenc.solvers.path import tikhonov_path
 from invenc.solvers.penalties import Penalty
 from invenc.solvers.solution import Solution, measurement
+from invenc.solvers.spectral_filters import spectral
 
 
 def pseudo_inverse(op: Operator, y: TensorLike) -> Solution:

@@ -11,7 +11,7 @@ from typing import Literal
 
 from invenc.config import explain
 from invenc.problems import Pairs
-from invenc.training.line import line_for
+from invenc.training.queue import line_for
 from invenc.training.snapshot import Snapshot
 from invenc.training.trainer import Trainer
 

@@ -13,8 +13,8 @@ from invenc.analysis import gramian
 from invenc.config import TrainConfig
 from invenc.config.base import REGISTERED
 from invenc.models import Classifier, Encoder
-from invenc.nn.latent import gaussian_kl, gaussian_sample
-from invenc.nn.primitive import with_known_slope
+from invenc.nn.layers.latent import gaussian_kl, gaussian_sample
+from invenc.nn.numerics.custom_gradients import with_known_slope
 
 LABEL_WEIGHT = 0.01
 """The cross-entropy's weight beside a cost for each pixel."""

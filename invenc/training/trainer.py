@@ -15,7 +15,7 @@ from invenc.models import Classifier, Encoder
 from invenc.models.classifier import build
 from invenc.models.layout_plan import make_plan
 from invenc.models.plan import Plan, suggested_rate
-from invenc.nn.elementwise import Scaling
+from invenc.nn.layers.elementwise import Scaling
 from invenc.problems import Pairs, Problem
 from invenc.training import losses, schedules
 from invenc.training.devices import choose_device

@@ -13,7 +13,7 @@ from invenc.config import RestoreConfig
 from invenc.operators import Blur, gaussian_noise
 from invenc.solvers.correlated import correlated_noise, noise_under_blur
 from invenc.solvers.iterative import damped_least_squares
-from invenc.solvers.variation import automatic_weight, contrast_of
+from invenc.solvers.total_variation import automatic_weight, contrast_of
 
 TILE = 640
 Progress = Callable[[float], None]

@@ -12,8 +12,8 @@ from invenc.config import ProblemConfig
 from invenc.operators.build import kernel_of
 from invenc.problems import measure
 from invenc.problems.baselines import enlarged
-from invenc.solvers.choice import RULES, Curve, Rule
 from invenc.solvers.iterative import damped_least_squares
+from invenc.solvers.parameter_choice import RULES, Curve, Rule
 from invenc.solvers.path import tikhonov_path, variation_path
 from invenc.solvers.penalties import Penalty, penalty_norm, variation_norm
 

@@ -11,11 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from invenc import models
-from invenc.app import datasets, intake, restoring
-from invenc.app.session import Session
-from invenc.app.settings import DEFAULTS, to_query
-from invenc.app.shelf import Shelf
-from invenc.app.stored import Files, plain_name
+from invenc.app.server.scratch_files import Files, plain_name
+from invenc.app.server.session_cache import SessionCache
+from invenc.app.state import datasets, restore_jobs
+from invenc.app.state.session import Session
+from invenc.app.state.settings import DEFAULTS, to_query
+from invenc.app.widgets import upload_handlers
 from invenc.config import ModelConfig, OperatorConfig, ProblemConfig, RestoreConfig, RunConfig, limits
 from invenc.config.dashboard import RegulariseConfig
 from invenc.data import photograph
@@ -41,9 +42,9 @@ def test_uploads_end_with_their_tab_and_errors_hide_the_servers_paths():
     session, files = Session(DEFAULTS), Files(["set.npz"])
     files.paths[0].write_text("junk")
     with pytest.raises(ValueError, match=r"^set\.npz is not a readable"):
-        intake.dataset(session, files)
+        upload_handlers.dataset(session, files)
     np.savez(files.paths[0], np.zeros((4, 3, 9, 9)))
-    intake.dataset(session, files)()
+    upload_handlers.dataset(session, files)()
     key, folder = session.settings["problem.data"], files.folder
     assert datasets.problem_for(session.settings.config.problem).x_shape == (1, 9, 9)
     session.close()
@@ -59,13 +60,13 @@ def test_a_models_header_cannot_name_a_path_or_allocate():
     model = models.Encoder(ModelConfig(width=3), (1, 16, 16), (1, 16, 16))
     model.run = RunConfig(problem=ProblemConfig(data="/etc", measured="/root"), model=model.config)
     models.save(model, files.paths[0])
-    intake.trained_model(session, files)()
+    upload_handlers.trained_model(session, files)()
     assert session.settings.config.problem == ProblemConfig(patch=16)
     for config, side in ((ModelConfig(layer="dense", depth=1), 50), (ModelConfig(width=1, diagonal="full"), 3000)):
         header = ModelHeader(model=config, x_shape=(1, side, side), y_shape=None, run=None)
         write_tensors(files.paths[0], "model", header, model.state_dict())
         with pytest.raises(ValueError, match="not those of the model"):
-            intake.restoring_model(session, files)
+            upload_handlers.restoring_model(session, files)
 
 
 @pytest.fixture
@@ -89,7 +90,7 @@ def test_a_reload_keeps_a_model_only_for_its_own_settings(trained):
 
 def test_the_shelf_keeps_the_newest_that_fit_for_a_time(trained):
     sessions = [trained() for _ in range(3)]
-    shelf = Shelf(capacity=sum((sessions[0].memory() | sessions[1].memory()).values()))
+    shelf = SessionCache(capacity=sum((sessions[0].memory() | sessions[1].memory()).values()))
     tokens = [shelf.add(session) for session in (*sessions, Session(DEFAULTS))]
     for token in tokens:
         shelf.leave(token)
@@ -121,8 +122,8 @@ def test_restorations_queue_up_to_a_limit_and_can_be_cancelled(wait):
         return picture, "unchanged"
 
     def job():
-        original = restoring.Original("a.npy", lambda: Picture(np.eye(3), "YX"))
-        return restoring.Job([original], restorer, None, lambda: None)
+        original = restore_jobs.Original("a.npy", lambda: Picture(np.eye(3), "YX"))
+        return restore_jobs.Job([original], restorer, None, lambda: None)
 
     jobs = [job() for _ in range(limits.LIVE_RESTORES)]
     try:
@@ -199,6 +200,6 @@ def test_a_model_too_large_for_the_digits_opens_on_the_photographs():
     run = choose(["8.J:PIE"])[0].config
     model = models.Encoder(run.model, (1, 32, 32), (1, 32, 32))
     model.run, session = run, Session(DEFAULTS.with_values({"problem.data": "digits"}))
-    intake.opening(session, "PIE", model)()
+    upload_handlers.opening(session, "PIE", model)()
     assert (session.settings["problem.data"], session.encoder.opened) == ("photos", "PIE")
     session.close()

@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.browser import Tab, serving
-from tests.pupils import Classroom
+from tests.clients import Classroom
 
 pytestmark = pytest.mark.browser
 ESTIMATE, DECODED = "Reconstruction x̂/image", "Inverse direction: decoding/image"
@@ -188,8 +188,8 @@ def test_a_class_queues_and_takes_turns(server):
     with Classroom(f"{server.url}?page=train&problem.data=digits&train.steps=50000", 7) as room:
         room.press_train()
         room.wait_for(r"Training: step [1-9].* place \d in the queue")
-        for pupil in room.pupils:
-            pupil.statuses.clear()
+        for client in room.clients:
+            client.statuses.clear()
         room.wait_for("Training: step")
     assert server.errors() == ""
 

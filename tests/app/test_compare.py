@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 from invenc.app.pages.compare import curves_of
 from invenc.experiments.results import Mean, Result
-from invenc.plots.comparing import ScorePlot
+from invenc.plots.run_scores import ScorePlot
 
 PLOT = "Score against setting/points"
 

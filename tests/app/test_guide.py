@@ -4,10 +4,10 @@ import pytest
 from playwright.sync_api import expect
 
 from invenc import analysis, workflows
-from invenc.app.guide import scenario_query
 from invenc.app.pages.regularise import _study_for
-from invenc.app.runs import encoder_configs
-from invenc.app.settings import from_query
+from invenc.app.state.runs import encoder_configs
+from invenc.app.state.settings import from_query
+from invenc.app.widgets.guide import scenario_query
 from invenc.config.scenarios import SCENARIOS
 from invenc.training import Trainer
 

@@ -11,11 +11,12 @@ from bokeh.document import Document
 from hypothesis import given
 from hypothesis import strategies as st
 
-from invenc.app import controls, runs
-from invenc.app.parts import Card
-from invenc.app.refresh import Refresher
-from invenc.app.session import Session
-from invenc.app.settings import DEFAULTS, FIELDS, Settings, from_query, to_query
+from invenc.app.server.refresh import Refresher
+from invenc.app.state import runs
+from invenc.app.state.session import Session
+from invenc.app.state.settings import DEFAULTS, FIELDS, Settings, from_query, to_query
+from invenc.app.widgets import controls
+from invenc.app.widgets.layout import Card
 from invenc.models import load
 from invenc.plots.spectra import FilterPlot
 from invenc.problems import baselines
@@ -144,7 +145,7 @@ def test_a_figure_is_hidden_exactly_while_it_is_withdrawn():
 
 
 def test_only_a_slow_round_is_announced(monkeypatch):
-    monkeypatch.setattr("invenc.app.refresh.SLOW_SECONDS", 0)
+    monkeypatch.setattr("invenc.app.server.refresh.SLOW_SECONDS", 0)
 
     async def rounds():
         told, gate, ticks = [], threading.Event(), []

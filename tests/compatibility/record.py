@@ -16,7 +16,7 @@ import torch
 
 import invenc
 from invenc import config, experiments, problems, workflows
-from invenc.app.settings import FIELDS, from_query, value_at
+from invenc.app.state.settings import FIELDS, from_query, value_at
 from invenc.config.base import names_of
 from invenc.training import Trainer, folders
 

@@ -11,7 +11,7 @@ from torch.testing import assert_close
 
 import invenc
 from invenc import config, experiments, problems, workflows
-from invenc.app.settings import from_query, value_at
+from invenc.app.state.settings import from_query, value_at
 from invenc.training import Trainer
 from tests.cli.conftest import run  # noqa: F401
 from tests.compatibility import surface

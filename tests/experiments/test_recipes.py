@@ -11,7 +11,7 @@ from torch.testing import assert_close
 from invenc import models, nn
 from invenc.config import RunConfig
 from invenc.experiments import choose
-from invenc.experiments import corpora as finding
+from invenc.experiments import thesis_data as finding
 from invenc.experiments.published import published
 from invenc.experiments.recipes import packaged, recipes
 from invenc.problems import Problem

@@ -9,8 +9,8 @@ from scipy import ndimage
 
 import invenc
 from invenc import solvers
-from invenc.experiments import Reproduction, choose, conventions, read_results
-from invenc.experiments.corpora import locate
+from invenc.experiments import Reproduction, choose, read_results, thesis_scores
+from invenc.experiments.thesis_data import locate
 from invenc.problems import Problem
 
 
@@ -75,7 +75,7 @@ def test_a_stopped_run_goes_on_to_the_same_end_and_a_finished_one_is_kept(corpor
 
 @pytest.mark.parametrize("name", ["7.A:CELU", "7.C:Softmax", "8.3:AE", "8.M:AE", "8.H:PIE"])
 def test_every_published_figure_gets_one_of_ours(name, corpora, tmp_path, monkeypatch):
-    monkeypatch.setattr(conventions, "PROBED", 4)
+    monkeypatch.setattr(thesis_scores, "PROBED", 4)
     *_, last = Reproduction([name], tmp_path, corpora, 1e-5).run()
     [(model, figures)] = last.outcome.figures.items()
     printed = invenc.experiments.recipes.packaged("published.toml")["printed"][last.outcome.experiment][model]
@@ -88,11 +88,13 @@ def test_every_published_figure_gets_one_of_ours(name, corpora, tmp_path, monkey
 def test_the_attack_finds_a_linear_maps_largest_gain():
     images, gains = torch.rand(6, 5, generator=torch.Generator().manual_seed(0)), torch.tensor([1, 2, 7, 3, 1.0])
     wanted = (7 * images.norm(dim=1) / (images * gains).norm(dim=1)).mean()
-    assert conventions._attack(lambda x: x * gains, images[:2], images).value == pytest.approx(float(wanted), rel=1e-3)
+    assert thesis_scores._attack(lambda x: x * gains, images[:2], images).value == pytest.approx(
+        float(wanted), rel=1e-3
+    )
 
 
 def test_the_interval_is_the_normal_one_for_many_images(randn):
-    figure = conventions.figure(values := randn(2000))
+    figure = thesis_scores.figure(values := randn(2000))
     assert figure.high - figure.low == pytest.approx(2 * 1.96 * float(values.std()) / 2000**0.5, rel=0.1)
 
 

@@ -10,7 +10,7 @@ import invenc
 from invenc import analysis, metrics, operators
 from invenc.config import PRESETS, ModelConfig, RunConfig
 from invenc.models import Encoder
-from invenc.nn.latent import gaussian_kl
+from invenc.nn.layers.latent import gaussian_kl
 from invenc.training import Trainer
 from invenc.workflows.tiling import decode_tiled
 

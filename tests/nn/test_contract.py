@@ -11,7 +11,7 @@ from torch.func import functional_call, jacfwd, jacrev
 from torch.testing import assert_close
 
 from invenc import nn
-from invenc.nn.ordinary import PaddedConv2d
+from invenc.nn.layers.non_invertible import PaddedConv2d
 
 IMAGE, MATRIX = (2, 4, 6), (4, 3)
 UNBOUNDED = nn.Leads | nn.DirichletSoftmax | nn.Softmax | nn.AffineCoupling

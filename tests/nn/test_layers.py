@@ -10,7 +10,7 @@ from torch.testing import assert_close
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from invenc import nn
-from invenc.nn.actions import MatrixAction
+from invenc.nn.weights.matrix_or_kernel import MatrixAction
 
 ACTIVATIONS = {"birelu": nn.BiReLU, "bielu": nn.BiELU, "bicelu": nn.BiCELU}
 

@@ -5,12 +5,12 @@ from typing import Any, ClassVar
 
 import panel as pn
 
-from invenc.app import datasets
-from invenc.app.parts import PlotPane, Text, column
-from invenc.app.refresh import Draw, Refresher
-from invenc.app.runs import RunSlot
-from invenc.app.session import Session
-from invenc.app.transport import Transport
+from invenc.app.server.refresh import Draw, Refresher
+from invenc.app.state import datasets
+from invenc.app.state.runs import RunSlot
+from invenc.app.state.session import Session
+from invenc.app.widgets.layout import PlotPane, Text, column
+from invenc.app.widgets.run_controls import RunControls
 from invenc.config.dashboard import DashboardConfig
 from invenc.training.background import Frame
 from invenc.workflows import scripts
@@ -71,9 +71,9 @@ class RunPage(Page):
     """A page that follows a training run."""
 
     def __init__(self, session: Session) -> None:
-        self.transport = Transport(self.slot, lambda message: session.say(message))
+        self.run_controls = RunControls(self.slot, lambda message: session.say(message))
         self._announced: Frame | None = None
-        self._place = Refresher(lambda: lambda: self.transport.show(self.slot().frame), session.say)
+        self._place = Refresher(lambda: lambda: self.run_controls.show(self.slot().frame), session.say)
         super().__init__(session)
 
     def slot(self) -> RunSlot:
@@ -88,7 +88,7 @@ class RunPage(Page):
         results = self.prepare_frame(config, frame) if frame.snapshots else None
 
         def draw() -> None:
-            self.transport.show(frame)
+            self.run_controls.show(frame)
             if frame.state != "preparing":
                 self.report(frame.message, stale=frame.state == "failed")
             if results is not None:
@@ -97,7 +97,7 @@ class RunPage(Page):
         return draw
 
     def _failed(self, message: str) -> None:
-        self.transport.show(self.slot().frame)
+        self.run_controls.show(self.slot().frame)
         super()._failed(message)
 
     def script(self, config: DashboardConfig, then: str = "") -> str:

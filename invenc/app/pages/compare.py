@@ -8,19 +8,20 @@ from typing import Any
 import panel as pn
 
 from invenc import models
-from invenc.app import datasets, intake, pins, sidebar
-from invenc.app.field import Field
 from invenc.app.pages.base import Page
-from invenc.app.parts import CARD, Card, Text, action, bar, column, heading, words
-from invenc.app.refresh import Draw
-from invenc.app.session import Session
-from invenc.app.settings import FIELDS
-from invenc.app.stored import hiding
-from invenc.app.table import RowTable
+from invenc.app.server.refresh import Draw
+from invenc.app.server.scratch_files import hiding
+from invenc.app.state import datasets, pins
+from invenc.app.state.session import Session
+from invenc.app.state.settings import FIELDS
+from invenc.app.widgets import sidebar, upload_handlers
+from invenc.app.widgets.field import Field
+from invenc.app.widgets.layout import CARD, Card, Text, action, bar, column, heading, words
+from invenc.app.widgets.table import RowTable
 from invenc.config import limits
 from invenc.config.dashboard import DashboardConfig
 from invenc.experiments.results import SCORES, SEED, Result, over_seeds, results_csv, telling, varying
-from invenc.plots.comparing import Curves, ScorePlot, value_text
+from invenc.plots.run_scores import Curves, ScorePlot, value_text
 from invenc.workflows import scripts
 
 EVERYTHING = "*"
@@ -204,7 +205,7 @@ class ComparePage(Page):
         else:
             with hiding(result.folder.parent):
                 model = models.load(result.folder, limits.LIVE_MODEL_WEIGHTS).float()
-        use = intake.opening(self.session, result.name, model, own_data=pin is not None)
+        use = upload_handlers.opening(self.session, result.name, model, own_data=pin is not None)
 
         def draw() -> None:
             use()

@@ -7,14 +7,14 @@ import panel as pn
 import torch
 
 from invenc import metrics
-from invenc.app.controls import Control
-from invenc.app.datasets import problem_for
-from invenc.app.field import Field
 from invenc.app.pages.base import RunPage
-from invenc.app.parts import Card, Tiles, action, bar, column, grid, heading, words
-from invenc.app.refresh import Draw
-from invenc.app.runs import RunSlot
-from invenc.app.session import Session
+from invenc.app.server.refresh import Draw
+from invenc.app.state.datasets import problem_for
+from invenc.app.state.runs import RunSlot
+from invenc.app.state.session import Session
+from invenc.app.widgets.controls import Control
+from invenc.app.widgets.field import Field
+from invenc.app.widgets.layout import Card, Tiles, action, bar, column, grid, heading, words
 from invenc.config.dashboard import DashboardConfig, GenerateConfig
 from invenc.models import Classifier
 from invenc.plots.images import ImagePlot, SheetPlot, most_detailed
@@ -62,7 +62,7 @@ class GeneratePage(RunPage):
         self._labelled, self._latent = self._label_views(), self._latent_views()
         return [
             column(
-                bar("auto 1fr 250px", self.transport.buttons, self.transport.status, self._widget("source")),
+                bar("auto 1fr 250px", self.run_controls.buttons, self.run_controls.status, self._widget("source")),
                 bar("1fr 1fr 150px", self._widget("image"), self._widget("temperature"), resample),
             ),
             self._tiles,

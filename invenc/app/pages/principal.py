@@ -9,14 +9,14 @@ from torch import Tensor
 
 from invenc import analysis, metrics
 from invenc.analysis.principal import project
-from invenc.app import sidebar
-from invenc.app.controls import Control
-from invenc.app.datasets import problem_for
 from invenc.app.pages.base import RunPage
-from invenc.app.parts import Card, Tiles, bar, column, grid, heading, words
-from invenc.app.refresh import Draw
-from invenc.app.runs import RunSlot
-from invenc.app.session import Session
+from invenc.app.server.refresh import Draw
+from invenc.app.state.datasets import problem_for
+from invenc.app.state.runs import RunSlot
+from invenc.app.state.session import Session
+from invenc.app.widgets import sidebar
+from invenc.app.widgets.controls import Control
+from invenc.app.widgets.layout import Card, Tiles, bar, column, grid, heading, words
 from invenc.config import ProblemConfig
 from invenc.config.dashboard import DashboardConfig
 from invenc.models import Encoder
@@ -85,7 +85,7 @@ class PrincipalPage(RunPage):
         )
         rank = Control(self.settings, "principal.rank", highest=lambda: self.settings["principal.count"]).widget
         return [
-            bar("auto 1fr 230px", self.transport.buttons, self.transport.status, rank),
+            bar("auto 1fr 230px", self.run_controls.buttons, self.run_controls.status, rank),
             self._tiles,
             grid("2fr 1fr", Card(self._vectors).view, Card(self._cosines).view),
             grid("2fr 1fr", Card(self._rebuilt, TALL).view, Card(self._angles, TALL).view),

@@ -7,15 +7,16 @@ from typing import Any
 import panel as pn
 from bokeh.events import Tap
 
-from invenc.app import datasets, sidebar
-from invenc.app.controls import Control
 from invenc.app.pages.base import Page
-from invenc.app.parts import Card, Tiles, action, bar, cards, column, decibels, words
-from invenc.app.refresh import Draw
-from invenc.app.settings import FIELDS
+from invenc.app.server.refresh import Draw
+from invenc.app.state import datasets
+from invenc.app.state.settings import FIELDS
+from invenc.app.widgets import sidebar
+from invenc.app.widgets.controls import Control
+from invenc.app.widgets.layout import Card, Tiles, action, bar, cards, column, decibels, words
 from invenc.config import ProblemConfig
 from invenc.config.dashboard import DashboardConfig, RegulariseConfig
-from invenc.plots.comparison import Comparison, SingularVectorPlot
+from invenc.plots.before_after import Comparison, SingularVectorPlot
 from invenc.plots.spectra import (
     RULE_NAMES,
     FilterPlot,
@@ -24,7 +25,7 @@ from invenc.plots.spectra import (
     QualityPlot,
     SingularValuePlot,
 )
-from invenc.solvers.choice import Rule
+from invenc.solvers.parameter_choice import Rule
 from invenc.solvers.penalties import Penalty
 from invenc.workflows import scripts
 from invenc.workflows.study import Study, Sweep, Trial

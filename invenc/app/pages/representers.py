@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 import panel as pn
 
-from invenc.app import intake
-from invenc.app.controls import Control
 from invenc.app.pages.base import Page
-from invenc.app.parts import Card, Text, Tiles, action, bar, cards, column, grid, heading, words
-from invenc.app.refresh import Draw
-from invenc.app.session import Session
-from invenc.app.settings import DEFAULTS, POINTS
+from invenc.app.server.refresh import Draw
+from invenc.app.state.session import Session
+from invenc.app.state.settings import DEFAULTS, POINTS
+from invenc.app.widgets import upload_handlers
+from invenc.app.widgets.controls import Control
+from invenc.app.widgets.layout import Card, Text, Tiles, action, bar, cards, column, grid, heading, words
 from invenc.config import RepresenterConfig, explain
 from invenc.config.dashboard import DashboardConfig
 from invenc.config.representer import points_of, points_text
-from invenc.plots.fits import FitPlots
 from invenc.plots.norms import BallPlot, DualityPlot, SensingPlot
+from invenc.plots.representer_fits import FitPlots
 from invenc.workflows import scripts
 from invenc.workflows.representers import Fits, compressed_sensing, fit_all
 
@@ -36,7 +36,9 @@ def _controls(session: Session) -> pn.Column:
             "Click in any of the three plots to add a point, and drag one to move it. "
             "To delete one, click it and press Backspace."
         ),
-        intake.button(session, intake.points, "Upload a table", "Two columns, x and y, as CSV or text."),
+        upload_handlers.button(
+            session, upload_handlers.points, "Upload a table", "Two columns, x and y, as CSV or text."
+        ),
         heading("Norms"),
         *map(widget, ("kernel", "width", "order")),
     )

@@ -9,16 +9,17 @@ from bokeh.events import Tap
 from torch.nn import functional
 
 from invenc import workflows
-from invenc.app import intake, preview
-from invenc.app.controls import Control
-from invenc.app.field import Field
 from invenc.app.pages.base import Page
-from invenc.app.parts import Card, Text, Tiles, action, bar, column, grid, heading, words
-from invenc.app.preview import Preview
-from invenc.app.refresh import Draw, Refresher
-from invenc.app.restoring import Job, Original
-from invenc.app.session import NamedModel, Session
-from invenc.app.stored import Files, hiding
+from invenc.app.server.refresh import Draw, Refresher
+from invenc.app.server.scratch_files import Files, hiding
+from invenc.app.state import restore_preview
+from invenc.app.state.restore_jobs import Job, Original
+from invenc.app.state.restore_preview import Preview
+from invenc.app.state.session import NamedModel, Session
+from invenc.app.widgets import upload_handlers
+from invenc.app.widgets.controls import Control
+from invenc.app.widgets.field import Field
+from invenc.app.widgets.layout import Card, Text, Tiles, action, bar, column, grid, heading, words
 from invenc.config.dashboard import DashboardConfig
 from invenc.config.problem import BLURS
 from invenc.data.picture import Picture
@@ -53,7 +54,7 @@ def _controls(session: Session) -> pn.Column:
         heading("Restoration"),
         Control(session.settings, "viewer.using").widget,
         *map(widget, ("method", "lam", "rank", "noise", "steps", "positive")),
-        intake.button(session, intake.restoring_model, "Upload a model", "A model.safetensors file."),
+        upload_handlers.button(session, upload_handlers.restoring_model, "Upload a model", "A model.safetensors file."),
     )
 
 
@@ -84,7 +85,9 @@ class RestorePage(Page):
         self._status = Text(css_classes=["job-status"], margin=(0, 8))
         self._following = Refresher(self._prepare_status, self.report)
         about = "PNG, JPEG, TIFF, BMP, WebP or .npy; one or many."
-        upload = intake.button(self.session, intake.images, "Upload images", about, multiple=True, prominent=True)
+        upload = upload_handlers.button(
+            self.session, upload_handlers.images, "Upload images", about, multiple=True, prominent=True
+        )
         return [
             column(bar("170px 1fr 170px 210px", upload, self._file, self._plane.widget, self._save), self._status),
             self._tiles,
@@ -102,7 +105,7 @@ class RestorePage(Page):
 
     def _originals(self, config: DashboardConfig) -> list[Original]:
         if (files := self.session.images) is None:
-            return [Original(EXAMPLE, partial(preview.example, config.problem))]
+            return [Original(EXAMPLE, partial(restore_preview.example, config.problem))]
         return [Original(path.name, partial(_read, files, path)) for path in sorted(files.paths)]
 
     def _model(self, config: DashboardConfig) -> NamedModel | None:
@@ -233,7 +236,7 @@ def _figures(shown: Preview, note: str, is_example: bool) -> list[tuple[str, str
     planes = f", {picture.plane_count} planes" if picture.plane_count > 1 else ""
     low, high = (f"{level * picture.full_scale:.5g}" for level in shown.window)
     method, _, parameter = note.partition(", ")
-    partial_view = max(shown.height, shown.width) > preview.PREVIEW_SIDE
+    partial_view = max(shown.height, shown.width) > restore_preview.PREVIEW_SIDE
     return [
         (
             "Image",

@@ -11,13 +11,14 @@ from invenc import analysis
 from invenc.analysis import Assessment, Condition, NearestFilter, TradeOff
 from invenc.analysis.maps import Direction, evaluate
 from invenc.analysis.stability import NOISE_LEVELS
-from invenc.app import comparing, sidebar
-from invenc.app.archive import Trained
-from invenc.app.controls import Control
-from invenc.app.datasets import problem_for
 from invenc.app.pages.base import RunPage
-from invenc.app.parts import Card, Text, Tiles, bar, cards, grid
-from invenc.app.refresh import Draw
+from invenc.app.server.refresh import Draw
+from invenc.app.state import model_ranking
+from invenc.app.state.archive import Trained
+from invenc.app.state.datasets import problem_for
+from invenc.app.widgets import sidebar
+from invenc.app.widgets.controls import Control
+from invenc.app.widgets.layout import Card, Text, Tiles, bar, cards, grid
 from invenc.config.dashboard import DashboardConfig
 from invenc.models import Encoder
 from invenc.nn.base import Bounds
@@ -64,7 +65,7 @@ class RobustnessPage(RunPage):
         trade_off, self._entrants, self._nearest = Card(self._trade_off), _lines("entrants"), _lines("nearest")
         trade_off.view.append(self._entrants)
         self._filter_card.view.append(self._nearest)
-        self._ranking, self._resume = comparing.Ranking(), 0.0
+        self._ranking, self._resume = model_ranking.Ranking(), 0.0
         self._assessed: tuple[Frame, list[Assessment]] = Frame(), []
         self._drawn: tuple[object, Draw] | None = None
 
@@ -76,7 +77,7 @@ class RobustnessPage(RunPage):
 
         direction = widget("direction", shown=lambda: _direction(self.settings.config), why_impossible=_needs_labels)
         return [
-            bar("auto 1fr 230px", self.transport.buttons, self.transport.status, widget("radius")),
+            bar("auto 1fr 230px", self.run_controls.buttons, self.run_controls.status, widget("radius")),
             bar("repeat(3, minmax(0, 1fr))", direction, widget("shared"), widget("second", why_unused=no_twin)),
             self._tiles,
             grid("minmax(0, 3fr) minmax(0, 2fr)", Card(self._attack, TALL).view, self._certificate_card.view),
@@ -150,14 +151,14 @@ class RobustnessPage(RunPage):
         }
         noise = first.problem.config.noise if first.main == "inverse" else 0.0
         if first.main == "inverse":
-            curves |= comparing.reference_curves(first.problem.config)
+            curves |= model_ranking.reference_curves(first.problem.config)
         return lambda: self._noise.update(NOISE_LEVELS, curves, noise, _unit(first))
 
     def _prepare_trade_off(self, frame: Frame, assessments: list[Assessment], archived: tuple[Trained, ...]) -> Draw:
         first, present = assessments[0], [Trained.of(each, self.slot().opened) for each in frame.snapshots]
         earlier = self._ranking.earlier(archived, present, first)
         names = [each.name for each in earlier if each.score] + [
-            comparing.describe(each, present[0]) for each in present
+            model_ranking.describe(each, present[0]) for each in present
         ]
         scores = [each.score for each in earlier if each.score] + [each.trade_off for each in assessments]
         points = [TradeOff(_shown(first, quality), cnj) for quality, cnj in scores]
@@ -167,7 +168,7 @@ class RobustnessPage(RunPage):
             for number, (name, point) in enumerate(zip(names, points, strict=True), 1)
         ]
         lines += [f"Not drawn: {each.name}; {each.absence}" for each in earlier if not each.score]
-        paths = {} if first.why_no_filter else comparing.classical_paths(first.problem.config)
+        paths = {} if first.why_no_filter else model_ranking.classical_paths(first.problem.config)
         if first.why_no_filter:
             lines.append(f"No TSVD or Tikhonov curves. {first.why_no_filter}")
 

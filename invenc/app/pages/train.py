@@ -10,12 +10,12 @@ from torch import Tensor
 
 from invenc import nn
 from invenc.analysis import reconstruct
-from invenc.app import sidebar
-from invenc.app.controls import Control
-from invenc.app.datasets import problem_for
 from invenc.app.pages.base import RunPage
-from invenc.app.parts import CARD, Card, Tiles, bar, cards, column, grid, words
-from invenc.app.refresh import Draw
+from invenc.app.server.refresh import Draw
+from invenc.app.state.datasets import problem_for
+from invenc.app.widgets import sidebar
+from invenc.app.widgets.controls import Control
+from invenc.app.widgets.layout import CARD, Card, Tiles, bar, cards, column, grid, words
 from invenc.config import ProblemConfig
 from invenc.config.dashboard import DashboardConfig
 from invenc.config.model import FAMILIES
@@ -70,7 +70,7 @@ class TrainPage(RunPage):
         self._bend = Card(self._activation, SHEET_SHAPE / 2.1)
         self._k, self._terms = (Control(self.settings, path).widget for path in ("model.k", "model.terms"))
         return [
-            bar("auto 1fr 230px", self.transport.buttons, self.transport.status, column(self._k, self._terms)),
+            bar("auto 1fr 230px", self.run_controls.buttons, self.run_controls.status, column(self._k, self._terms)),
             self._tiles,
             cards(420, Card(self._psnr, SHEET_SHAPE), self._decoding),
             grid(

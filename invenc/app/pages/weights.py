@@ -7,11 +7,11 @@ from torch import Tensor
 
 from invenc import nn
 from invenc.analysis import WeightView, weight_views
-from invenc.app import sidebar
-from invenc.app.field import Field
 from invenc.app.pages.base import RunPage
-from invenc.app.parts import Card, Tiles, bar, cards
-from invenc.app.refresh import Draw
+from invenc.app.server.refresh import Draw
+from invenc.app.widgets import sidebar
+from invenc.app.widgets.field import Field
+from invenc.app.widgets.layout import Card, Tiles, bar, cards
 from invenc.config.dashboard import DashboardConfig
 from invenc.models import Encoder
 from invenc.plots.images import MatrixPlot, square_layout
@@ -60,7 +60,7 @@ class WeightsPage(RunPage):
         self._choice = Field(self._pick, kind="list", label="Weight", css_classes=["weight"])
         self._reid.figure.on_event(Tap, lambda event: self._pick(round(event.x)))
         return [
-            bar("auto 1fr 230px", self.transport.buttons, self.transport.status, self._choice),
+            bar("auto 1fr 230px", self.run_controls.buttons, self.run_controls.status, self._choice),
             self._tiles,
             cards(420, Card(self._reid), Card(self._spectrum)),
             cards(275, *(Card(plot, 1.15) for plot in self._matrices)),

@@ -1,0 +1,1 @@
+"""What all browser tabs share: the server, its worker threads and its disk."""

@@ -1,0 +1,1 @@
+"""What one browser tab holds: its settings, data, runs and jobs."""

@@ -1,0 +1,98 @@
+"""Restoring a visitor's images at full size, one job at a time for the whole server."""
+
+import logging
+import threading
+import time
+import zipfile
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from invenc.app.server.scratch_files import Files, hiding
+from invenc.config import explain, limits
+from invenc.data.picture import Picture
+from invenc.data.writing import require_writable, write_picture
+from invenc.workflows.restore import Restorer, part_of
+
+RESTORER = ThreadPoolExecutor(1, "invenc-restore")
+_PLACES = threading.BoundedSemaphore(limits.LIVE_RESTORES)
+
+
+class Original(NamedTuple):
+    name: str
+    read: Callable[[], Picture]
+
+
+class Job:
+    """`result` is the restored image, or a zip of them. `key` says what it was made from."""
+
+    def __init__(
+        self, originals: Sequence[Original], restorer: Restorer, key: object, notify: Callable[[], None]
+    ) -> None:
+        if not _PLACES.acquire(blocking=False):
+            raise ValueError(f"{limits.LIVE_RESTORES} restorations are under way on this server. Try again soon.")
+        self.key, self.notify = key, notify
+        self.state: Literal["waiting", "running", "done", "stopped"] = "waiting"
+        self.share, self.message, self.delivered = 0.0, "", False
+        self.result: Path | None = None
+        self._files, self._cancelled, self._told = Files(), False, 0.0
+        self._future = RESTORER.submit(self._run, originals, restorer)
+        self._future.add_done_callback(lambda _: _PLACES.release())
+
+    @property
+    def busy(self) -> bool:
+        return self.state in ("waiting", "running")
+
+    def cancel(self) -> None:
+        self._cancelled = True
+        if self._future.cancel():
+            self.state, self.message = "stopped", "Cancelled."
+
+    def _progress(self, share: float) -> None:
+        if self._cancelled or not threading.main_thread().is_alive():
+            raise CancelledError
+        self.state, self.share = "running", share
+        if time.monotonic() - self._told > 0.5:
+            self._told = time.monotonic()
+            self.notify()
+
+    def _run(self, originals: Sequence[Original], restorer: Restorer) -> None:
+        try:
+            self._restore(originals, restorer)
+        except CancelledError:
+            self.message = "Cancelled."
+        except Exception as error:
+            logging.getLogger(__name__).exception("A restoration failed")
+            self.message = explain(error)
+        self.state = "stopped" if self.result is None else "done"
+        self.notify()
+
+    def _restore(self, originals: Sequence[Original], restorer: Restorer) -> None:
+        written, notes, failures = [], [], []
+        for index, (name, read) in enumerate(originals):
+            progress = part_of(self._progress, index, len(originals))
+            progress(0)
+            target = self._files.folder / name
+            try:
+                with hiding(self._files.folder):
+                    picture = read()
+                    require_writable(picture, target)
+                    restored, note = restorer(picture, progress)
+                    write_picture(restored, target)
+            except ValueError as error:  # One bad file does not cost the rest.
+                failures.append(str(error) if name in str(error) else f"{name}: {error}")
+            else:
+                written.append(target)
+                notes.append(note)
+        if len(originals) == 1 and written:
+            self.result = written[0].rename(written[0].with_stem(f"{written[0].stem}-restored"))
+            self.message = f"Saved {self.result.name} ({notes[0]})."
+        elif written:
+            with zipfile.ZipFile(packed := self._files.folder / "restored.zip", "w") as archive:
+                for path in written:
+                    archive.write(path, path.name)
+                    path.unlink()
+            self.result, self.message = packed, f"Saved {len(written)} of {len(originals)} images as restored.zip."
+        self._files.size = self.result.stat().st_size if self.result else 0
+        self.message = " ".join([self.message, *failures[:5]]).strip()

@@ -1,0 +1,153 @@
+"""One tab's settings, and their form in the URL."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import reduce
+from typing import Any
+from urllib.parse import urlencode
+
+from pydantic.fields import FieldInfo
+
+from invenc.app.state import datasets
+from invenc.config import Config, explain, limits
+from invenc.config.dashboard import DashboardConfig
+from invenc.config.presets import starting_point
+
+DEFAULTS = DashboardConfig()
+# A visitor shares the server with others: they name no file or device, and their runs are of bounded size.
+KERNEL = "problem.operator.kernel"
+LAYOUT = "model.layout"
+SERVER_SIDE = {
+    KERNEL,
+    LAYOUT,
+    "problem.measured",
+    "problem.grey",
+    "train.device",
+    "train.graphs",
+    "train.seconds",
+    "train.ordering",
+}
+POINTS, URL_POINTS = "representer.points", 3000
+"""More characters than that stay out of the address, and wait for a reload as an upload does."""
+CAPS = {"problem.patch": 64, "train.steps": 50_000, "restore.steps": 500}
+FOLLOW_ARCHITECTURE = {"model.width": None, "model.bottleneck": 0, "model.init": None, "train.rate": None}
+
+
+def _fields(config: type[Config], prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
+    for name, field in config.model_fields.items():
+        if isinstance(field.default, Config):
+            yield from _fields(type(field.default), f"{prefix}{name}.")
+        elif prefix + name not in SERVER_SIDE:
+            yield prefix + name, field
+
+
+FIELDS = dict(_fields(DashboardConfig))
+
+
+def value_at(config: Config, path: str) -> Any:
+    value: Any = reduce(getattr, path.split("."), config)
+    return value[0] if path == "problem.data" else value
+
+
+def _changed(config: DashboardConfig, changes: Mapping[str, Any]) -> DashboardConfig:
+    datasets.find(changes.get("problem.data", "photos"))
+    kind, kernel = changes.get("problem.operator.kind"), changes.get(KERNEL, config.problem.operator.kernel)
+    if kind == "unknown" or (kind == "kernel" and not kernel):
+        raise ValueError("problem.operator.kind: an address cannot hold a PSF; upload it again")
+    if kernel and max(len(kernel), len(kernel[0])) > limits.LIVE_KERNEL_SIDE:
+        raise ValueError(
+            f"A PSF of {len(kernel)}×{len(kernel[0])} is past the dashboard's limit of {limits.LIVE_KERNEL_SIDE} "
+            "pixels a side. Crop it, or upload it as a bead"
+        )
+    result = config.with_values(changes)
+    for path, cap in CAPS.items():
+        if value_at(result, path) > cap:
+            raise ValueError(f"{path}: the dashboard allows at most {cap:,}")
+    return result
+
+
+def from_query(query: Mapping[str, str], kernel: Any = None) -> tuple[DashboardConfig, str]:
+    """The config that a URL describes, and a note on any values that had to be left out."""
+    config, refused = DEFAULTS.with_values({KERNEL: kernel}), []
+    for path, text in query.items():
+        try:
+            if path not in FIELDS:
+                raise ValueError(f"{path[:40]!r} is not a setting")
+            config = _changed(config, {path: text})
+        except ValueError as error:
+            refused.append(explain(error).rstrip("."))
+    return config, f"Part of the address was ignored. {'; '.join(refused[:5])}." if refused else ""
+
+
+def to_query(config: DashboardConfig) -> str:
+    values = {path: value_at(config, path) for path in FIELDS}
+    changed = {path: value for path, value in values.items() if value != value_at(DEFAULTS, path)}
+    if len(changed.get(POINTS, "")) > URL_POINTS:
+        del changed[POINTS]
+    return urlencode(
+        {path: str(value).lower() if isinstance(value, bool) else value for path, value in changed.items()}
+    )
+
+
+class Settings:
+    def __init__(self, config: DashboardConfig = DEFAULTS) -> None:
+        self.config = config
+        self._listeners: list[Callable[[], None]] = []
+
+    def __getitem__(self, path: str) -> Any:
+        return value_at(self.config, path)
+
+    def listen(self, listener: Callable[[], None]) -> None:
+        self._listeners.append(listener)
+
+    def close(self) -> None:
+        self._listeners.clear()
+
+    def preview(self, changes: Mapping[str, Any]) -> DashboardConfig:
+        """The config after `changes`.
+
+        A new architecture brings the settings that suit it. It replaces those whose meaning it changes, such
+        as the width, and of the others only those that the user has not moved.
+        """
+        old = self.config.model.family, self.config.model.layer
+        new = changes.get("model.family", old[0]), changes.get("model.layer", old[1])
+        following: dict[str, Any] = {}
+        if new != old:
+            before, after = starting_point(*old), starting_point(*new)
+            following = {path: after[path] for path in before if self[path] == before[path]}
+            if self[LAYOUT] is not None:
+                following |= {LAYOUT: None, "model.stochastic": self["train.objective"] == "generate"}
+            if new[1] != old[1] or {old[0], new[0]} - {"untied", "tied", "orthogonal"}:
+                following |= FOLLOW_ARCHITECTURE
+            if self.config.train.uses_labels:  # The bottleneck is then the style's size, in every architecture.
+                following.pop("model.bottleneck", None)
+        if changes.get("train.objective", self["train.objective"]) != self["train.objective"]:
+            following |= self._following_objective(changes["train.objective"])
+        return _changed(self.config, following | dict(changes))
+
+    def _following_objective(self, objective: str) -> dict[str, Any]:
+        """A z and a variational code exist only under some objectives, and generating needs a style."""
+        new, old, generating = (
+            self.config.train.replace(objective=objective),
+            self.config.train,
+            objective == "generate",
+        )
+        following: dict[str, Any] = {"model.stochastic": generating}
+        if not new.uses_operator:
+            following["model.latent"] = False
+        if new.uses_labels or old.uses_labels:
+            batch = 64 if new.uses_labels else starting_point(self["model.family"], self["model.layer"])["train.batch"]
+            following |= {"model.bottleneck": 6 * generating, "train.batch": batch}
+        return following
+
+    def update(self, changes: Mapping[str, Any]) -> None:
+        self.replace(self.preview(changes))
+
+    def replace(self, config: DashboardConfig) -> None:
+        if config != self.config:
+            self.config = config
+            self.announce()
+
+    def announce(self) -> None:
+        """Have everything look at the settings, and at the tab's uploads, again."""
+        for listener in self._listeners:
+            listener()

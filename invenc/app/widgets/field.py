@@ -1,0 +1,48 @@
+"""The widget behind every setting.
+
+It is the browser's own slider, list or switch. A sidebar of forty Material widgets took seconds to appear,
+and they have no place for the reason that a control, or one of its options, is disabled.
+"""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import param
+from panel.custom import JSComponent
+
+ASSETS = Path(__file__).parents[1] / "assets"
+
+
+class Field(JSComponent):
+    kind = param.Selector(objects=["slider", "list", "switch"])
+    label = param.String()
+    about = param.String()
+    reason = param.String(doc="Why the field is disabled; empty if it is not.")
+    options = param.List()
+    refusals = param.List(doc="For each option of a list, why it cannot be chosen; empty if it can.")
+    index = param.Integer()
+
+    _esm = (ASSETS / "field.js").read_text(encoding="utf-8")
+    _stylesheets = [(ASSETS / "field.css").read_text(encoding="utf-8")]  # noqa: RUF012
+    _debounce = 0  # Panel would wait 50 ms for more events; a Refresher merges them anyway.
+
+    def __init__(self, on_edit: Callable[[Any], None], **parameters: Any) -> None:
+        super().__init__(sizing_mode="stretch_width", margin=(4, 8), **parameters)
+        self._values: list[Any] = []
+        self._on_edit, self._showing = on_edit, False
+        self.param.watch(self._edited, "index")
+
+    def _edited(self, event: Any) -> None:
+        if not self._showing and 0 <= event.new < len(self._values):
+            self._on_edit(self._values[event.new])
+
+    def display(self, options: Mapping[Any, str], value: Any, **parameters: Any) -> None:
+        """Show `value` among `options`, which maps each value to its name. This is not an edit."""
+        self._values, self._showing = list(options), True
+        wanted = {"options": list(options.values()), "index": self._values.index(value)} | parameters
+        try:
+            if changes := {name: new for name, new in wanted.items() if getattr(self, name) != new}:
+                self.param.update(**changes)
+        finally:
+            self._showing = False

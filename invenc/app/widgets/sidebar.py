@@ -1,0 +1,203 @@
+"""The sidebar's groups of controls."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import panel as pn
+
+from invenc.app.state import datasets
+from invenc.app.state.runs import twin_model
+from invenc.app.state.session import Session
+from invenc.app.state.settings import Settings
+from invenc.app.widgets import upload_handlers
+from invenc.app.widgets.controls import Control
+from invenc.app.widgets.layout import action, column, heading, pair
+from invenc.config.dashboard import DashboardConfig
+from invenc.config.model import MAX_CHANNELS
+from invenc.config.run import conflicts
+from invenc.models.files import MODEL_FILE
+from invenc.models.plan import suggested_rate, suggested_width
+
+CODED = ("reconstruct", "generate")
+OPERATOR_FIELDS = ("size", "sigma", "length", "angle", "radius", "factor", "keep")
+
+
+def model_conflict(config: DashboardConfig, path: str) -> str:
+    """Why the value that `config` has at `path` cannot go with the rest; empty if it can."""
+    model = config.model
+    if path == "twin.family":
+        model, path = twin_model(config), "model.family"
+    return next((c.reason for c in conflicts(config.problem, model, config.train) if path in c.paths), "")
+
+
+def problem_controls(session: Session) -> pn.Column:
+    settings = session.settings
+
+    def widget(name: str, **options: Any) -> Any:
+        return Control(settings, f"problem.{name}", **options).widget
+
+    def own_kernel() -> dict[str, str]:
+        kernel = settings.config.problem.operator.kernel
+        return {"kernel": f"Your PSF, {len(kernel)}×{len(kernel[0])}"} if kernel else {}
+
+    def upload(label: str, about: str, take: Any, **options: Any) -> Any:
+        return upload_handlers.button(session, take, label, about, **options)
+
+    data = column(
+        widget("data", more=lambda: datasets.choices(session.dataset)),
+        pair(
+            upload(
+                "Upload data", "Clean images, or .npz, IDX or CIFAR-100 files.", upload_handlers.dataset, multiple=True
+            ),
+            upload(
+                "Add measurements",
+                "The measured y for each uploaded image, under the same name, to train with no known operator.",
+                partial(upload_handlers.dataset, measured=True),
+                multiple=True,
+            ),
+        ),
+    )
+
+    edges = pair(widget("operator.boundary", hide_unused=True), widget("edges", hide_unused=True))
+
+    def show_data() -> None:
+        data.visible = edges.visible = settings["page"] != "restore" or settings["viewer.using"] == "trained"
+        whole.visible = settings["page"] not in ("representers", "compare")
+
+    whole = column(
+        heading("Problem"),
+        data,
+        widget("operator.kind", more=own_kernel),
+        *(widget(f"operator.{name}", hide_unused=True) for name in OPERATOR_FIELDS),
+        pair(
+            upload("Upload a PSF", "An image, a .npy file or a table of numbers.", upload_handlers.psf),
+            upload(
+                "Upload a bead", "Its background is removed and it is centred.", partial(upload_handlers.psf, bead=True)
+            ),
+        ),
+        edges,
+        pair(widget("noise_kind"), widget("noise")),
+    )
+    show_data()
+    settings.listen(show_data)
+    return whole
+
+
+def regularise_controls(session: Session) -> pn.Column:
+    settings = session.settings
+
+    def own_image() -> str:
+        return "" if settings["problem.data"] == "photos" else "The image comes from the chosen data."
+
+    def fixed_sheet() -> str:
+        return "The digits come as one sheet." if settings["problem.data"] == "digits" else ""
+
+    def no_border() -> str:
+        return "" if settings.config.problem.real_edges else "It needs a blur with real edges."
+
+    return column(
+        heading("Image"),
+        Control(settings, "regularise.photo", why_unused=own_image).widget,
+        Control(settings, "regularise.size", shown=lambda: 64, why_unused=fixed_sheet).widget,
+        Control(settings, "regularise.fourier").widget,
+        heading("Solver"),
+        Control(settings, "regularise.penalty", also={"regularise.method": "tikhonov"}).widget,
+        Control(settings, "regularise.unobserved", why_unused=no_border).widget,
+    )
+
+
+def patch_control(settings: Settings) -> Any:
+    def whole() -> str:
+        return "Digits are 8×8." if settings["problem.data"] == "digits" else ""
+
+    return Control(settings, "problem.patch", shown=lambda: 8, why_unused=whole).widget
+
+
+def pin_button(session: Session, label: str = "Pin it for Compare") -> Any:
+    button = action(label, lambda _: session.pin(), icon="push_pin")
+
+    def count() -> None:
+        button.label = f"{label} ({len(session.pins)} pinned)" if session.pins else label
+
+    count()
+    session.settings.listen(count)
+    return button
+
+
+def model_controls(session: Session) -> pn.Column:
+    settings = session.settings
+
+    def widget(path: str, **options: Any) -> Any:
+        return Control(settings, path, **options).widget
+
+    def choice(path: str) -> Any:
+        return widget(path, why_impossible=model_conflict)
+
+    def x_shape() -> tuple[int, ...]:
+        return datasets.expected_shape(settings.config.problem)
+
+    def widest() -> float:
+        return MAX_CHANNELS if settings["model.layer"] == "conv" else 4096
+
+    def only(applies: Callable[[], bool], path: str) -> Any:
+        return widget(path, why_unused=lambda: "" if applies() else "It does not apply.", hide_unused=True)
+
+    def labelled() -> bool:
+        return settings.config.train.uses_labels
+
+    def rate() -> float:
+        return suggested_rate(settings.config.model, x_shape(), labelled())
+
+    return column(
+        heading("Architecture"),
+        pair(
+            action(
+                "Save the model", lambda _: session.download(MODEL_FILE, partial(upload_handlers.model_file, session))
+            ),
+            upload_handlers.button(session, upload_handlers.trained_model, "Open a model", "A model.safetensors file."),
+        ),
+        pin_button(session),
+        choice("model.family"),
+        pair(choice("model.layer"), choice("model.diagonal")),
+        pair(
+            widget("model.depth"),
+            widget("model.width", shown=lambda: suggested_width(settings.config.model, x_shape()), highest=widest),
+        ),
+        widget("model.bottleneck", highest=widest),
+        widget("model.kernel_size", hide_unused=True),
+        widget("model.patch_size", hide_unused=True),
+        widget("model.init", shown=lambda: settings.config.model.start, why_impossible=model_conflict),
+        widget("model.retraction", hide_unused=True),
+        widget("model.bound", hide_unused=True),
+        widget("model.inner_depth", hide_unused=True),
+        widget("model.lam"),
+        widget("model.terms"),
+        heading("Activation"),
+        widget("model.activation"),
+        widget("model.k"),
+        widget("model.beta"),
+        widget("model.learnable"),
+        only(lambda: settings["model.activation"] == "spline", "train.tv2"),
+        heading("Training"),
+        choice("train.objective"),
+        only(lambda: settings.config.train.uses_operator or settings["model.latent"], "model.latent"),
+        only(lambda: settings["train.objective"] in CODED or settings["model.stochastic"], "model.stochastic"),
+        only(lambda: settings["train.objective"] == "generate" or settings["model.stochastic"], "train.kl"),
+        *(only(labelled, f"model.{name}") for name in ("head", "alpha", "learn_alpha")),
+        pair(widget("train.loss"), widget("train.optimiser")),
+        widget("train.loss_beta", hide_unused=True),
+        widget("train.rate", shown=rate),
+        widget("train.schedule"),
+        pair(widget("train.steps"), widget("train.batch")),
+        patch_control(settings),
+        widget("train.parseval"),
+        widget("train.weight_penalty"),
+        widget("train.seed"),
+        widget("model.bias"),
+        widget("model.centre"),
+        widget("problem.flips"),
+        heading("Second model"),
+        widget("twin.on"),
+        choice("twin.family"),
+    )

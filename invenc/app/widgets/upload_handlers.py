@@ -1,0 +1,164 @@
+"""What becomes of uploaded files, and of a model on its way out.
+
+Each function reads and checks on a worker, and returns what changes the tab. So a bad file changes nothing.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from invenc import data, models
+from invenc.app.server.refresh import Draw
+from invenc.app.server.scratch_files import Files, hiding
+from invenc.app.state import datasets
+from invenc.app.state.runs import encoder_configs, require_small
+from invenc.app.state.session import NamedModel, Session
+from invenc.app.state.settings import CAPS, FIELDS, KERNEL, POINTS, value_at
+from invenc.app.widgets.file_widgets import Upload
+from invenc.config import limits
+from invenc.config.problem import BUILT_IN_DATA
+from invenc.config.representer import points_text
+from invenc.data.reading import read_picture
+from invenc.models import Encoder
+from invenc.models.files import MODEL_FILE
+from invenc.training import Trainer
+from invenc.workflows import learned
+
+
+def button(session: Session, take: Callable[[Session, Files], Draw], label: str, about: str, **options: Any) -> Upload:
+    def work(files: Files) -> Draw:
+        with hiding(files.folder):
+            return take(session, files)
+
+    def received(files: Files) -> None:
+        session.perform(partial(work, files))
+
+    return Upload(received, lambda message: session.say(message), label=label, about=about, **options)
+
+
+def dataset(session: Session, files: Files, measured: bool = False) -> Draw:
+    if measured and session.dataset is None:
+        raise ValueError("Upload the clean images first, and then their measurements under the same names.")
+    new = datasets.uploaded(files, session.dataset if measured else None)
+    datasets.problem_for(session.settings.config.problem.replace(data=new.key, operator="identity"))
+
+    def use() -> None:
+        session.dataset = new
+        session.settings.update({"problem.data": new.key})
+
+    return use
+
+
+def psf(session: Session, files: Files, bead: bool = False) -> Draw:
+    kernel = data.read_kernel(files.only("the PSF"), bead)
+    changes = {"problem.operator.kind": "kernel", KERNEL: kernel.tolist()}
+    session.settings.preview(changes)
+    return partial(session.settings.update, changes)
+
+
+def points(session: Session, files: Files) -> Draw:
+    changes = {POINTS: points_text(*data.read_points(files.only("the table")))}
+    session.settings.preview(changes)
+    return partial(session.settings.update, changes)
+
+
+def images(session: Session, files: Files) -> Draw:
+    if len(files.paths) == 1:  # Among several, a bad one is named when its turn comes.
+        read_picture(files.paths[0])
+
+    def use() -> None:
+        session.images = files
+        session.settings.update({"viewer.file": 0, "viewer.plane": 1, "viewer.across": 0.5, "viewer.down": 0.5})
+        session.settings.announce()
+
+    return use
+
+
+def _model(files: Files) -> NamedModel:
+    path = files.only("the model")
+    return NamedModel(path.name, models.load(path, limits.LIVE_MODEL_WEIGHTS).float())
+
+
+def restoring_model(session: Session, files: Files) -> Draw:
+    named = _model(files)
+    named.model.plan.require_within(1, limits.LIVE_MODEL_WEIGHTS, limits.LIVE_BATCH_VALUES)
+    learned(named.model)
+
+    def use() -> None:
+        session.model = named
+        session.settings.update({"viewer.using": "uploaded"})
+        session.settings.announce()
+
+    return use
+
+
+def _settings_of(model: Encoder) -> dict[str, Any]:
+    """A file may name data that the server offers. Any other data that it names is ignored."""
+    changes = {f"model.{name}": value for name, value in model.config} | {"twin.on": False}
+    run = model.run
+    if run is None:
+        changes["train.objective"] = "generate" if model.classes else "direct" if model.y_shape else "reconstruct"
+        return changes | {"problem.patch": max(8, min(max(model.x_shape[1:]), CAPS["problem.patch"]))}
+    simulated = run.problem.operator.kind != "unknown"
+    for path in (*FIELDS, KERNEL):
+        if path.startswith("train.") or path == "problem.patch" or (simulated and path.startswith("problem.")):
+            value = value_at(run, path)
+            changes[path] = min(value, CAPS[path]) if path in CAPS else value
+    changes["problem.data"] = None if run.problem.measured else datasets.matching(run.problem.data)
+    if changes["problem.data"] not in BUILT_IN_DATA:
+        changes["problem.patch"] = max(8, min(max(model.x_shape[1:]), CAPS["problem.patch"]))
+    if changes["problem.data"] is None:
+        del changes["problem.data"]
+    return changes
+
+
+def trained_model(session: Session, files: Files) -> Draw:
+    return opening(session, *_model(files))
+
+
+def opening(session: Session, name: str, model: Encoder, own_data: bool = False) -> Draw:
+    """Make it the Train page's model. `own_data` trusts the key of its data, which is then one of this server's."""
+    changes = _settings_of(model)
+    if own_data and model.run is not None:
+        changes |= {"problem.data": model.run.problem.data[0], "problem.patch": model.run.problem.patch}
+    if model.classes and "problem.data" not in changes and session.settings["problem.data"] == "photos":
+        raise ValueError(f"{name} was trained on labelled images. Choose or upload that data first.")
+    if model.config.layout is not None and max(model.x_shape[1:]) > CAPS["problem.patch"]:
+        raise ValueError(
+            f"{name} takes images of {model.x_shape[-1]} pixels a side, past the Train page's {CAPS['problem.patch']}. "
+            "Upload its model file on the Restore page."
+        )
+    sized = model.config.layer != "conv"
+    if sized and model.x_shape[1:] != (8, 8) and not model.classes and session.settings["problem.data"] == "digits":
+        changes.setdefault("problem.data", "photos")
+    [run] = encoder_configs(session.settings.preview(changes))
+    problem = datasets.problem_for(run.problem)
+    misfit = ValueError(
+        f"{name} takes images of shape {model.x_shape} to {model.y_shape or 'a code'}, but this data gives "
+        f"{problem.x_shape} and {problem.y_shape}. Choose its data first, or use it on the Restore page."
+    )
+    if sized and model.config.layout is not None and problem.x_shape != model.x_shape:
+        raise misfit
+    require_small(run, problem)
+    trainer = Trainer(run, problem)
+    ours, theirs = ({key: value.shape for key, value in each.state_dict().items()} for each in (trainer.model, model))
+    if ours != theirs or trainer.model.plan.factor != model.plan.factor:
+        raise misfit
+    trainer.take_weights(model)
+
+    def use() -> None:
+        session.settings.update(changes)
+        session.encoder.show(trainer, name)
+
+    return use
+
+
+def model_file(session: Session) -> bytes:
+    """The Train page's first model, as it is now."""
+    snapshots = session.encoder.frame.snapshots
+    if not snapshots:
+        raise ValueError("There is no model yet. Open the Train page first.")
+    model, files = snapshots[0].model.frozen(), Files([MODEL_FILE])
+    model.run = snapshots[0].config.replace(problem=datasets.exported(snapshots[0].config.problem))
+    models.save(model, files.paths[0])
+    return files.paths[0].read_bytes()

@@ -1,0 +1,1 @@
+"""Invertible nonlinearities."""

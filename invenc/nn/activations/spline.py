@@ -1,0 +1,74 @@
+"""A learned activation that can still be undone."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from invenc._tensors import TensorLike, as_tensor
+from invenc.nn.activations.bi_lipschitz import Activation
+
+
+class BiSpline(Activation):
+    """A broken line through the origin, with `knots` evenly over ±`reach` and each slope learned within [1/k, k].
+
+    A slope is k^tanh(t) for a free t, so the inverse is a broken line of the same kind. It starts like BiCELU.
+
+    >>> layer = BiSpline(k=2.0)
+    >>> torch.allclose(layer.inverse(layer([-3.0, 0.2])), torch.tensor([-3.0, 0.2]).double())
+    True
+    """
+
+    def __init__(
+        self, k: float = 2.0, knots: int = 15, reach: float = 1.0, generator: torch.Generator | None = None
+    ) -> None:
+        super().__init__(k, False, generator)
+        if knots < 3 or knots % 2 == 0 or not reach > 0:
+            raise ValueError(f"Give an odd number of knots, at least 3, and a positive reach, not {knots} and {reach}.")
+        self.reach, self._gap = float(reach), 2 * reach / (knots - 1)
+        # The parameters are the changes of t, which the TV⁽²⁾ penalty can bring to zero one by one.
+        levels = (4 * self._gap * (torch.arange(knots + 1) - knots / 2)).clamp(-1.5, 1.5)
+        self.level, self.changes = nn.Parameter(torch.zeros(())), nn.Parameter(levels.diff())
+
+    def _levels(self) -> Tensor:
+        sums = functional.pad(self.changes.cumsum(0), (1, 0))
+        return self.level + sums - sums[len(sums) // 2 - 1 : len(sums) // 2 + 1].mean()
+
+    @property
+    def knots(self) -> Tensor:
+        return self._gap * (torch.ones_like(self.changes).cumsum(0) - 1 - len(self.changes) // 2)
+
+    @property
+    def slopes(self) -> Tensor:
+        """One for each piece, the two endless ones included."""
+        return self._k ** self._levels().tanh()
+
+    def _pieces(self, like: Tensor) -> tuple[Tensor, Tensor]:
+        """Each piece's slope and its value at 0."""
+        offsets = functional.pad((-self.slopes.diff() * self.knots).cumsum(0), (1, 0))
+        return self.slopes.to(like), (offsets - offsets[len(offsets) // 2]).to(like)
+
+    def forward(self, x: TensorLike) -> Tensor:
+        slopes, offsets = self._pieces(given := as_tensor(x))
+        places = (given.detach() / self._gap + len(slopes) / 2).nan_to_num_(0).clamp_(0, len(slopes) - 1).long()
+        return torch.addcmul(_looked_up(offsets, places), _looked_up(slopes, places), given)
+
+    def inverse(self, y: TensorLike) -> Tensor:
+        slopes, offsets = self._pieces(given := as_tensor(y))
+        corners = torch.addcmul(offsets[1:], slopes[1:], self.knots.to(given)).detach()
+        places = torch.searchsorted(corners, given.detach().contiguous(), right=True)
+        return torch.addcmul(_looked_up(-offsets / slopes, places), _looked_up(1 / slopes, places), given)
+
+    def tv2(self) -> Tensor:
+        """The summed changes of slope."""
+        return self.slopes.diff().abs().sum()
+
+    @torch.no_grad()
+    def prune(self, threshold: float) -> int:
+        """Remove the knots whose change of slope is under `threshold`, and count those that are left."""
+        self.changes.mul_(self.slopes.diff().abs() >= threshold)
+        return int(self.slopes.diff().count_nonzero())
+
+
+def _looked_up(table: Tensor, places: Tensor) -> Tensor:
+    # Plain indexing takes several times as long to backpropagate.
+    return table.gather(0, places.flatten()).view(places.shape)

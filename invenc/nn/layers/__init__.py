@@ -1,0 +1,1 @@
+"""Layers: linear maps, shifts and scalings, reshapings, couplings and residual blocks."""

@@ -1,0 +1,118 @@
+"""Couplings: part of a signal is changed by any function of what stays as it is."""
+
+import math
+from itertools import pairwise
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from invenc._tensors import TensorLike, as_tensor
+from invenc.nn.base import Isometry, Reversible, follows_input
+from invenc.nn.weights.initialisation import initial
+from invenc.nn.weights.matrix_or_kernel import wrapped
+
+Padding = Literal["circular", "replicate"]
+
+
+class Perceptron(nn.Module):
+    """An ordinary network through `sizes`, which starts near zero. It never has to be inverted.
+
+    With a `kernel_size` it is convolutional, with 3×3 kernels or smaller after the first.
+    """
+
+    def __init__(
+        self, sizes: list[int], kernel_size: int | None, padding: Padding, generator: torch.Generator | None
+    ) -> None:
+        super().__init__()
+        self.padding, self.weights, self.biases = padding, nn.ParameterList(), nn.ParameterList()
+        for index, (before, after) in enumerate(pairwise(sizes)):
+            taps = () if kernel_size is None else 2 * (min(kernel_size, 3) if index else kernel_size,)
+            # Two couplings that both start at exactly zero can hide each other's gradient.
+            gain = math.sqrt(6) if index < len(sizes) - 2 else 0.02
+            self.weights.append(gain * initial((after, before, *taps), "uniform", generator))
+            self.biases.append(torch.zeros(after))
+
+    def forward(self, x: Tensor) -> Tensor:
+        leading = x.shape[: 1 - self.weights[0].ndim]
+        value = x.reshape(-1, *x.shape[len(leading) :])
+        for index, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
+            value = functional.leaky_relu(value, 0.1) if index else value
+            if weight.ndim == 2:
+                value = functional.linear(value, weight, bias)
+            elif self.padding == "circular":
+                value = functional.conv2d(wrapped(value, weight.shape[2:], mirrored=False), weight, bias)
+            else:
+                taps = weight.shape[-1]
+                value = functional.pad(value, 2 * (taps // 2, (taps - 1) // 2), "replicate")
+                value = functional.conv2d(value, weight, bias)
+        return value.reshape(leading + value.shape[1:])
+
+
+class AffineCoupling(Reversible):
+    """One part b of the input becomes b exp(s(a)) + t(a), and the other part a stays. |s| is under 1.
+
+    a is the first `split` of the `size` features, or without `split` every other one: a chessboard of pixels if
+    there is one channel. `swap` exchanges the parts. With a `kernel_size` the features are the channels of
+    (..., size, H, W), and without, the last axis. Its slope grows with b, so it has no Lipschitz bounds.
+    """
+
+    def __init__(
+        self,
+        size: int,
+        hidden: int,
+        kernel_size: int | None = None,
+        split: int | None = None,
+        swap: bool = False,
+        depth: int = 2,
+        padding: Padding = "circular",
+        generator: torch.Generator | None = None,
+    ) -> None:
+        super().__init__()
+        if min(size, hidden, depth) < 1 or (split is not None and not 0 < split < size):
+            raise ValueError("A coupling needs sizes and a depth of at least 1, and a split inside its size.")
+        self.size, self.split, self.swap, self._axis = size, split, swap, -1 if kernel_size is None else -3
+        self.inner = Perceptron([size, *[hidden] * (depth - 1), 2 * size], kernel_size, padding, generator)
+
+    def _scale_and_shift(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        if x.ndim < -self._axis or x.shape[self._axis] != self.size:
+            raise ValueError(f"The input has shape {tuple(x.shape)}, but axis {self._axis} must have {self.size}.")
+        places = torch.arange(self.size, device=x.device).view(-1, *[1] * (-1 - self._axis))
+        if self.size == 1 and self._axis == -3:
+            rows, columns = (torch.arange(side, device=x.device) for side in x.shape[-2:])
+            places = rows[:, None] + columns
+        stays = (places % 2 == 0 if self.split is None else places < self.split) ^ self.swap
+        log_scale, shift = self.inner(x * stays).chunk(2, self._axis)
+        return log_scale.tanh() * ~stays, shift * ~stays
+
+    @follows_input
+    def forward(self, x: Tensor) -> Tensor:
+        log_scale, shift = self._scale_and_shift(x)
+        return torch.addcmul(shift, x, log_scale.exp())
+
+    @follows_input
+    def inverse(self, y: Tensor) -> Tensor:
+        log_scale, shift = self._scale_and_shift(y)
+        return (y - shift) / log_scale.exp()
+
+    def _log_det(self, batch: Tensor) -> Tensor:
+        return self._scale_and_shift(batch)[0].flatten(1).sum(1)
+
+
+class ConditionalCoupling(Isometry):
+    """x + Θc along the last axis, for a condition c that both directions are given. Without one, c is 0."""
+
+    def __init__(self, size: int, condition_size: int, generator: torch.Generator | None = None) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.empty(size, condition_size).uniform_(-0.1, 0.1, generator=generator))
+
+    def _shift(self, condition: TensorLike | None) -> Tensor:
+        given = self.weight.new_zeros(self.weight.shape[1]) if condition is None else as_tensor(condition)
+        return given.to(self.weight) @ self.weight.T
+
+    def forward(self, x: TensorLike, condition: TensorLike | None = None) -> Tensor:
+        return (given := as_tensor(x)) + self._shift(condition).to(given)
+
+    def inverse(self, y: TensorLike, condition: TensorLike | None = None) -> Tensor:
+        return (given := as_tensor(y)) - self._shift(condition).to(given)

@@ -1,0 +1,1 @@
+"""The linear algebra that makes the layers quick. None of it is a layer."""

@@ -1,0 +1,71 @@
+"""Working out what depends on the weights alone once, however often they are applied."""
+
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, Generic, TypeVar
+
+import torch
+from torch import Tensor
+
+from invenc.nn.numerics.custom_gradients import transforming
+
+Value = TypeVar("Value")
+_KEPT: ContextVar[dict[Hashable, Any] | None] = ContextVar("kept", default=None)
+
+
+@contextmanager
+def cached() -> Iterator[None]:
+    """Inside, both directions of a layer share its derived weights, so the parameters must not change.
+
+    Wrap the computation of one loss in it. Other threads are not affected.
+    """
+    token = _KEPT.set({})
+    try:
+        yield
+    finally:
+        _KEPT.reset(token)
+
+
+def is_cached() -> bool:
+    return _KEPT.get() is not None
+
+
+def once(source: object, name: Hashable, compute: Callable[[], Value]) -> Value:
+    """`compute()`, or inside `cached`, what it gave before for this very `source` and `name`."""
+    if (kept := _KEPT.get()) is None:
+        return compute()
+    if (key := (id(source), name, torch.is_grad_enabled())) not in kept:
+        kept[key] = source, compute()  # Holding the source keeps its id from being used again.
+    return kept[key][1]
+
+
+class Memo(Generic[Value]):
+    """Remembers a non-differentiable function of a tensor for as long as the tensor's values stay the same.
+
+    It compares values, so it is never stale, however the parameters were changed. That would make a GPU wait,
+    so inside `cached` it trusts the caller instead.
+    """
+
+    def __init__(self) -> None:
+        self._entry: tuple[Tensor, Value] | None = None
+
+    def __call__(self, key: Tensor, compute: Callable[[], Value]) -> Value:
+        if transforming():  # Its wrapped tensors must not outlive it.
+            with torch.no_grad():
+                return compute()
+        if is_cached() or key.is_meta:
+            with torch.no_grad():
+                return once(self, None, compute)
+        entry, key = self._entry, key.detach()
+        if entry is None or not _same(entry[0], key):
+            with torch.inference_mode(False), torch.no_grad():
+                entry = self._entry = key.clone(), compute()
+        return entry[1]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Memo, ()
+
+
+def _same(first: Tensor, second: Tensor) -> bool:
+    return (first.dtype, first.device) == (second.dtype, second.device) and torch.equal(first, second)

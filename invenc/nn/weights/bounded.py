@@ -1,0 +1,139 @@
+"""Weights whose singular values stay between 1/bound and bound."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from invenc._linalg import wrap_kernel
+from invenc._tensors import Shape, TensorLike, as_tensor
+from invenc.nn.base import Bounds
+from invenc.nn.numerics.caching import once
+from invenc.nn.numerics.rotation import Retraction
+from invenc.nn.weights.base import Weight
+from invenc.nn.weights.initialisation import Init
+from invenc.nn.weights.matrix_or_kernel import Action
+from invenc.nn.weights.orthogonal import OrthogonalKernel, OrthogonalWeight
+
+
+class _Factored(Weight):
+    """U diag(ς) Vᵀ. `turns` holds Vᵀ and U, or nothing where there is only one value to turn."""
+
+    exact = True
+
+    def __init__(self, size: int, kernel_size: int | None, bound: float, turns: Sequence[Weight]) -> None:
+        super().__init__(size, size, kernel_size)
+        if not 1 <= bound < math.inf:
+            raise ValueError(f"bound must be at least 1, not {bound}.")
+        self.bound, self.turns = float(bound), nn.ModuleList(turns)
+
+    def _scale(self, x: Tensor, inverse: bool) -> Tensor:
+        raise NotImplementedError
+
+    def encode(self, x: Tensor, action: Action) -> Tensor:
+        if not self.turns:
+            return self._scale(x, False)
+        first, second = self.turns
+        return second.encode(self._scale(first.encode(x, action), False), action)  # type: ignore[operator]
+
+    def decode(self, y: Tensor, action: Action) -> Tensor:
+        if not self.turns:
+            return self._scale(y, True)
+        first, second = self.turns
+        return first.decode(self._scale(second.decode(y, action), True), action)  # type: ignore[operator]
+
+    def bounds(self, action: Action) -> tuple[Bounds, Bounds]:
+        return (1 / self.bound, self.bound), (1 / self.bound, self.bound)
+
+    def extra_repr(self) -> str:
+        return f"{super().extra_repr()}, bound={self.bound:.4g}"
+
+
+class BoundedWeight(_Factored):
+    """A matrix kept as its SVD, with ς = bound^tanh(t) for a free t."""
+
+    def __init__(
+        self,
+        size: int,
+        bound: float = 10.0,
+        retraction: Retraction = "cayley",
+        init: Init = "orthogonal",
+        generator: torch.Generator | None = None,
+    ) -> None:
+        super().__init__(size, None, bound, [OrthogonalWeight(size, size, retraction, init, generator) for _ in "VU"])
+        self.levels = nn.Parameter(torch.zeros(size))
+
+    def _scale(self, x: Tensor, inverse: bool) -> Tensor:
+        return x * (self.levels.tanh() * (-1 if inverse else 1) * math.log(self.bound)).exp()
+
+
+class BoundedResponse(_Factored):
+    """A convolution kept as one complex gain for each channel and frequency of an image of `size`.
+
+    Orthogonal kernels on both sides mix the channels. On an image of another size the gains are interpolated, so
+    the bounds and the inverse hold at every size, but the fit is closest at `size`.
+    """
+
+    def __init__(
+        self,
+        channels: int,
+        size: Sequence[int],
+        bound: float = 10.0,
+        kernel_size: int = 3,
+        init: Init = "identity",
+        generator: torch.Generator | None = None,
+    ) -> None:
+        turns = [OrthogonalKernel(channels, kernel_size, "cayley", init, generator) for _ in range(2 * (channels > 1))]
+        super().__init__(channels, kernel_size, bound, turns)
+        height, width = self.size = tuple(size)
+        self.log_gain = nn.Parameter(torch.zeros(channels, height, width // 2 + 1))
+        """The decoder's, as is `phase`."""
+        self.phase = nn.Parameter(torch.zeros_like(self.log_gain))
+
+    def _held(self, gain: Tensor) -> Tensor:
+        gain = torch.where(gain.abs() > 1e-9, gain, 1e-9)
+        return gain * (gain.abs().clamp(1 / self.bound, self.bound) / gain.abs())
+
+    def _gain(self, size: Shape) -> Tensor:
+        """The decoder's, on an image of `size`."""
+        table = torch.complex(self.log_gain.double().clamp(-30, 30), self.phase.double()).exp()
+        # Going by way of the kernel gives the table the symmetry of a real filter's.
+        gain = self._held(torch.fft.rfft2(torch.fft.irfft2(table, self.size)))
+        if size == self.size:
+            return gain
+        # The encoder's kernel is short, and so has the right phase between the table's frequencies. Its modulus
+        # there passes through the blur's zeros, where the decoder would amplify noise, so that is interpolated.
+        kernel = torch.fft.fftshift(torch.fft.irfft2(1 / gain, self.size), (-2, -1))
+        turn = self._held(torch.fft.rfft2(wrap_kernel(kernel, size))).sgn()
+        moduli = functional.pad(torch.fft.fft2(kernel).abs()[None], (0, 1, 0, 1), "circular")
+        moduli = functional.interpolate(moduli, (size[0] + 1, size[1] + 1), mode="bilinear", align_corners=True)
+        return 1 / (turn * moduli[0, :, : size[0], : size[1] // 2 + 1])
+
+    def _scale(self, x: Tensor, inverse: bool) -> Tensor:
+        gain = once(self, x.shape[-2:], lambda: self._gain(tuple(x.shape[-2:])))
+        spectrum = torch.fft.rfft2(x)
+        return torch.fft.irfft2(spectrum * (gain if inverse else 1 / gain).to(spectrum), x.shape[-2:])
+
+    @torch.no_grad()
+    def fit(self, x: TensorLike, y: TensorLike) -> None:
+        """Take the gains that minimise ‖Wx − y‖² + ‖W⁻¹y − x‖² over pairs (N, C, H, W), channel by channel.
+
+        With fewer channels than the weight has, the rest stay as they are.
+        """
+        before, after = (as_tensor(images).to(self.phase.device, torch.float64) for images in (x, y))
+        if before.shape != after.shape or before.shape[2:] != self.size or before.shape[1] > self.shape[0]:
+            raise ValueError(f"Give pairs of shape (N, {self.shape[0]}, {self.size[0]}, {self.size[1]}).")
+        before, after = torch.fft.rfft2(before), torch.fft.rfft2(after)
+        x_power, y_power = (part.abs().square().mean(0) for part in (before, after))
+        floor = 1e-16 * x_power.mean() + 1e-300  # A frequency that the images lack then keeps a gain of 1.
+        x_power, y_power, cross = x_power + floor, y_power + floor, (before * after.conj()).mean(0) + floor
+        # The best gain lies between the best for the decoder alone and the best for the encoder alone.
+        low, high = (cross.abs() / y_power).log(), (x_power / cross.abs()).log()
+        for _ in range(50):
+            gain = ((low + high) / 2).exp()
+            rising = gain**2 * y_power - x_power / gain**2 > (gain - 1 / gain) * cross.abs()
+            low, high = torch.where(rising, low, gain.log()), torch.where(rising, gain.log(), high)
+        self.log_gain[: len(low)] = low.clamp(-math.log(self.bound), math.log(self.bound))
+        self.phase[: len(low)] = cross.angle()

@@ -1,0 +1,172 @@
+"""Spectral filtering: x = Σ fᵢ (uᵢᵀy / ςᵢ) vᵢ, for filter factors f."""
+
+import math
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from invenc._tensors import TensorLike, as_tensor
+from invenc.operators import NoSingularSystemError, Operator
+from invenc.solvers.parameter_choice import Curve, Rule, weight_grid
+from invenc.solvers.penalties import Penalty, check_penalty
+from invenc.solvers.solution import Solution, count, measurement, non_negative
+
+
+class Spectral:
+    """A measurement in the operator's singular basis. Each new λ or K costs one product and one synthesis.
+
+    Leading axes of `y` (channels, a batch) share one parameter.
+    """
+
+    def __init__(self, op: Operator, y: TensorLike) -> None:
+        self.operator, self.system, self.y = op, op.singular_system(), measurement(op, y)
+        self._coefficients = self.system.native_analyse(self.y)
+        self._gains = self.system.gains.like(self.y)
+        self._copies = self.y.numel() // math.prod(op.range_shape)
+
+    @cached_property
+    def _reciprocals(self) -> Tensor:
+        # Below this, a singular value only amplifies the rounding of y.
+        cut_off = torch.finfo(self.y.dtype).eps * self._gains.max()
+        return torch.where(self._gains > cut_off, 1 / self._gains, 0.0)
+
+    @cached_property
+    def _unfiltered(self) -> Tensor:
+        return self._coefficients * self._reciprocals
+
+    @cached_property
+    def _squares(self) -> Tensor:
+        return torch.where(self._reciprocals > 0, self._gains**2, 0.0)
+
+    @cached_property
+    def rank(self) -> int:
+        """How many singular values are above rounding."""
+        return int(self.system.in_order(self._reciprocals).count_nonzero())
+
+    @cached_property
+    def _flat(self) -> bool:
+        return bool(self.system.values[max(self.rank - 1, 0)] >= 0.999 * self.system.values[0])
+
+    def supports(self, penalty: Penalty) -> bool:
+        """Whether the singular vectors diagonalise this penalty."""
+        check_penalty(penalty)
+        return penalty == "identity" or self.system.roughness is not None
+
+    def _roughness(self, penalty: Penalty) -> Tensor:
+        if not self.supports(penalty):
+            raise NoSingularSystemError(
+                f"The gradient penalty is not diagonal in the singular vectors of {self.operator!r}. "
+                "Use solvers.tikhonov, which then iterates."
+            )
+        if penalty == "identity" or self.system.roughness is None:
+            return self._gains.new_ones(()).expand_as(self._gains)
+        return self.system.roughness.like(self.y)
+
+    def _damping(self, lam: float, penalty: Penalty) -> Tensor:
+        denominator = torch.add(self._squares, self._roughness(penalty), alpha=non_negative(lam, "lam"))
+        return self._squares / denominator.clamp_(min=torch.finfo(self.y.dtype).tiny)
+
+    def _filtered(self, factors: Tensor, method: str, parameter: float) -> Solution:
+        x = self.system.native_synthesise(self._unfiltered * factors)
+        return Solution(x, method, parameter, self.operator, self.y)
+
+    def pseudo_inverse(self) -> Solution:
+        return self._filtered(self.y.new_ones(()), "pseudo-inverse", self.rank)
+
+    def tsvd(self, rank: int | Rule, noise: float | None = None) -> Solution:
+        """Keep the `rank` largest singular values, or as many as the rule picks."""
+        if isinstance(rank, str):
+            curve = self.tsvd_curve()
+            rank = int(curve.parameters[curve.choose(rank, noise)])
+        rank = min(count(rank, "rank"), self.rank)
+        return self._filtered(self.system.ranks.like(self.y) < rank, "tsvd", rank)
+
+    def tikhonov(self, lam: float | Rule, penalty: Penalty = "identity", noise: float | None = None) -> Solution:
+        """Minimise ‖Ax − y‖² + lam ‖Lx‖², with L the identity or the gradient."""
+        if isinstance(lam, str):
+            lam = self._choose_weight(lam, penalty, noise)
+        return self._filtered(self._damping(lam, penalty), "tikhonov", float(lam))
+
+    def _choose_weight(self, rule: Rule, penalty: Penalty, noise: float | None) -> float:
+        decades = (3, 2 * math.log10(torch.finfo(self.y.dtype).eps) + 2)
+        grid = weight_grid(self.operator.norm(), round(6 * (decades[0] - decades[1])), decades)
+        for _ in range(1 if rule == "lcurve" else 3):  # A corner is a feature of the whole curve.
+            best = self.tikhonov_curve(grid, penalty).choose(rule, noise)
+            chosen, around = float(grid[best]), grid[max(best - 1, 0) : best + 2].log10()
+            grid = torch.logspace(around[0], around[-1], 17, dtype=torch.float64)
+        return chosen
+
+    def tikhonov_factors(self, lam: float, penalty: Penalty = "identity") -> Tensor:
+        """ς² / (ς² + lam ‖Lv‖²), in the order of the singular values."""
+        return self.system.in_order(self._damping(lam, penalty))
+
+    def tsvd_factors(self, rank: int) -> Tensor:
+        places = torch.arange(len(self.system.values), device=self.y.device)
+        return (places < min(count(rank, "rank"), self.rank)).to(self.y.dtype)
+
+    def variance(self, factors: TensorLike, noise: float) -> float:
+        """The mean variance of a pixel of the solution under white noise: σ² Σ (fᵢ/ςᵢ)² / n."""
+        amplification = as_tensor(factors).to(self.y) * self.system.in_order(self._reciprocals)
+        return noise**2 * float(amplification.double().square().sum()) / math.prod(self.operator.domain_shape)
+
+    @cached_property
+    def _sorted(self) -> Tensor:
+        return self.system.to_sorted(self._coefficients).reshape(self._copies, -1).double()
+
+    def picard(self) -> tuple[Tensor, Tensor]:
+        """|uᵢᵀy| and |uᵢᵀy| / ςᵢ (NaN where ςᵢ = 0), as root mean squares over any leading axes."""
+        sizes = self._sorted.square().mean(0).sqrt()
+        values = self.system.values.to(sizes.device)
+        return sizes, torch.where(values > 0, sizes / values, math.nan)
+
+    def _energies(self, truth: TensorLike | None) -> tuple[Tensor, Tensor, Tensor, float, float]:
+        """Per singular value: y's energy, the naive solution's, and its product with the truth's coefficient.
+
+        Then the energy of y outside the range, and that of the truth.
+        """
+        naive = self._sorted * self.system.in_order(self._reciprocals)
+        energy = self._sorted.square().sum(0)
+        outside = 0.0
+        if len(energy) < math.prod(self.operator.range_shape):
+            outside = float((self.y - self.system.native_emit(self._coefficients)).square().sum())
+        if truth is None:
+            return energy, naive.square().sum(0), torch.zeros_like(energy), outside, 0.0
+        exact = as_tensor(truth).to(naive)
+        overlap = (naive * self.system.project(exact).reshape(naive.shape)).sum(0)
+        return energy, naive.square().sum(0), overlap, outside, float(exact.square().sum())
+
+    def tsvd_curve(self, truth: TensorLike | None = None) -> Curve:
+        """The results for every rank from 0 to full."""
+        energy, naive, overlap, outside, total = self._energies(truth)
+        zero = energy.new_zeros(1)
+        residuals = torch.cat([energy.flip(0).cumsum(0).flip(0), zero])[: self.rank + 1] + outside
+        kept, matched = (torch.cat([zero, part[: self.rank].cumsum(0)]) for part in (naive, overlap))
+        ranks = torch.arange(self.rank + 1).to(energy)
+        errors = None if truth is None else (total + kept - 2 * matched).clamp(min=0).sqrt()
+        flat = self._flat and self.system.fineness is None  # Ties that are ordered by smoothness can be cut.
+        return Curve(ranks, residuals.sqrt(), kept.sqrt(), ranks * self._copies, self.y.numel(), errors, flat)
+
+    def tikhonov_curve(self, lams: TensorLike, penalty: Penalty = "identity", truth: TensorLike | None = None) -> Curve:
+        """The results for each λ, without forming a solution."""
+        energy, naive, overlap, outside, total = self._energies(truth)
+        weights = as_tensor(lams).to(energy).sort(descending=True).values
+        squares = self.system.in_order(self._squares).double()
+        roughness = self.system.in_order(self._roughness(penalty)).double()
+        rows = []
+        for lam in weights.tolist():
+            factors = squares / (squares + non_negative(lam, "lam") * roughness).clamp(min=1e-300)
+            kept = factors.square() * naive
+            error = total + kept.sum() - 2 * factors @ overlap
+            rows.append(
+                torch.stack([(1 - factors).square() @ energy + outside, kept @ roughness, factors.sum(), error])
+            )
+        residuals, norms, freedom, errors = torch.stack(rows).clamp(min=0).T
+        distances = None if truth is None else errors.sqrt()
+        flat = self._flat and penalty == "identity"
+        return Curve(weights, residuals.sqrt(), norms.sqrt(), freedom * self._copies, self.y.numel(), distances, flat)
+
+
+def spectral(op: Operator, y: TensorLike) -> Spectral:
+    """Transform `y` once, for trying many filters on it."""
+    return Spectral(op, y)
