@@ -5,7 +5,7 @@ import pytest
 import torch
 from hypothesis import settings
 
-from invenc.config.base import REGISTERED
+from invenc.config.registry import REGISTRIES
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
@@ -41,8 +41,9 @@ def randn(generator):
 @pytest.fixture(autouse=True)
 def forget_registered_parts():
     yield
-    for names in REGISTERED.values():
-        names.clear()
+    for registry in REGISTRIES.values():
+        for name in [name for name, part in registry.items() if not part.built_in]:
+            del registry[name]
 
 
 def pytest_runtest_setup(item):

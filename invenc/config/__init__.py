@@ -1,6 +1,6 @@
 """Frozen, validated descriptions of a problem, a model and a run. Nothing here imports torch."""
 
-from invenc.config.base import Config, explain
+from invenc.config.base import Config, choice, explain, number
 from invenc.config.layout import Layout
 from invenc.config.model import ModelConfig
 from invenc.config.presets import PRESETS, read_config
@@ -20,6 +20,8 @@ __all__ = [
     "RestoreConfig",
     "RunConfig",
     "TrainConfig",
+    "choice",
     "explain",
+    "number",
     "read_config",
 ]

@@ -1,86 +1,160 @@
-"""The base of all configs, and the field helpers that carry what a widget needs."""
+"""The base of all configs, and the helpers that declare a setting."""
 
-from collections.abc import Callable, Mapping
-from copy import copy
-from typing import Any, Literal, NamedTuple, Self, get_args, get_origin
+from collections.abc import Mapping
+from typing import Any, Literal, Self, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 from pydantic.fields import FieldInfo
 
-
-class Entry(NamedTuple):
-    build: Callable[..., Any]
-    square: bool = False
-
-
-REGISTERED: dict[str, dict[str, Entry]] = {kind: {} for kind in ("layer", "activation", "loss", "operator")}
-"""What `invenc.register` has been given, by kind and name."""
+from invenc.config.registry import REGISTRIES, Registry
 
 
 def extra_of(field: FieldInfo) -> dict[str, Any]:
+    """What `number` or `choice` noted on a field for its widget."""
     return field.json_schema_extra if isinstance(field.json_schema_extra, dict) else {}
 
 
-def names_of(field: FieldInfo) -> dict[str, str]:
+def registry_of(field: FieldInfo) -> Registry[Any] | None:
+    """The parts that a field chooses among, if it names a part."""
+    return REGISTRIES.get(extra_of(field).get("kind", ""))
+
+
+def range_of(field: FieldInfo) -> tuple[float, float]:
+    """The least and the largest value of a field made by `number`."""
+    return field.metadata[0].ge, field.metadata[1].le
+
+
+def is_whole(field: FieldInfo) -> bool:
+    """Whether a field takes only whole numbers."""
+    return int in (field.annotation, *get_args(field.annotation))
+
+
+def names_of(field: FieldInfo) -> dict[Any, str]:
     """The values that a choice can take, each with its label."""
-    extra = extra_of(field)
+    if (registry := registry_of(field)) is not None:
+        return {name: part.label for name, part in registry.items()}
     literals = [part for part in (field.annotation, *get_args(field.annotation)) if get_origin(part) is Literal]
-    names = extra.get("names", {})
-    own = {value: names.get(value, value.capitalize()) for value in (get_args(literals[0]) if literals else names)}
-    return own | {name: f"Yours: {name}" for name in REGISTERED.get(extra.get("kind", ""), ())}
+    names = extra_of(field).get("names", {})
+    return {
+        value: names.get(value, str(value).capitalize()) for value in (get_args(literals[0]) if literals else names)
+    }
 
 
 class Config(BaseModel):
+    """A frozen, validated group of settings.
+
+    Subclass it to give your own part its settings, and declare each with `number` or `choice`. A value that is
+    out of range, or a name that is not a setting, raises `ValueError`.
+
+    Example:
+        >>> class Ghost(Config):
+        ...     shift: int = number(3, "Shift (px)", 1, 16, "How far the ghost lies to the right.", step=1)
+        >>> Ghost().replace(shift=5)
+        Ghost(shift=5)
+    """
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     @field_validator("*")
     @classmethod
-    def _known(cls, value: Any, info: ValidationInfo) -> Any:
-        field = cls.model_fields[info.field_name or ""]
-        if (kind := extra_of(field).get("kind")) and value not in names_of(field):
-            raise ValueError(
-                f"{value[:40]!r} is not one of {', '.join(names_of(field))}. If it is your own {kind}, register it "
-                f"first: invenc.register.{kind}, or --plugin FILE.py"
-            )
-        return value
+    def _registered(cls, value: Any, info: ValidationInfo) -> Any:
+        registry = registry_of(cls.model_fields[info.field_name or ""])
+        return value if registry is None else registry[value].name
 
     def replace(self, **changes: Any) -> Self:
-        """A validated copy with these fields changed."""
+        """Return a copy with some settings changed.
+
+        Args:
+            **changes: The new values, by the settings' names.
+        """
         return self.with_values(changes)
 
     def with_values(self, changes: Mapping[str, Any]) -> Self:
-        """Like `replace`, but a name may reach into a nested config: `{"model.k": 3}`."""
-        fields = self.model_dump()
-        for path, value in changes.items():
-            *parents, name = path.split(".")
-            section = fields
-            for parent in parents:
-                section = section.get(parent)  # type: ignore[assignment]
-                if not isinstance(section, dict):
-                    raise ValueError(f"There is no setting {path!r}.")
-            section[name] = value.model_dump() if isinstance(value, Config) else copy(value)
-        return type(self).model_validate(fields)
+        """Return a copy with some settings changed, in this config or in the configs inside it.
+
+        Args:
+            changes: The new values, by dotted path, such as `{"model.k": 3}`.
+        """
+        return type(self).model_validate(_changed(self, changes))
+
+    def declared(self) -> Mapping[str, FieldInfo]:
+        """Return each setting's declaration, by name: its label, help, default and range."""
+        return type(self).model_fields
 
     def unused(self) -> dict[str, str]:
-        """The fields that have no effect given the others, each with the reason."""
+        """Return the settings that have no effect given the others, each with the reason."""
         return {}
+
+    def _kept(self, changes: Mapping[str, Any]) -> dict[str, Any]:
+        """The values that still mean the same after `changes`."""
+        return dict(self)
+
+
+def _changed(section: Any, changes: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """The values of a config or a dict after `changes`. Inner configs that do not change need no new validation."""
+    if not isinstance(section, Config | dict):
+        raise ValueError(f"There is no setting {prefix + next(iter(changes))!r}.")
+    values = section._kept(changes) if isinstance(section, Config) else dict(section)
+    inner: dict[str, dict[str, Any]] = {}
+    for path, value in changes.items():
+        name, dot, rest = path.partition(".")
+        if dot:
+            inner.setdefault(name, {})[rest] = value
+        else:
+            values[name] = value
+            inner.pop(name, None)
+    return values | {name: _changed(values.get(name), each, f"{prefix}{name}.") for name, each in inner.items()}
 
 
 def number(default: float | None, label: str, low: float, high: float, about: str, step: float | None = None) -> Any:
-    """A bounded number. Its slider moves by `step`, or logarithmically if there is none."""
+    """Declare a setting that is a number. The dashboard shows it as a slider.
+
+    Args:
+        default: Its value unless one is given. None, for a field typed `float | None`, is shown as "automatic".
+        label: Its name on a page.
+        low: The least value allowed.
+        high: The largest value allowed.
+        about: One sentence of help.
+        step: How far the slider moves at a time. Without it the slider is logarithmic, unless the range reaches
+            below 0, or starts at 0 and the default is at least a tenth of `high`.
+
+    Returns:
+        The field, to assign in the body of a `Config`.
+    """
     return Field(default, title=label, description=about, ge=low, le=high, json_schema_extra={"step": step})
 
 
 def choice(default: Any, label: str, about: str, names: Mapping[str, str] | None = None, kind: str = "") -> Any:
-    """One of a `Literal`'s values, or a switch. `names` says how to show values that need it.
+    """Declare a setting that is a list of options (typed as a `Literal`) or a switch (typed `bool`).
 
-    With a `kind`, the field is a string: one of `names`, or a registered name of that kind.
+    Args:
+        default: Its value unless one is given.
+        label: Its name on a page.
+        about: One sentence of help.
+        names: How to show each option that is not just its value with a capital letter.
+        kind: For a `str` that names a registered part, the kind of that part, such as "operator".
+
+    Returns:
+        The field, to assign in the body of a `Config`.
+
+    Example:
+        >>> class Ghost(Config):
+        ...     side: Literal["left", "right"] = choice("right", "Side", "Where the ghost lies.")
+        >>> Ghost(side="left").side
+        'left'
     """
     return Field(default, title=label, description=about, json_schema_extra={"names": dict(names or {}), "kind": kind})
 
 
 def explain(error: BaseException) -> str:
-    """One line that names the cause of an error."""
+    """Put the cause of an error into one line that a user can read.
+
+    Args:
+        error: Any exception. One from a config names each setting that was wrong.
+
+    Returns:
+        The line, with no traceback.
+    """
     if isinstance(error, ValidationError):
         causes = []
         for detail in error.errors():

@@ -7,7 +7,8 @@ from pydantic import Field
 
 from invenc.config import limits
 from invenc.config.base import Config, choice, number
-from invenc.config.model import FAMILIES, ModelConfig
+from invenc.config.model import ModelConfig
+from invenc.config.parts.families import FAMILIES
 from invenc.config.problem import ProblemConfig
 from invenc.config.representer import RepresenterConfig
 from invenc.config.restore import RestoreConfig
@@ -55,7 +56,7 @@ class RegulariseConfig(Config):
 
 class TwinConfig(Config):
     on: bool = choice(False, "Train a second model", "It sees the same batches as the first.")
-    family: str = choice("untied", "Second model's family", "Everything else is as in the first.", FAMILIES, "layer")
+    family: str = choice("untied", "Second model's family", "Everything else is as in the first.", kind=FAMILIES.kind)
 
     def unused(self) -> dict[str, str]:
         return {} if self.on else {"family": "No second model is being trained."}
@@ -75,7 +76,10 @@ class PrincipalConfig(Config):
         {"nested": "Nested objective", "masked": "Masked gradients"},
     )
     family: Literal["tied", "untied", "orthogonal"] = choice(
-        "tied", "Weight family", "How the linear decoder is tied to the encoder.", FAMILIES
+        "tied",
+        "Weight family",
+        "How the linear decoder is tied to the encoder.",
+        {name: each.label for name, each in FAMILIES.items()},
     )
     count: int = number(8, "Vectors", 2, 16, "How many leading vectors to learn and show.", step=1)
     rank: int = number(8, "Truncation K", 1, 16, "How many vectors the reconstruction uses.", step=1)

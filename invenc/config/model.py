@@ -2,24 +2,17 @@
 
 from typing import Literal
 
-from invenc.config.base import REGISTERED, Config, choice, number
+from invenc.config.base import choice, number
 from invenc.config.layout import Layout
+from invenc.config.parts.activations import ACTIVATIONS
+from invenc.config.parts.families import FAMILIES
+from invenc.config.with_parts import WithParts
 
-FAMILIES = {
-    "untied": "AE: untied",
-    "tied": "PIE: tied",
-    "orthogonal": "IE: orthogonal",
-    "resolvent": "IRE: resolvent",
-    "hybrid": "PIE-IRE: hybrid",
-    "bounded": "Bounded singular values",
-    "residual": "Residual blocks",
-    "flow": "Affine-coupling flow",
-}
 MAX_CHANNELS = 64
 LAID_OUT = ("depth", "width", "bottleneck", "kernel_size", "patch_size")
 
 
-class ModelConfig(Config):
+class ModelConfig(WithParts):
     family: str = choice(
         "tied",
         "Weight family",
@@ -27,8 +20,7 @@ class ModelConfig(Config):
         "orthogonal W (IE), or by inverting W = I − U/λ (IRE). The hybrid has tied ends and resolvents between. "
         "Bounded weights are kept as their SVD, residual blocks are nonlinear resolvents, and a flow changes one "
         "part of the signal by a function of the other.",
-        FAMILIES,
-        "layer",
+        kind=FAMILIES.kind,
     )
     layer: Literal["conv", "patch", "dense"] = choice(
         "conv",
@@ -57,14 +49,7 @@ class ModelConfig(Config):
         "bicelu",
         "Activation",
         "An invertible nonlinearity whose slope stays between 1/k and k.",
-        {
-            "bicelu": "BiCELU",
-            "bielu": "BiELU",
-            "birelu": "BiReLU",
-            "spline": "Learned spline",
-            "identity": "None (linear)",
-        },
-        "activation",
+        kind=ACTIVATIONS.kind,
     )
     k: float = number(2.0, "Lipschitz constant k", 1, 8, "The steepest slope; 1 is linear.", step=0.1)
     beta: float = number(0.5, "Softness β", 0.02, 4, "How wide BiCELU's bend is.")
@@ -125,9 +110,9 @@ class ModelConfig(Config):
     @property
     def square(self) -> bool:
         """Whether every layer keeps the size of its input."""
-        own = REGISTERED["layer"].get(self.family)
+        own = FAMILIES[self.family]
         turning = self.family == "orthogonal" and self.layer == "conv"
-        return turning or self.family in ("resolvent", "bounded", "residual", "flow") or bool(own and own.square)
+        return turning or self.family in ("resolvent", "bounded", "residual", "flow") or own.square
 
     @property
     def can_narrow(self) -> bool:
@@ -148,7 +133,7 @@ class ModelConfig(Config):
     def unused(self) -> dict[str, str]:
         single = self.layer_count == 1
         linear = self.activation == "identity" or single
-        own = self.family not in FAMILIES
+        own = not FAMILIES[self.family].built_in
         rules = [
             (single, ("activation",), "One layer has nothing hidden."),
             (single and not self.square, ("width",), "One layer has nothing hidden."),
@@ -156,7 +141,7 @@ class ModelConfig(Config):
             (self.layer != "conv" or own, ("kernel_size",), "Only the built-in convolutions have a kernel."),
             (self.layer != "patch", ("patch_size",), "Only patch layers cut the image."),
             (self.activation != "bicelu", ("beta",), "Only BiCELU has a β."),
-            (self.activation in REGISTERED["activation"], ("learnable",), "Your activation decides that."),
+            (not ACTIVATIONS[self.activation].built_in, ("learnable",), "Your activation decides that."),
             (self.activation == "spline", ("learnable",), "A spline learns its whole shape, within k."),
             (linear, ("k", "beta", "learnable"), "This model has no activation."),
             (self.has_blocks, ("activation", "k", "beta", "learnable", "bias"), "Each block has its own."),

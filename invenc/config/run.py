@@ -6,12 +6,14 @@ from pydantic import Field, model_validator
 
 from invenc.config.base import Config, choice, number
 from invenc.config.model import MAX_CHANNELS, ModelConfig
+from invenc.config.parts.losses import LOSSES
 from invenc.config.problem import ProblemConfig
+from invenc.config.with_parts import WithParts
 
 LAYOUT_FAMILIES = ("untied", "tied", "orthogonal", "resolvent", "hybrid")
 
 
-class TrainConfig(Config):
+class TrainConfig(WithParts):
     objective: Literal["direct", "round_trip", "reconstruct", "classify", "generate"] = choice(
         "direct",
         "Objective",
@@ -25,13 +27,7 @@ class TrainConfig(Config):
             "generate": "Classify and generate",
         },
     )
-    loss: str = choice(
-        "mse",
-        "Loss",
-        "How an error is scored.",
-        {"mse": "Mean squared", "absolute": "Absolute", "logcosh": "Log-cosh"},
-        "loss",
-    )
+    loss: str = choice("mse", "Loss", "How an error is scored.", kind=LOSSES.kind)
     loss_beta: float = number(6, "Log-cosh β", 0.1, 100, "Errors past 1/β count linearly.")
     label_loss: Literal["cross_entropy", "binary", "binary_logits"] = Field(
         "cross_entropy", description="The thesis scores each class by itself: its probability, or its score's sigmoid."
@@ -76,7 +72,7 @@ class TrainConfig(Config):
         return self.objective in ("classify", "generate")
 
     def unused(self) -> dict[str, str]:
-        return {} if self.loss == "logcosh" else {"loss_beta": "Only the log-cosh loss has a β."}
+        return {} if "loss_beta" in LOSSES[self.loss].uses else {"loss_beta": "Only the log-cosh loss has a β."}
 
 
 class Conflict(NamedTuple):
@@ -103,7 +99,7 @@ def conflicts(problem: ProblemConfig, model: ModelConfig, train: TrainConfig) ->
             "A layout with a head needs labels, or patch layers and the objective 'direct'.",
         ),
         (
-            model.family == "resolvent" and supervised and problem.operator.kind == "downsample" and not model.latent,
+            model.family == "resolvent" and supervised and problem.operator.cell > 1 and not model.latent,
             ("model.family", "train.objective"),
             "A resolvent is square, so it cannot down-sample. The hybrid can, and so can a latent z.",
         ),

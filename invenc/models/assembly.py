@@ -10,16 +10,18 @@ import torch
 from invenc import nn
 from invenc._tensors import Shape
 from invenc.config import ModelConfig
-from invenc.config.base import REGISTERED
+from invenc.config.parts.activations import ACTIVATIONS
+from invenc.config.parts.families import FAMILIES
+from invenc.config.registry import Part
 from invenc.models.plan import Plan
 from invenc.nn.activations.softmax import Form
 from invenc.nn.weights.initialisation import Init
 
 
-def _own(kind: str, name: str, *arguments: object) -> nn.Reversible:
-    layer = REGISTERED[kind][name].build(*arguments)
+def _own(part: Part, config: ModelConfig, *arguments: object) -> nn.Reversible:
+    layer = part.build(*arguments, config.settings_for(part))
     if not isinstance(layer, nn.Reversible):
-        raise ValueError(f"The {kind} {name!r} must give an invenc.nn.Reversible, not {type(layer).__name__}.")
+        raise ValueError(f"{part.name!r} must give an invenc.nn.Reversible, not {type(layer).__name__}.")
     return layer
 
 
@@ -35,7 +37,7 @@ def activation(config: ModelConfig) -> nn.Reversible | None:
             return nn.BiSpline(config.k)
         case "identity":
             return None
-    return _own("activation", config.activation, config.k)
+    return _own(ACTIVATIONS[config.activation], config, config.k)
 
 
 def simplex(config: ModelConfig, classes: int) -> nn.Reversible:
@@ -90,8 +92,8 @@ class Builder:
     def layer(self, index: int, family: str, before: Shape, after: Shape) -> nn.Reversible:
         plan, config = self.plan, self.config
         size, kernel = plan.features(before), config.kernel_size if len(before) == 3 else None
-        if family in REGISTERED["layer"]:
-            layer = _own("layer", family, before, after, self.generator)
+        if not FAMILIES[family].built_in:
+            layer = _own(FAMILIES[family], config, before, after, self.generator)
             if (given := tuple(layer.output_shape(before))) != after:
                 raise ValueError(f"The layer {family!r} must map {before} to {after}, but its output_shape is {given}.")
             return layer

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from invenc._files import replacing
 from invenc.config import Config, ModelConfig, RunConfig, explain, limits
-from invenc.config.model import FAMILIES
+from invenc.config.parts.families import FAMILIES
 from invenc.models.classifier import build
 from invenc.models.encoder import Encoder
 from invenc.models.layout_plan import make_plan
@@ -87,7 +87,7 @@ def load(path: str | Path, limit: int = limits.MODEL_WEIGHTS) -> Encoder:
     try:
         plan = make_plan(header.model, header.x_shape, header.y_shape, len(header.classes))
         plan.require_within(weights=limit)
-        if header.model.family in FAMILIES and plan.weight_count > 2 * sum(
+        if FAMILIES[header.model.family].built_in and plan.weight_count > 2 * sum(
             tensor.numel() for tensor in tensors.values()
         ):
             raise ValueError("it is damaged: its weights are not those of the model that its header describes.")

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from invenc._tensors import as_tensor
+from invenc._tensors import Shape, as_tensor
 from invenc.config import limits
-from invenc.operators.dense import Matrix
+from invenc.operators.dense import Matrix, Separable
 
 
 class Fredholm(Matrix):
@@ -63,3 +63,10 @@ def phillips(size: int) -> FredholmProblem:
 def deriv2(size: int) -> FredholmProblem:
     """The Green's function of the second derivative, with f(t) = t: mildly ill-posed."""
     return _problem(Fredholm(lambda s, t: torch.minimum(s, t) * (torch.maximum(s, t) - 1), size), torch.clone)
+
+
+def along_rows(problem: Callable[[int], FredholmProblem], shape: Shape) -> Separable:
+    """A test problem's operator on each row of an image, scaled to norm 1 like a blur."""
+    row = problem(shape[1]).operator
+    # deriv2's kernel is negative throughout; a measured intensity should not be.
+    return Separable(torch.eye(shape[0]), row.matrix().abs() / row.norm())

@@ -11,7 +11,7 @@ from invenc import nn
 from invenc._tensors import TensorLike, as_tensor, sent
 from invenc.analysis import gramian
 from invenc.config import TrainConfig
-from invenc.config.base import REGISTERED
+from invenc.config.parts.losses import LOSSES
 from invenc.models import Classifier, Encoder
 from invenc.nn.layers.latent import gaussian_kl, gaussian_sample
 from invenc.nn.numerics.custom_gradients import with_known_slope
@@ -58,18 +58,26 @@ def weight_penalty(model: torch.nn.Module) -> Tensor:
     return torch.stack([parameter.norm() for parameter in model.parameters()]).sum()
 
 
+def squared_cost(estimate: Tensor, target: Tensor, _: TrainConfig) -> Tensor:
+    return functional.mse_loss(estimate, target)
+
+
+def absolute_cost(estimate: Tensor, target: Tensor, _: TrainConfig) -> Tensor:
+    return functional.l1_loss(estimate, target)
+
+
+def log_cosh_cost(estimate: Tensor, target: Tensor, config: TrainConfig) -> Tensor:
+    return log_cosh(estimate - target, config.loss_beta).mean()
+
+
 def _cost(config: TrainConfig) -> Callable[[Tensor, Tensor], Tensor]:
-    if own := REGISTERED["loss"].get(config.loss):
-        return own.build
-    if config.loss == "logcosh":
-        return lambda estimate, target: log_cosh(estimate - target, config.loss_beta).mean()
-    return functional.mse_loss if config.loss == "mse" else functional.l1_loss
+    return lambda estimate, target: LOSSES[config.loss].build(estimate, target, config)
 
 
 def _nested(model: Encoder, x: Tensor, code: Tensor, config: TrainConfig, generator: torch.Generator) -> Tensor:
     """The mean, over every prefix of the code, of the cost of rebuilding x from that prefix alone."""
     size = code.shape[1]
-    if model.config.depth > 1 or config.loss != "mse":  # No closed form: draw one prefix an image.
+    if model.config.depth > 1 or not LOSSES[config.loss].quadratic:  # No closed form: draw one prefix an image.
         kept = sent(torch.arange(size) <= torch.randint(size, (len(code), 1), generator=generator), code)
         return _cost(config)(model.inverse(code * kept), x)
     # With an affine decoder, dropping unit i adds zᵢdᵢ to the residual, and a share i/size of prefixes do.

@@ -6,34 +6,34 @@ from typing import Any
 
 from invenc import __version__
 from invenc.config import Config, Layout, OperatorConfig, ProblemConfig, RepresenterConfig, RestoreConfig, RunConfig
-from invenc.config.base import REGISTERED
 from invenc.config.dashboard import GenerateConfig, RegulariseConfig
 from invenc.config.problem import BUILT_IN_DATA
+from invenc.config.registry import REGISTRIES
 from invenc.training import Snapshot
 
 FORMAT_VERSION = 1
 
 
-def _differences(config: Config, default: Config, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for name in type(config).model_fields:
-        value = getattr(config, name)
+def _differences(config: Config, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in config:
         if isinstance(value, OperatorConfig):
             yield prefix + name, value.model_dump(exclude=set(value.unused()))
         elif isinstance(value, Layout):
             yield prefix + name, value.model_dump(exclude_defaults=True)
         elif isinstance(value, Config):
-            yield from _differences(value, getattr(default, name), f"{prefix}{name}.")
-        elif value != getattr(default, name):
+            yield from _differences(value, f"{prefix}{name}.")
+        elif value != config.declared()[name].default:
             yield prefix + name, value
 
 
 def _literal(config: Config) -> str:
-    lines = "".join(f"    {path!r}: {value!r},\n" for path, value in _differences(config, type(config)()))
+    lines = "".join(f"    {path!r}: {value!r},\n" for path, value in _differences(config))
     return f"{type(config).__name__}()" + (f".with_values({{\n{lines}}})" if lines else "")
 
 
 def _script(purpose: str, imports: str, body: str) -> str:
-    if own := [name for names in REGISTERED.values() for name in names if repr(name) in body]:
+    plugged_in = (name for registry in REGISTRIES.values() for name, part in registry.items() if not part.built_in)
+    if own := [name for name in plugged_in if repr(name) in body or f"'{name}:" in body]:
         imports += f"\n\n# Import the code that registers {', '.join(own)} here."
     return (
         f'"""{purpose}\n\nExported by invenc {__version__}, format_version {FORMAT_VERSION}. '

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from invenc.config.model import FAMILIES
+from invenc.config.parts.families import FAMILIES
 from invenc.models import Encoder
 from invenc.workflows.deconvolve import Progress
 
@@ -20,7 +20,7 @@ def _mirrored(count: int, side: int, start: int) -> Tensor:
 def _geometry(model: Encoder, trained_side: int, image_side: int) -> tuple[int, int, int]:
     """A tile's side, the rim that is thrown away because it wraps round, and the width of the cross-fade."""
     config = model.config
-    if config.layer != "conv" or config.diagonal != "none" or config.family not in FAMILIES:
+    if config.layer != "conv" or config.diagonal != "none" or not FAMILIES[config.family].built_in:
         return trained_side, trained_side // 4, trained_side // 4
     reach = config.kernel_size // 2 + (config.inner_depth if config.family == "flow" else 1)
     if config.family == "bounded":  # Its kernel is as large as the images that it was trained on.

@@ -9,7 +9,7 @@ from torch.testing import assert_close
 
 from invenc import analysis, data, nn, operators, solvers
 from invenc.config import ModelConfig
-from invenc.config.model import FAMILIES
+from invenc.config.parts.families import FAMILIES
 from invenc.models import Encoder
 
 BLUR = operators.Blur(operators.kernels.gaussian(0.8), (8, 8))

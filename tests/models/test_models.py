@@ -11,7 +11,7 @@ from torch.testing import assert_close
 import invenc
 from invenc import models
 from invenc.config import ModelConfig, RunConfig
-from invenc.config.model import FAMILIES
+from invenc.config.parts.families import FAMILIES
 from invenc.models import Encoder
 from invenc.training import Trainer
 

@@ -18,7 +18,7 @@ from invenc.app.widgets.controls import Control
 from invenc.app.widgets.layout import CARD, Card, Tiles, bar, cards, column, grid, words
 from invenc.config import ProblemConfig
 from invenc.config.dashboard import DashboardConfig
-from invenc.config.model import FAMILIES
+from invenc.config.parts.families import FAMILIES
 from invenc.models import Encoder
 from invenc.plots import diagram
 from invenc.plots.base import round_up
@@ -149,7 +149,7 @@ def _figures(snapshots: tuple[Snapshot, ...], reference: Baselines | None) -> li
         best = "your pairs, as given" if reference.psnr_tikhonov is None else f"Tikhonov {reference.psnr_tikhonov:.1f}"
         against = f"input {as_is}, {best}"
     paired = snapshots[0].config.problem.operator.kind == "unknown"
-    families = " | ".join(FAMILIES.get(name := snapshot.config.model.family, name) for snapshot in snapshots)
+    families = " | ".join(FAMILIES[snapshot.config.model.family].label for snapshot in snapshots)
     exactness = " | ".join(_round_trip_note(snapshot.model) for snapshot in snapshots)
     note = "against measured y" if paired else "against noise-free y"
     forward = tile("Held-out PSNR of ŷ (dB)", lambda s: s.latest.psnr_y, "{:.2f}", note)

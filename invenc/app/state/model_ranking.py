@@ -10,7 +10,7 @@ from invenc.app.state.archive import Trained
 from invenc.app.state.datasets import problem_for
 from invenc.app.state.settings import FIELDS, value_at
 from invenc.config import ProblemConfig, explain
-from invenc.config.model import FAMILIES
+from invenc.config.parts.families import FAMILIES
 from invenc.problems import baselines
 from invenc.problems.baselines import enlarged
 from invenc.training.trainer import WATCHED_IMAGES
@@ -60,7 +60,7 @@ def describe(trained: Trained, present: Trained) -> str:
         and path not in ("model.family", "train.steps")
     ]
     listed = [*changed[:NAMED_SETTINGS], *["…"] * (len(changed) > NAMED_SETTINGS)]
-    return ", ".join([FAMILIES.get(family, family), trained.opened or f"step {trained.step:,}", *listed])
+    return ", ".join([FAMILIES[family].label, trained.opened or f"step {trained.step:,}", *listed])
 
 
 class Ranking:

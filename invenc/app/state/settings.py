@@ -32,15 +32,15 @@ CAPS = {"problem.patch": 64, "train.steps": 50_000, "restore.steps": 500}
 FOLLOW_ARCHITECTURE = {"model.width": None, "model.bottleneck": 0, "model.init": None, "train.rate": None}
 
 
-def _fields(config: type[Config], prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
-    for name, field in config.model_fields.items():
+def _fields(config: Config, prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
+    for name, field in config.declared().items():
         if isinstance(field.default, Config):
-            yield from _fields(type(field.default), f"{prefix}{name}.")
+            yield from _fields(getattr(config, name), f"{prefix}{name}.")
         elif prefix + name not in SERVER_SIDE:
             yield prefix + name, field
 
 
-FIELDS = dict(_fields(DashboardConfig))
+FIELDS = dict(_fields(DEFAULTS))
 
 
 def value_at(config: Config, path: str) -> Any:

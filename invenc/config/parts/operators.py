@@ -1,0 +1,128 @@
+"""The built-in forward operators."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+import invenc
+from invenc.config import limits
+from invenc.config.base import Config, choice, number
+from invenc.config.registry import Part, Registry, on_first_use
+
+
+@dataclass(frozen=True, eq=False)
+class OperatorPart(Part):
+    """`build((height, width), settings)` gives the `Operator` for images of that size.
+
+    Attributes:
+        kernel: For a blur, gives its kernel from its settings. A blur reaches past the picture's edges, and commutes
+            with shifts, so that a large image can be restored in tiles.
+        cell: Gives the side of the square of x that becomes one pixel of y, from the settings.
+        known: False where no operator is known, so that nothing can be simulated.
+        listed: False if it is chosen by bringing a file, and not from a list.
+        exercise: True if it stands for no real instrument, so that no user's image was measured by it.
+    """
+
+    kernel: Callable[[Any], Any] | None = None
+    cell: Callable[[Any], int] = lambda settings: 1
+    known: bool = True
+    listed: bool = True
+    exercise: bool = False
+
+
+class BlurSettings(Config):
+    boundary: Literal["circular", "reflect"] = choice(
+        "circular", "Boundary", "What the blur finds past the edge: the far side, or a mirror image."
+    )
+
+
+class BoxSettings(BlurSettings):
+    size: int = number(3, "Box side (px)", 1, 31, "Side of the square that is averaged.", step=1)
+
+
+class GaussianSettings(BlurSettings):
+    sigma: float = number(1.5, "Blur width σ (px)", 0.1, 16, "Standard deviation of the blur.", step=0.1)
+
+
+class MotionSettings(BlurSettings):
+    length: float = number(9, "Streak length (px)", 1, 63, "How far the camera moved.", step=1)
+    angle: float = number(30, "Streak angle (°)", -180, 180, "Anticlockwise from the horizontal.", step=5)
+
+
+class RoundSettings(BlurSettings):
+    radius: float = number(2, "Radius (px)", 0.5, 24, "Of the disc, or of the Airy pattern's first dark ring.", 0.5)
+
+
+class KernelSettings(BlurSettings):
+    kernel: tuple[tuple[float, ...], ...] | None = Field(None, description="The kernel, as rows of numbers.")
+
+    @model_validator(mode="after")
+    def _rectangular(self) -> Self:
+        if not self.kernel or len({len(row) for row in self.kernel}) != 1 or not self.kernel[0]:
+            raise ValueError("The operator 'kernel' needs `kernel`: rows of numbers, all equally long.")
+        limits.require_kernel(max(len(self.kernel), len(self.kernel[0])))
+        return self
+
+
+class DownsampleSettings(Config):
+    factor: int = number(2, "Down-sampling factor", 2, 8, "Side of the cell that becomes one pixel.", step=1)
+
+
+class MaskSettings(Config):
+    keep: float = number(0.5, "Share of pixels kept", 0.05, 1, "The rest read as zero.", step=0.05)
+
+
+def _blur(name: str, label: str, about: str, settings: type[Config], kernel: Any, listed: bool = True) -> OperatorPart:
+    def build(shape: tuple[int, int], given: BlurSettings) -> "invenc.operators.Operator":
+        return invenc.operators.Blur(kernel(given), shape, given.boundary)
+
+    return OperatorPart(name, label, about, build, settings, kernel=kernel, listed=listed)
+
+
+def _kernel(name: str, *fields: str) -> Callable[[Config], Any]:
+    return lambda given: getattr(invenc.operators.kernels, name)(*(getattr(given, field) for field in fields))
+
+
+def _fredholm(name: str, about: str) -> OperatorPart:
+    def build(shape: tuple[int, int], _: Config) -> "invenc.operators.Operator":
+        return on_first_use("operators.fredholm:along_rows")(getattr(invenc.operators, name), shape)
+
+    return OperatorPart(name, f"Fredholm: {name}, along rows", about, build, exercise=True)
+
+
+def _unknown(*_: object) -> None:
+    raise ValueError("The operator is unknown, so the data must be pairs: name their measurements too.")
+
+
+OPERATORS = Registry(
+    "operator",
+    _blur("box", "Box blur", "The mean over a square.", BoxSettings, _kernel("box", "size")),
+    _blur("gaussian", "Gaussian blur", "A bell-shaped blur.", GaussianSettings, _kernel("gaussian", "sigma")),
+    _blur("motion", "Motion blur", "A straight streak.", MotionSettings, _kernel("motion", "length", "angle")),
+    _blur("disc", "Disc blur (defocus)", "A lens that is out of focus.", RoundSettings, _kernel("disc", "radius")),
+    _blur("airy", "Airy blur (diffraction)", "A perfect round lens.", RoundSettings, _kernel("airy", "radius")),
+    _blur("kernel", "Blur by your kernel", "A blur that you measured.", KernelSettings, lambda own: own.kernel, False),
+    OperatorPart(
+        "downsample",
+        "Down-sampling",
+        "The mean of each square cell, as a coarser sensor would see it.",
+        lambda shape, given: invenc.operators.Downsample(given.factor, shape),
+        DownsampleSettings,
+        cell=lambda given: given.factor,
+    ),
+    OperatorPart(
+        "mask",
+        "Missing pixels",
+        "Pixels are lost at random, always the same ones.",
+        lambda shape, given: invenc.operators.Mask.random(shape, given.keep),
+        MaskSettings,
+        exercise=True,
+    ),
+    OperatorPart("identity", "Identity (noise only)", "y is x.", lambda shape, _: invenc.operators.Identity(shape)),
+    _fredholm("shaw", "Light through a slit: severely ill-posed."),
+    _fredholm("phillips", "A wide, smooth blur: moderately ill-posed."),
+    _fredholm("deriv2", "Integrating twice: mildly ill-posed."),
+    OperatorPart("unknown", "Unknown: the data are pairs", "Each x brings its y.", _unknown, known=False, listed=False),
+)
