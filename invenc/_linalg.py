@@ -104,8 +104,10 @@ def idct(coefficients: Tensor) -> Tensor:
 
 
 def dct2(x: Tensor) -> Tensor:
+    """Orthonormal DCT-II along the last two axes."""
     return dct(dct(x.mT).mT)
 
 
 def idct2(coefficients: Tensor) -> Tensor:
+    """The inverse of `dct2`."""
     return idct(idct(coefficients.mT).mT)

@@ -23,28 +23,31 @@ def as_tensor(value: TensorLike) -> Tensor:
 
 
 def is_remote(value: Tensor) -> bool:
-    """Whether looking at its values would make the processor wait for a device. Training steps then must not."""
+    """Whether the tensor is on a device such as a GPU, so that reading its values means waiting for it."""
     return value.device.type != HOST
 
 
 def sent(value: Tensor, like: Tensor) -> Tensor:
-    """A tensor made on the processor, such as a random draw, on the device of `like` without waiting for it."""
+    """Move a tensor made on the processor, such as a random draw, to the device of `like` without waiting."""
     return value.to(like.device, non_blocking=value.is_cpu)
 
 
 def require_finite(value: Tensor, name: str) -> Tensor:
+    """Return `value`, or raise a `ValueError` that calls it `name` if it holds NaN or infinity."""
     if not value.is_meta and not torch.isfinite(value).all():
         raise ValueError(f"{name} holds NaN or infinite values: replace or mask them first.")
     return value
 
 
 def require_trailing(value: Tensor, shape: Shape, name: str) -> Tensor:
+    """Return `value`, or raise a `ValueError` that calls it `name` if its last axes are not `shape`."""
     if tuple(value.shape[-len(shape) :]) != shape:
         raise ValueError(f"{name} has shape {tuple(value.shape)}, but must end in {shape}.")
     return value
 
 
 def as_generator(generator: torch.Generator | int | None) -> torch.Generator | None:
+    """Turn a seed into a generator, and pass anything else through."""
     return torch.Generator().manual_seed(generator) if isinstance(generator, int) else generator
 
 
@@ -56,6 +59,7 @@ class Constant:
         self._copies: dict[tuple[torch.device, torch.dtype], Tensor] = {}
 
     def like(self, other: Tensor) -> Tensor:
+        """The tensor on the device of `other`, and in its precision unless it holds integers."""
         dtype = self.value.dtype
         if self.value.is_complex():
             dtype = other.dtype.to_complex()

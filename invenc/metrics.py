@@ -1,4 +1,4 @@
-"""Scores. Images are `(..., C, H, W)` or `(H, W)`, and nothing is clipped."""
+"""Scores of an estimate against the truth. Images are `(..., C, H, W)` or `(H, W)`, and nothing is clipped."""
 
 import math
 
@@ -19,10 +19,23 @@ def _pair(estimate: TensorLike, truth: TensorLike, peak: float | None = None) ->
 
 
 def psnr(estimate: TensorLike, truth: TensorLike, peak: float = 1.0, per_image: bool = False) -> float:
-    """Peak signal-to-noise ratio in dB, from one pooled MSE, or the mean over images if `per_image`.
+    """Compute the peak signal-to-noise ratio (PSNR): 10 log₁₀(peak² / MSE), for the mean squared error MSE.
 
-    >>> round(psnr([0.1, 0.6], [0.0, 0.5]), 6)
-    20.0
+    Args:
+        estimate: The image or images to score.
+        truth: The true ones, of the same shape.
+        peak: The value of white: 1 on the 0-1 scale, and 255 for 8-bit integers.
+        per_image: Whether to take the mean of each image's PSNR. By default one MSE is pooled over all of them.
+
+    Returns:
+        The PSNR in decibels. Higher is better, and equal images score ∞.
+
+    Raises:
+        ValueError: If the shapes differ, or if unsigned integers come without their `peak`.
+
+    Example:
+        >>> round(psnr([0.1, 0.6], [0.0, 0.5]), 6)
+        20.0
     """
     first, second = _pair(estimate, truth, peak)
     squares = (first - second).square()
@@ -31,24 +44,60 @@ def psnr(estimate: TensorLike, truth: TensorLike, peak: float = 1.0, per_image: 
 
 
 def relative_error(estimate: TensorLike, truth: TensorLike) -> float:
-    """‖estimate − truth‖ / ‖truth‖ over all entries; 0 if they are equal."""
+    """Compute ‖estimate − truth‖ / ‖truth‖ over all entries.
+
+    Args:
+        estimate: The values to score.
+        truth: The true ones, of the same shape.
+
+    Returns:
+        The relative error. It is 0 if the two are equal, even if both are zero.
+
+    Example:
+        >>> relative_error([3.0, 3.0], [3.0, 4.0])
+        0.2
+    """
     first, second = _pair(estimate, truth)
     distance = (first - second).norm()
     return 0.0 if distance == 0 else float(distance / second.norm())
 
 
 def ssim(estimate: TensorLike, truth: TensorLike, peak: float = 1.0, zero_padded: bool = False) -> float:
-    """Mean structural similarity.
+    """Compute the structural similarity (SSIM), which compares the images' local means, contrasts and patterns.
 
-    By default as scikit-image computes it: uniform 7×7 windows inside the image (smaller if the image is),
-    with sample covariances. `zero_padded` gives the thesis's form: an 11×11 Gaussian window of σ = 1.5 at
-    every pixel.
+    In each window it is (2μ₁μ₂ + c₁)(2σ₁₂ + c₂) / ((μ₁² + μ₂² + c₁)(σ₁² + σ₂² + c₂)), with c₁ = (0.01 peak)² and c₂ =
+    (0.03 peak)². By default it is computed as scikit-image does: in uniform 7×7 windows inside the image (smaller ones
+    if the image is smaller), with sample covariances.
+
+    Args:
+        estimate: The image or images to score.
+        truth: The true ones, of the same shape.
+        peak: The value of white: 1 on the 0-1 scale, and 255 for 8-bit integers.
+        zero_padded: Whether to use the form in Aasan's thesis: an 11×11 Gaussian window of σ = 1.5 at every pixel, with
+            zeros past the edges.
+
+    Returns:
+        The mean over all windows, channels and images. Equal images score 1, which is the most.
+
+    Example:
+        >>> round(ssim(torch.eye(8), torch.eye(8)), 6)
+        1.0
     """
     return float(plane_ssims(estimate, truth, peak, zero_padded).mean())
 
 
 def plane_ssims(estimate: TensorLike, truth: TensorLike, peak: float = 1.0, zero_padded: bool = False) -> Tensor:
-    """The `ssim` of each channel of each image."""
+    """Compute the structural similarity of each channel of each image by itself.
+
+    Args:
+        estimate: The image or images to score.
+        truth: The true ones, of the same shape.
+        peak: The value of white.
+        zero_padded: Whether to use the thesis's window, as in `ssim`.
+
+    Returns:
+        A float64 vector with one value for each (H, W) plane, in order. Its mean is `ssim`.
+    """
     first, second = (image.reshape(-1, *image.shape[-2:]) for image in _pair(estimate, truth, peak))
     if zero_padded:
         taps = torch.exp(-((torch.arange(11.0).double() - 5) ** 2) / (2 * 1.5**2))
@@ -77,10 +126,18 @@ def plane_ssims(estimate: TensorLike, truth: TensorLike, peak: float = 1.0, zero
 
 
 def accuracy(scores: TensorLike, labels: TensorLike) -> float:
-    """The share of rows of `scores` (N, classes) whose largest entry is at their label.
+    """Compute the share of examples whose highest score is that of their true class.
 
-    >>> accuracy([[0.9, 0.1], [0.6, 0.4]], [0, 1])
-    0.5
+    Args:
+        scores: One score or probability for each example and class, (N, classes).
+        labels: The index of each example's true class, (N,).
+
+    Returns:
+        A share from 0 to 1.
+
+    Example:
+        >>> accuracy([[0.9, 0.1], [0.6, 0.4]], [0, 1])
+        0.5
     """
     chosen, truth = _pair(as_tensor(scores).argmax(-1), labels)
     return float((chosen == truth).double().mean())

@@ -1,4 +1,22 @@
-"""Reversible layers: each has `forward`, `inverse` and Lipschitz bounds for both."""
+"""Reversible layers: each has `forward`, `inverse`, and Lipschitz bounds for both.
+
+A linear layer is a layer type (`Dense`, `Patch` or `Conv2d`) that holds a `Weight`. The layer type says where the
+weight acts, and the weight says how it is undone:
+
+| Weight | Family | Undone by | Layer types |
+|---|---|---|---|
+| `UntiedWeight` | Autoencoder (AE) | A second weight | All; strided too |
+| `TiedWeight` | Pseudo-invertible encoder (PIE) | Wᵀ | All; strided too |
+| `OrthogonalWeight` | Invertible encoder (IE) | Wᵀ, exactly unless it narrows | `Dense`, `Patch` |
+| `OrthogonalKernel` | Invertible encoder (IE) | Wᵀ, exactly | `Conv2d` |
+| `BoundedWeight` | Bounded | V Σ⁻¹ Uᵀ | `Dense`, `Patch` |
+| `BoundedResponse` | Bounded | The reciprocal response | `Conv2d` |
+| `ResolventWeight` | Invertible resolvent encoder (IRE) | A linear solve, or a series | All |
+
+Layers take tensors or NumPy arrays with any leading batch axes, and answer in the input's device and dtype. They ignore
+autocast and keep their own precision. Under `torch.func` they take plain, slower operations. In your own training loop,
+compute each loss inside `cached`, and call `rebase` now and then, outside it.
+"""
 
 from invenc.nn.activations.bi_lipschitz import BiCELU, BiELU, BiReLU
 from invenc.nn.activations.softmax import DirichletSoftmax, Leads, Softmax

@@ -19,10 +19,20 @@ Layer = TypeVar("Layer", bound=nn.Module)
 
 
 class Reversible(nn.Module, ABC):
-    """A layer with a way back.
+    """The base class of all layers: a torch module that also has a way back, `inverse`.
 
-    Bounds are `(lower, upper)` with lower ‖a − b‖ ≤ ‖f(a) − f(b)‖ ≤ upper ‖a − b‖. In both directions
-    `shape` is that of one input to `forward`; without it the bounds hold for every shape.
+    To write your own, define `forward` and `inverse`. Also override `output_shape` if the layer changes the shape,
+    `exact` if the inverse is only approximate, and the two Lipschitz bounds if you want a certificate.
+
+    Example:
+        >>> class Double(Reversible):
+        ...     def forward(self, x):
+        ...         return 2 * x
+        ...
+        ...     def inverse(self, y):
+        ...         return y / 2
+        >>> Double().log_det(torch.ones(1, 3)).exp().round()
+        tensor([8.])
     """
 
     @property
@@ -31,22 +41,74 @@ class Reversible(nn.Module, ABC):
         return True
 
     @abstractmethod
-    def forward(self, x: TensorLike) -> Tensor: ...
+    def forward(self, x: TensorLike) -> Tensor:
+        """Apply the layer: the encoder's direction. Calling the layer runs this.
+
+        Args:
+            x: One input, or several along leading axes.
+
+        Returns:
+            The output y, in the device and dtype of x.
+        """
 
     @abstractmethod
-    def inverse(self, y: TensorLike) -> Tensor: ...
+    def inverse(self, y: TensorLike) -> Tensor:
+        """Go back from an output to an input: the decoder's direction.
+
+        Args:
+            y: One output, or several along leading axes.
+
+        Returns:
+            The x that `forward` maps to y if the layer is `exact`, and otherwise the layer's estimate of it.
+        """
 
     def lipschitz_bounds(self, shape: InputShape = None) -> Bounds:
+        """Give limits on how much `forward` can shrink and stretch a distance.
+
+        Args:
+            shape: The shape of one input to `forward`, without a batch axis. Without it, the bounds hold for every
+                shape.
+
+        Returns:
+            (lower, upper), with lower ‖a − b‖ ≤ ‖f(a) − f(b)‖ ≤ upper ‖a − b‖ for all a and b. (0, ∞) promises nothing.
+        """
         return 0.0, math.inf
 
     def inverse_lipschitz_bounds(self, shape: InputShape = None) -> Bounds:
+        """Give limits on how much `inverse` can shrink and stretch a distance.
+
+        Args:
+            shape: The shape of one input to `forward`, without a batch axis. Without it, the bounds hold for every
+                shape.
+
+        Returns:
+            (lower, upper), as `lipschitz_bounds` gives them for `forward`.
+        """
         return 0.0, math.inf
 
     def output_shape(self, shape: Shape) -> Shape:
+        """Work out the shape of an output.
+
+        Args:
+            shape: The shape of one input, without a batch axis.
+
+        Returns:
+            The shape of what `forward` makes of it.
+        """
         return shape
 
     def log_det(self, x: TensorLike) -> Tensor:
-        """ln |det J| at each input of a batch (N, ...), for a layer that keeps the number of values."""
+        """Compute ln |det J| for the Jacobian J of `forward`: how much the layer changes a small volume.
+
+        Args:
+            x: A batch of inputs, (N, ...).
+
+        Returns:
+            One value for each input, (N,).
+
+        Raises:
+            ValueError: If the layer does not have as many outputs as inputs.
+        """
         batch = as_tensor(x)
         shape = tuple(batch.shape[1:])
         if math.prod(after := self.output_shape(shape)) != math.prod(shape):
@@ -73,7 +135,7 @@ def _first_parameter(module: nn.Module) -> Tensor | None:
 
 
 def follows_input(method: Callable[[Layer, Tensor], Tensor]) -> Callable[..., Tensor]:
-    """Let a layer take arrays, compute where its parameters are, and answer in the input's device and dtype.
+    """Let a layer's method take arrays, compute where its parameters are, and answer in the input's device and dtype.
 
     Autocast is off inside, because half precision would undo what makes a layer invertible.
     """
@@ -105,7 +167,24 @@ def reciprocal(bounds: Bounds) -> Bounds:
 
 
 class Sequential(Reversible):
-    """Layers applied in order, and undone in reverse order."""
+    """Layers that are applied in order, and undone in reverse order.
+
+    It can be iterated over and indexed. Its Lipschitz bounds are the products of its layers' bounds.
+
+    Args:
+        *layers: The layers, from the input to the output.
+
+    Attributes:
+        layers: The same, as a `torch.nn.ModuleList`.
+
+    Example:
+        >>> from invenc.nn import BiReLU, Orthogonal
+        >>> network, x = Sequential(Orthogonal(4, 4), BiReLU(k=2.0)), torch.ones(4)
+        >>> torch.allclose(network.inverse(network(x)), x, atol=1e-5)
+        True
+        >>> [round(bound, 3) for bound in network.lipschitz_bounds()]
+        [0.5, 2.0]
+    """
 
     def __init__(self, *layers: Reversible) -> None:
         super().__init__()
@@ -143,7 +222,14 @@ class Sequential(Reversible):
         return total
 
     def with_shapes(self, shape: InputShape) -> Iterator[tuple[Reversible, Shape | None]]:
-        """Each layer, with the shape of its input."""
+        """Follow a shape through the layers.
+
+        Args:
+            shape: The shape of one input to the first layer, or None if it is not known.
+
+        Yields:
+            Each layer, with the shape of its input or None.
+        """
         current = None if shape is None else tuple(shape)
         for layer in self:
             yield layer, current
@@ -160,7 +246,18 @@ class Sequential(Reversible):
 
 
 class Untied(Reversible):
-    """Gives the way back its own copy of a layer's parameters: the biases and diagonals of an AE."""
+    """A layer whose way back has its own copy of the parameters, as in an autoencoder (AE).
+
+    The two copies start equal and drift apart in training, so it is not `exact`. It serves biases and diagonals; for a
+    linear layer there is `UntiedWeight`.
+
+    Args:
+        layer: The layer to untie.
+
+    Attributes:
+        encoder: The layer itself, which `forward` uses.
+        decoder: The copy, which `inverse` uses.
+    """
 
     def __init__(self, layer: Reversible) -> None:
         super().__init__()

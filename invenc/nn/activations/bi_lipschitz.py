@@ -43,7 +43,7 @@ def _logarithmic(y: Tensor, k: Scalar, beta: Scalar, gain: Scalar) -> tuple[Tens
 
 
 class Activation(Reversible):
-    """Holds k. A learned k is exp|t| for a free t, so it cannot fall below 1."""
+    """The base of activations whose slope stays in [1/k, k]. A learned k is exp|t| ≥ 1, for a free t."""
 
     def __init__(self, k: float, learnable: bool, generator: torch.Generator | None) -> None:
         super().__init__()
@@ -58,6 +58,7 @@ class Activation(Reversible):
 
     @property
     def k(self) -> float:
+        """The Lipschitz constant as it is now: the slope stays between 1/k and k."""
         with torch.no_grad():
             return float(self._current_k())
 
@@ -76,10 +77,16 @@ class Activation(Reversible):
 
 
 class BiReLU(Activation):
-    """kx for x ≥ 0, and x/k below.
+    """The bi-Lipschitz rectified linear unit: kx for x ≥ 0, and x/k below. Unlike ReLU, it can be undone.
 
-    >>> BiReLU(k=2.0)([-1.0, 3.0]).tolist()
-    [-0.5, 6.0]
+    Args:
+        k: The Lipschitz constant, at least 1. The slope stays between 1/k and k, so k = 1 gives the identity.
+        learnable: Whether k is trained.
+        generator: Not used, since nothing here is random. It is accepted so that layers can be built alike.
+
+    Example:
+        >>> BiReLU(k=2.0)([-1.0, 3.0]).tolist()
+        [-0.5, 6.0]
     """
 
     def __init__(self, k: float = 2.0, learnable: bool = False, generator: torch.Generator | None = None) -> None:
@@ -99,6 +106,8 @@ class BiReLU(Activation):
 
 
 class _Smooth(Activation):
+    """An activation that is an exponential in the middle and straight at both ends."""
+
     def _constants(self, k: Scalar) -> tuple[Scalar, Scalar]:
         """β and the slope at 0."""
         raise NotImplementedError
@@ -118,7 +127,15 @@ class _Smooth(Activation):
 
 
 class BiELU(_Smooth):
-    """k(eˣ − 1) on [−2 ln k, 0], continued with slope 1/k to the left and k to the right."""
+    """The bi-Lipschitz exponential linear unit: a smooth activation that can be undone.
+
+    It is k(eˣ − 1) on [−2 ln k, 0], continued with slope 1/k to the left and k to the right.
+
+    Args:
+        k: The Lipschitz constant, at least 1. The slope stays between 1/k and k, so k = 1 gives the identity.
+        learnable: Whether k is trained.
+        generator: Not used, since nothing here is random. It is accepted so that layers can be built alike.
+    """
 
     def __init__(self, k: float = 2.0, learnable: bool = False, generator: torch.Generator | None = None) -> None:
         super().__init__(k, learnable, generator)
@@ -128,7 +145,21 @@ class BiELU(_Smooth):
 
 
 class BiCELU(_Smooth):
-    """β(exp(x/β) − 1) on [−β ln k, β ln k], continued with slope 1/k to the left and k to the right."""
+    """The bi-Lipschitz continuously differentiable exponential linear unit: smooth, with slope 1 at 0.
+
+    It is β(exp(x/β) − 1) on [−β ln k, β ln k], continued with slope 1/k to the left and k to the right.
+
+    Args:
+        k: The Lipschitz constant, at least 1. The slope stays between 1/k and k, so k = 1 gives the identity.
+        beta: β, positive. A larger one makes the bend wider.
+        learnable: Whether k and β are trained.
+        generator: Not used, since nothing here is random. It is accepted so that layers can be built alike.
+
+    Example:
+        >>> layer = BiCELU(k=2.0)
+        >>> layer.inverse(layer([-1.0, 0.25])).round(decimals=6).tolist()
+        [-1.0, 0.25]
+    """
 
     def __init__(
         self,
@@ -145,6 +176,7 @@ class BiCELU(_Smooth):
 
     @property
     def beta(self) -> float:
+        """β as it is now, which sets the width of the bend."""
         return self._beta if self.log_beta is None else float(self.log_beta.detach().exp())
 
     def _constants(self, k: Scalar) -> tuple[Scalar, Scalar]:

@@ -54,16 +54,26 @@ def _kumaraswamy(alpha: Tensor, beta: Tensor) -> tuple[Tensor, Tensor]:
 
 
 class DirichletSoftmax(Reversible):
-    """Maps `classes` values to that many probabilities and one value more, s, which the inverse needs.
+    """An invertible map from `classes` values to that many probabilities, followed by one extra value s.
 
-    Standard normal input gives about Dirichlet(alpha) probabilities; exactly so for the exact form at
-    alpha = 1. That form is a bijection onto the open simplex × R. The thesis's "printed" form maps very
-    negative inputs to probability 0, and so loses them. With `log`, probabilities are their logarithms in both
-    directions, which keeps the smallest from underflowing. A `learnable` alpha stays between 0.5 and 10.
+    It works by stick breaking: each of the first `classes` − 1 values says what share of the remaining probability its
+    class takes. The last value is passed on as s, which the inverse needs. Standard normal input gives about
+    Dirichlet(α) probabilities; exactly so for the exact form at α = 1.
 
-    >>> output = DirichletSoftmax(3)([0.3, -0.5, 0.8])
-    >>> round(float(output[:3].sum()), 9), float(output[3])
-    (1.0, 0.8)
+    Args:
+        classes: The number of classes, at least 2.
+        alpha: The concentration α, from 0.5 to 10. A small one favours one class, and a large one an even mixture.
+        form: "exact" is a bijection onto the open simplex × R. "printed" is the form in Aasan's thesis, which maps very
+            negative inputs to probability 0, and so loses them.
+        log: Whether the probabilities are logarithms, in both directions. Set it in float32 if one can fall below
+            1e-38.
+        generator: Not used, since nothing here is random. It is accepted so that layers can be built alike.
+        learnable: Whether α is trained. It then stays between 0.5 and 10.
+
+    Example:
+        >>> output = DirichletSoftmax(3)([0.3, -0.5, 0.8])
+        >>> round(float(output[:3].sum()), 9), float(output[3])
+        (1.0, 0.8)
     """
 
     def __init__(
@@ -90,9 +100,11 @@ class DirichletSoftmax(Reversible):
 
     @property
     def alpha(self) -> float:
+        """The concentration α as it is now."""
         return self._alpha if self.alpha_logit is None else float(self._learned_alpha(self.alpha_logit.detach()))
 
     def _shapes_for(self, alpha: Tensor) -> Tensor:
+        """Two numbers for each break of the stick: Kumaraswamy's a and b, or the printed form's mean and spread."""
         rest = alpha * torch.arange(self.classes - 1, 0, -1).to(alpha)
         if self.exact:
             return torch.stack(_kumaraswamy(alpha, rest))
@@ -129,7 +141,15 @@ class DirichletSoftmax(Reversible):
         return torch.cat([logs if self.log else logs.exp(), s], -1).to(given)
 
     def inverse(self, y: TensorLike) -> Tensor:
-        """A one-hot label lies on the simplex's edge, where the exact form's inverse is infinite: smooth it."""
+        """Recover the input from the probabilities and s.
+
+        Args:
+            y: (..., classes + 1). Smooth a one-hot label first: it lies on the simplex's edge, where the exact form's
+                inverse is infinite.
+
+        Returns:
+            The input, (..., classes).
+        """
         given = require_trailing(as_tensor(y), (self.classes + 1,), "The input")
         logs, s = given[..., :-1].double(), given[..., -1:].double()
         logs = logs if self.log else logs.log()
@@ -149,7 +169,16 @@ class DirichletSoftmax(Reversible):
 
 
 class Softmax(Reversible):
-    """The ordinary softmax, made invertible in the same way: s is the mean of the input."""
+    """The ordinary softmax, made invertible: the probabilities are followed by one extra value, the input's mean.
+
+    Args:
+        classes: The number of values that go in. One more comes out.
+        log: Whether the probabilities are logarithms, in both directions.
+
+    Example:
+        >>> Softmax(2)([3.0, 3.0]).tolist()
+        [0.5, 0.5, 3.0]
+    """
 
     def __init__(self, classes: int, log: bool = False) -> None:
         super().__init__()
@@ -169,10 +198,15 @@ class Softmax(Reversible):
 
 
 class Leads(Reversible):
-    """Turns class scores into what stick breaking asks: how far each class leads all the later ones.
+    """An invertible layer that turns class scores into the input that `DirichletSoftmax` needs.
 
-    A linear layer can say which score is largest, but not whether one class beats a union of others. An early
-    class also needs a far larger value than a late one to take the stick, so a positive lead is stretched.
+    Stick breaking sets each class against all the later ones together, which a linear layer cannot do. So each score
+    but the last becomes half its lead: the score less ln mean exp of the later scores. An early class needs a far
+    larger value than a late one to take the stick, so a positive lead is also stretched, by the fourth root of the
+    number of classes from it on. The last score is passed on as it is.
+
+    Args:
+        classes: The number of values that go in and come out.
     """
 
     def __init__(self, classes: int) -> None:

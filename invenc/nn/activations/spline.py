@@ -9,13 +9,21 @@ from invenc.nn.activations.bi_lipschitz import Activation
 
 
 class BiSpline(Activation):
-    """A broken line through the origin, with `knots` evenly over ±`reach` and each slope learned within [1/k, k].
+    """A learned activation that can be undone: a broken line through the origin, with slopes in [1/k, k].
 
-    A slope is k^tanh(t) for a free t, so the inverse is a broken line of the same kind. It starts like BiCELU.
+    Each slope is k^tanh(t) for a free t, so the inverse is a broken line of the same kind. It starts shaped like
+    `BiCELU`. Add `tv2()` to a loss to favour few knots.
 
-    >>> layer = BiSpline(k=2.0)
-    >>> torch.allclose(layer.inverse(layer([-3.0, 0.2])), torch.tensor([-3.0, 0.2]).double())
-    True
+    Args:
+        k: The Lipschitz constant, at least 1. The slope stays between 1/k and k, so k = 1 gives the identity.
+        knots: The number of places where it can bend: odd, and at least 3.
+        reach: The knots lie evenly from −reach to reach.
+        generator: Not used, since nothing here is random. It is accepted so that layers can be built alike.
+
+    Example:
+        >>> layer = BiSpline(k=2.0)
+        >>> torch.allclose(layer.inverse(layer([-3.0, 0.2])), torch.tensor([-3.0, 0.2]).double())
+        True
     """
 
     def __init__(
@@ -35,11 +43,12 @@ class BiSpline(Activation):
 
     @property
     def knots(self) -> Tensor:
+        """The inputs at which the line can bend, ascending."""
         return self._gap * (torch.ones_like(self.changes).cumsum(0) - 1 - len(self.changes) // 2)
 
     @property
     def slopes(self) -> Tensor:
-        """One for each piece, the two endless ones included."""
+        """The slope of each piece from left to right. There is one more than there are knots."""
         return self._k ** self._levels().tanh()
 
     def _pieces(self, like: Tensor) -> tuple[Tensor, Tensor]:
@@ -59,12 +68,23 @@ class BiSpline(Activation):
         return torch.addcmul(_looked_up(-offsets / slopes, places), _looked_up(1 / slopes, places), given)
 
     def tv2(self) -> Tensor:
-        """The summed changes of slope."""
+        """Compute the second-order total variation TV⁽²⁾: the sum of the absolute changes of slope.
+
+        Returns:
+            A scalar that gradients pass through.
+        """
         return self.slopes.diff().abs().sum()
 
     @torch.no_grad()
     def prune(self, threshold: float) -> int:
-        """Remove the knots whose change of slope is under `threshold`, and count those that are left."""
+        """Straighten the line at the knots where it hardly bends.
+
+        Args:
+            threshold: Knots whose change of slope is under this are straightened.
+
+        Returns:
+            The number of knots at which it still bends.
+        """
         self.changes.mul_(self.slopes.diff().abs() >= threshold)
         return int(self.slopes.diff().count_nonzero())
 

@@ -51,11 +51,21 @@ class Perceptron(nn.Module):
 
 
 class AffineCoupling(Reversible):
-    """One part b of the input becomes b exp(s(a)) + t(a), and the other part a stays. |s| is under 1.
+    """The step of a normalising flow: one part b of the input becomes b exp(s(a)) + t(a), and the rest, a, stays.
 
-    a is the first `split` of the `size` features, or without `split` every other one: a chessboard of pixels if
-    there is one channel. `swap` exchanges the parts. With a `kernel_size` the features are the channels of
-    (..., size, H, W), and without, the last axis. Its slope grows with b, so it has no Lipschitz bounds.
+    s and t come from an ordinary network, which never has to be inverted, since the way back knows a. |s| is under 1.
+    The layer's slope grows with b, so it has no Lipschitz bounds.
+
+    Args:
+        size: The number of features: the last axis, or with a `kernel_size` the channels of (..., size, H, W).
+        hidden: The width of the network's hidden layers.
+        kernel_size: The side of the network's first kernel; the later ones are 3×3 at most. None makes it dense.
+        split: How many features, from the first, make up a. By default a is every other feature, or a chessboard of
+            pixels if there is one channel.
+        swap: Whether a and b change places. Alternate it along a flow.
+        depth: The number of layers in the network.
+        padding: How a convolution continues the image past its edges: "circular" or "replicate".
+        generator: The source of the random start. By default, torch's global one.
     """
 
     def __init__(
@@ -101,7 +111,16 @@ class AffineCoupling(Reversible):
 
 
 class ConditionalCoupling(Isometry):
-    """x + Θc along the last axis, for a condition c that both directions are given. Without one, c is 0."""
+    """A shift that depends on a condition c, such as a one-hot label: y = x + Θc along the last axis.
+
+    Args:
+        size: The length of x.
+        condition_size: The length of c.
+        generator: The source of the random start. By default, torch's global one.
+
+    Attributes:
+        weight: The parameter Θ, (size, condition_size).
+    """
 
     def __init__(self, size: int, condition_size: int, generator: torch.Generator | None = None) -> None:
         super().__init__()
@@ -112,7 +131,25 @@ class ConditionalCoupling(Isometry):
         return given.to(self.weight) @ self.weight.T
 
     def forward(self, x: TensorLike, condition: TensorLike | None = None) -> Tensor:
+        """Add the condition's shift.
+
+        Args:
+            x: (..., size).
+            condition: c, (..., condition_size). By default it is 0.
+
+        Returns:
+            x + Θc.
+        """
         return (given := as_tensor(x)) + self._shift(condition).to(given)
 
     def inverse(self, y: TensorLike, condition: TensorLike | None = None) -> Tensor:
+        """Take the condition's shift away.
+
+        Args:
+            y: (..., size).
+            condition: c, (..., condition_size). By default it is 0.
+
+        Returns:
+            y − Θc.
+        """
         return (given := as_tensor(y)) - self._shift(condition).to(given)

@@ -1,4 +1,4 @@
-"""Learned shifts and scalings. `shape` broadcasts against the input: (C, 1, 1) is one value a channel."""
+"""Learned shifts and scalings."""
 
 from collections.abc import Sequence
 
@@ -14,7 +14,16 @@ def _uniform(shape: int | Sequence[int], spread: float, generator: torch.Generat
 
 
 class Bias(Isometry):
-    """x + b, with b starting uniform on ±`spread`."""
+    """A learned shift: y = x + b.
+
+    Args:
+        shape: The shape of b, which broadcasts against the input: (C, 1, 1) is one value for each channel.
+        spread: b starts uniform on ±spread.
+        generator: The source of the random start. By default, torch's global one.
+
+    Attributes:
+        bias: The parameter b.
+    """
 
     def __init__(
         self, shape: int | Sequence[int], spread: float = 0.0, generator: torch.Generator | None = None
@@ -35,10 +44,16 @@ class Scaling(Reversible):
     """d ⊙ x. The parameters are ln d, so no step of an optimiser can make d zero."""
 
     def log_scale(self) -> Tensor:
+        """Compute the logarithm of the factors.
+
+        Returns:
+            ln d, in a shape that broadcasts against the input.
+        """
         raise NotImplementedError
 
     @property
     def scale(self) -> Tensor:
+        """The factors d, all positive, in a shape that broadcasts against the input."""
         return self.log_scale().exp()
 
     @follows_input
@@ -61,7 +76,15 @@ class Scaling(Reversible):
 
 
 class Diagonal(Scaling):
-    """One factor for each entry, starting uniform on 1 ± `spread`."""
+    """A learned scaling of each entry by its own positive factor: y = d ⊙ x.
+
+    The parameter is ln d, so no step of an optimiser can make a factor zero.
+
+    Args:
+        shape: The shape of d, which broadcasts against the input: (C, 1, 1) is one factor for each channel.
+        spread: d starts uniform on 1 ± spread. Keep it under 1.
+        generator: The source of the random start. By default, torch's global one.
+    """
 
     def __init__(
         self, shape: int | Sequence[int], spread: float = 0.0, generator: torch.Generator | None = None
@@ -74,7 +97,14 @@ class Diagonal(Scaling):
 
 
 class SeparableDiagonal(Scaling):
-    """One factor for each row times one for each column, shared by any leading axes."""
+    """A learned scaling of a matrix by one positive factor for each row and each column: yᵢⱼ = rᵢ cⱼ xᵢⱼ.
+
+    Args:
+        rows: The length of the input's last axis but one. Any axes before it share the factors.
+        columns: The length of its last axis.
+        spread: r and c start uniform on 1 ± spread. Keep it under 1.
+        generator: The source of the random start. By default, torch's global one.
+    """
 
     def __init__(self, rows: int, columns: int, spread: float = 0.0, generator: torch.Generator | None = None) -> None:
         super().__init__()

@@ -10,6 +10,8 @@ LOG_VARIANCES = -20, 10
 
 
 class _Partition(Reversible):
+    """The base of layers that cut an axis in two."""
+
     def __init__(self, first: int, second: int, axis: int = -1) -> None:
         super().__init__()
         if min(first, second) < 1 or axis >= 0:
@@ -26,11 +28,27 @@ class _Partition(Reversible):
         return given
 
     def parts(self, whole: TensorLike) -> tuple[Tensor, Tensor]:
+        """Cut a signal in two along the layer's axis.
+
+        Args:
+            whole: A tensor with `first + second` entries along that axis.
+
+        Returns:
+            The first part, and the second part z.
+        """
         first, second = self._checked(whole, sum(self.sizes), "The input").split(self.sizes, self.axis)
         return first, second
 
     def join(self, first: TensorLike, second: TensorLike | None = None) -> Tensor:
-        """A missing second part is zero."""
+        """Put two parts together along the layer's axis.
+
+        Args:
+            first: The first part.
+            second: The second part z. By default it is 0.
+
+        Returns:
+            The whole, with `first + second` entries along that axis.
+        """
         kept = self._checked(first, self.sizes[0], "The input")
         shape = self._resized(tuple(kept.shape), self.sizes[1])
         rest = kept.new_zeros(shape) if second is None else self._checked(second, self.sizes[1], "z").to(kept)
@@ -41,7 +59,21 @@ class _Partition(Reversible):
 
 
 class Split(_Partition):
-    """Passes the `first` entries along an axis on. `parts` gives the `second` ones too, and `inverse` takes them."""
+    """A layer that passes on the first part of its input, and sets the rest aside as a latent z.
+
+    `parts` gives z too. `inverse` is exact only if it is given that z back, so the layer is not `exact`.
+
+    Args:
+        first: The number of entries that are passed on.
+        second: The number that are set aside.
+        axis: The axis to cut, counted from the end: −1 for vectors, and −3 for channels.
+
+    Example:
+        >>> layer = Split(2, 1)
+        >>> y, z = layer.parts([1.0, 2.0, 3.0])
+        >>> layer.inverse(y).tolist(), layer.inverse(y, z).tolist()
+        ([1.0, 2.0, 0.0], [1.0, 2.0, 3.0])
+    """
 
     @property
     def exact(self) -> bool:
@@ -51,6 +83,15 @@ class Split(_Partition):
         return self.parts(x)[0]
 
     def inverse(self, y: TensorLike, z: TensorLike | None = None) -> Tensor:
+        """Join an output with the part that was set aside.
+
+        Args:
+            y: The part that was passed on.
+            z: The part that was set aside. By default it is 0.
+
+        Returns:
+            Both, joined along the layer's axis.
+        """
         return self.join(y, z)
 
     def output_shape(self, shape: Shape) -> Shape:
@@ -64,9 +105,24 @@ class Split(_Partition):
 
 
 class Concatenate(_Partition):
-    """`Split` the other way round: appends z, or zeros."""
+    """A layer that widens its input by appending a latent z, or zeros. Its inverse drops them again.
+
+    Args:
+        first: The number of entries that go in.
+        second: The number that are appended.
+        axis: The axis to extend, counted from the end: −1 for vectors, and −3 for channels.
+    """
 
     def forward(self, x: TensorLike, z: TensorLike | None = None) -> Tensor:
+        """Append z to the input.
+
+        Args:
+            x: The input.
+            z: What to append. By default it is 0.
+
+        Returns:
+            Both, joined along the layer's axis.
+        """
         return self.join(x, z)
 
     def inverse(self, y: TensorLike) -> Tensor:
@@ -88,12 +144,20 @@ def gaussian_kl(mean: Tensor, log_variance: Tensor) -> Tensor:
 
 
 def gaussian_sample(mean: Tensor, log_variance: Tensor, generator: torch.Generator | int | None) -> Tensor:
+    """Draw from N(mean, variance) in a way that gradients pass through."""
     noise = sent(torch.randn(mean.shape, generator=as_generator(generator), dtype=mean.dtype), mean)
     return torch.addcmul(mean, noise, (log_variance / 2).exp())
 
 
 class Stochastic(Reversible):
-    """Two layers give the mean and the log-variance of a Gaussian. As a layer it is the first; `sample` draws."""
+    """The last layer of a variational encoder: it gives a Gaussian distribution over codes.
+
+    `sample` draws from that distribution. In every other way, `forward` and `inverse` included, it acts as `mean`.
+
+    Args:
+        mean: The layer that gives the mean.
+        log_variance: Any module that gives the logarithm of the variance from the same input.
+    """
 
     def __init__(self, mean: Reversible, log_variance: torch.nn.Module) -> None:
         super().__init__()
@@ -104,10 +168,26 @@ class Stochastic(Reversible):
         return self.mean.exact
 
     def moments(self, x: TensorLike) -> tuple[Tensor, Tensor]:
+        """Compute the distribution of the code.
+
+        Args:
+            x: The input.
+
+        Returns:
+            The mean, and the log-variance clamped to [−20, 10].
+        """
         return self.mean(x), self.log_variance(as_tensor(x)).clamp(*LOG_VARIANCES)
 
     def sample(self, x: TensorLike, generator: torch.Generator | int | None = None) -> tuple[Tensor, Tensor]:
-        """A draw, which gradients pass through, and each entry's KL term."""
+        """Draw a code, in a way that gradients pass through.
+
+        Args:
+            x: The input.
+            generator: The source of the noise, or a seed. By default, torch's global one.
+
+        Returns:
+            The draw, and each entry's Kullback-Leibler (KL) divergence from N(0, 1), which a variational loss adds up.
+        """
         moments = self.moments(x)
         return gaussian_sample(*moments, generator), gaussian_kl(*moments)
 

@@ -23,13 +23,22 @@ def _spectral_bounds(matrices: Tensor) -> Bounds:
 
 
 class Linear(Reversible):
+    """The base class of the linear layers `Dense`, `Patch` and `Conv2d`. None of them has a bias: see `Bias`."""
+
     @abstractmethod
     def singular_values(self, shape: InputShape = None) -> Tensor:
-        """Those of the whole forward map, descending."""
+        """Compute the singular values of the whole forward map.
+
+        Args:
+            shape: The shape of one input. Only a convolution needs it, and (height, width) is enough.
+
+        Returns:
+            The singular values, descending.
+        """
 
     @property
     def error_bound(self) -> float:
-        """The most that a round trip's relative error can be, beyond rounding; infinite if unconstrained."""
+        """The most that ‖inverse(forward(x)) − x‖ / ‖x‖ can be beyond rounding: 0 if exact, and ∞ if unbounded."""
         weights = (module for module in self.modules() if isinstance(module, Weight))
         errors = (getattr(weight, "error_bound", 0.0 if weight.exact else math.inf) for weight in weights)
         return math.expm1(sum(map(math.log1p, errors)))
@@ -43,7 +52,20 @@ class Linear(Reversible):
 
 
 class Dense(Linear):
-    """y = Wx along the last axis."""
+    """A fully connected layer: y = Wx along the last axis.
+
+    Args:
+        weight: W and its way back: any `Weight` that has no kernel size.
+
+    Attributes:
+        in_features: The length of x.
+        out_features: The length of y.
+
+    Example:
+        >>> layer = Dense(OrthogonalWeight(3, 5))
+        >>> layer(torch.ones(2, 3)).shape, layer.exact
+        (torch.Size([2, 5]), True)
+    """
 
     def __init__(self, weight: Weight) -> None:
         super().__init__()
@@ -69,7 +91,11 @@ class Dense(Linear):
         return (self.inverse(basis) if inverse else self(basis)).T
 
     def matrix(self) -> Tensor:
-        """W, of shape (out, in)."""
+        """Form the matrix that `forward` applies.
+
+        Returns:
+            W, of shape (out_features, in_features).
+        """
         if self.in_features > self.out_features and self.weight.transposable:
             return self._probe(inverse=True).T
         return self._probe(inverse=False)
@@ -80,7 +106,11 @@ class Dense(Linear):
         return torch.linalg.slogdet(self.matrix()).logabsdet * (batch[0].numel() // self.in_features)
 
     def inverse_matrix(self) -> Tensor:
-        """The matrix that `inverse` applies, of shape (in, out)."""
+        """Form the matrix that `inverse` applies.
+
+        Returns:
+            The decoder's matrix, of shape (in_features, out_features).
+        """
         return self.matrix().T if self.weight.transposable else self._probe(inverse=True)
 
     @torch.no_grad()
@@ -97,7 +127,18 @@ class Dense(Linear):
 
 
 class Patch(Linear):
-    """Y = U X Vᵀ on a (patches, values) matrix: `across` (U) mixes patches, `within` (V) a patch's values."""
+    """A separable layer for an image that `PatchSplit` has cut up: Y = U X Vᵀ, for a (patches, values) matrix X.
+
+    Like a dense layer it lets every pixel reach every other, but with far fewer parameters.
+
+    Args:
+        across: U, which mixes the patches.
+        within: V, which mixes the values of each patch.
+
+    Attributes:
+        across: U, as a `Dense` layer.
+        within: V, as a `Dense` layer.
+    """
 
     def __init__(self, across: Weight, within: Weight) -> None:
         super().__init__()
@@ -130,7 +171,11 @@ class Patch(Linear):
         return self.across.log_det(batch.mT) + self.within.log_det(batch)
 
     def matrix(self) -> Tensor:
-        """U ⊗ V, which acts on row-major flattened inputs."""
+        """Form the matrix that `forward` applies to an input that is flattened row by row.
+
+        Returns:
+            The Kronecker product U ⊗ V.
+        """
         return torch.kron(self.across.matrix().contiguous(), self.within.matrix().contiguous())
 
     def singular_values(self, shape: InputShape = None) -> Tensor:
@@ -145,7 +190,18 @@ class Patch(Linear):
 
 
 class Conv2d(Linear):
-    """Circular cross-correlation of (..., C, H, W) images of any size that `stride` divides."""
+    """A convolutional layer: circular cross-correlation of (..., C, H, W) images of any size.
+
+    Args:
+        weight: The kernel and its way back: any `Weight` that has a kernel size.
+        stride: Keep every `stride`-th output along each axis. It must divide the image's sides, and only a tied or an
+            untied weight can have one above 1.
+
+    Attributes:
+        in_channels: The number of channels that go in.
+        out_channels: The number that come out.
+        kernel_size: The kernel's side.
+    """
 
     def __init__(self, weight: Weight, stride: int = 1) -> None:
         super().__init__()
@@ -184,10 +240,16 @@ class Conv2d(Linear):
         return torch.linalg.slogdet(self.symbol(batch.shape)).logabsdet.sum() * math.prod(batch.shape[1:-3])
 
     def symbol(self, shape: InputShape, inverse: bool = False) -> Tensor:
-        """One complex matrix a frequency, (H/s, W/s, out, in·s²): together, the layer on images of `shape`.
+        """Compute the layer's frequency response: one small complex matrix for each frequency.
 
-        A stride s is an unstrided convolution of the s² interleaved sub-images, hence in·s² columns.
-        With `inverse`, the decoder's matrices, (H/s, W/s, in·s², out).
+        A stride s is an unstrided convolution of the s² interleaved sub-images, and so has in·s² columns.
+
+        Args:
+            shape: The shape of an input to `forward`. Only its height H and width W count.
+            inverse: Whether to give the decoder's matrices instead.
+
+        Returns:
+            (H/s, W/s, out, in·s²), or for the decoder (H/s, W/s, in·s², out).
         """
         if shape is None:
             raise ValueError("A convolution's spectrum depends on the image: pass shape=(height, width).")

@@ -13,7 +13,20 @@ from invenc.nn.weights.resolvent import ResolventWeight
 
 
 class Orthogonal(Dense):
-    """`Dense(OrthogonalWeight(...))`. Unequal sizes are semi-orthogonal."""
+    """A dense layer that Wᵀ undoes, exactly unless it narrows. It is short for `Dense(OrthogonalWeight(...))`.
+
+    Args:
+        in_features: The number of values that go in.
+        out_features: The number that come out.
+        retraction: The map R from a skew matrix to a rotation: "cayley", (I + A/2)(I − A/2)⁻¹, or "exp", the matrix
+            exponential.
+        init: "identity", or "orthogonal" for a random start. "uniform" is taken as "orthogonal".
+        generator: The source of the random start. By default, torch's global one.
+
+    Example:
+        >>> round(Orthogonal(2, 5)([3.0, 4.0]).norm().item(), 4)
+        5.0
+    """
 
     def __init__(
         self,
@@ -27,7 +40,21 @@ class Orthogonal(Dense):
 
 
 class Resolvent(Dense):
-    """`Dense(ResolventWeight(...))`: x − Ux/λ, inverted exactly or by `terms` of the Neumann series."""
+    """A dense layer x − Ux/λ that is always invertible. It is short for `Dense(ResolventWeight(...))`.
+
+    U is a free matrix R, scaled down if needed to a norm of 1.
+
+    Args:
+        features: The number of values that go in and come out.
+        lam: λ, above 1. The nearer it is to 1, the more the layer can do, and the harder it is to invert.
+        terms: None to invert exactly, or K to take only the first K terms of the Neumann series.
+        init: How R starts: "uniform" (on ±1/√fan-in), "orthogonal", or "identity" for an R near 0, and so a W near I.
+        generator: The source of the random start. By default, torch's global one.
+
+    Example:
+        >>> round(Resolvent(4, lam=2.0, terms=3).error_bound, 6)
+        0.125
+    """
 
     def __init__(
         self,
@@ -41,7 +68,19 @@ class Resolvent(Dense):
 
 
 class ResolventConv2d(Conv2d):
-    """`Conv2d(ResolventWeight(...))`: inverted by one small solve a frequency, at the image's size."""
+    """A convolution x − Ux/λ that is always invertible. It is short for `Conv2d(ResolventWeight(...))`.
+
+    U is a free kernel R, scaled down if needed to a norm of 1. The exact inverse takes one small solve for each
+    frequency of the image.
+
+    Args:
+        channels: The number of channels that go in and come out.
+        kernel_size: The side of R.
+        lam: λ, above 1. The nearer it is to 1, the more the layer can do, and the harder it is to invert.
+        terms: None to invert exactly, or K to take only the first K terms of the Neumann series.
+        init: How R starts: "uniform" (on ±1/√fan-in), "orthogonal", or "identity" for an R near 0, and so a W near I.
+        generator: The source of the random start. By default, torch's global one.
+    """
 
     def __init__(
         self,
@@ -56,7 +95,16 @@ class ResolventConv2d(Conv2d):
 
 
 class OrthogonalConv2d(Conv2d):
-    """`Conv2d(OrthogonalKernel(...))`: it keeps every distance, on images of any size."""
+    """A convolution that keeps every distance, at any image size. It is short for `Conv2d(OrthogonalKernel(...))`.
+
+    Args:
+        channels: The number of channels that go in and come out.
+        kernel_size: The side of the free kernel K, from which A = K − Kᵀ is made.
+        retraction: The map R from a skew matrix to a rotation: "cayley", (I + A/2)(I − A/2)⁻¹, or "exp", the matrix
+            exponential.
+        init: How K starts: "uniform" (on ±1/√fan-in), "orthogonal", or "identity" for a K near 0, and so a W near I.
+        generator: The source of the random start. By default, torch's global one.
+    """
 
     def __init__(
         self,
@@ -70,7 +118,16 @@ class OrthogonalConv2d(Conv2d):
 
 
 class SVD(Dense):
-    """`Dense(BoundedWeight(...))`: U diag(ς) Vᵀ, with every ς between 1/bound and bound."""
+    """A dense layer kept as its singular value decomposition (SVD). It is short for `Dense(BoundedWeight(...))`.
+
+    Args:
+        features: The number of values that go in and come out.
+        bound: At least 1. Every singular value stays between 1/bound and bound.
+        retraction: The map R from a skew matrix to a rotation: "cayley", (I + A/2)(I − A/2)⁻¹, or "exp", the matrix
+            exponential.
+        init: How the two rotations start: "identity", or "orthogonal" for random ones.
+        generator: The source of the random start. By default, torch's global one.
+    """
 
     def __init__(
         self,
@@ -84,7 +141,18 @@ class SVD(Dense):
 
 
 class FrequencyConv2d(Conv2d):
-    """`Conv2d(BoundedResponse(...))`: a convolution that is given by its frequency response."""
+    """A convolution kept as its frequency response. It is short for `Conv2d(BoundedResponse(...))`.
+
+    `layer.weight.fit(x, y)` starts it from example pairs.
+
+    Args:
+        channels: The number of channels that go in and come out.
+        size: The (height, width) of the images whose frequencies have a gain each. Other sizes are interpolated.
+        bound: At least 1. Every singular value stays between 1/bound and bound.
+        kernel_size: The side of the orthogonal kernels that mix the channels, if there are several.
+        init: How those kernels start, as in `OrthogonalKernel`.
+        generator: The source of the random start. By default, torch's global one.
+    """
 
     def __init__(
         self,

@@ -13,7 +13,12 @@ from invenc.nn.base import Isometry
 
 
 class Reshape(Isometry):
-    """Views trailing axes of `in_shape` as `out_shape`."""
+    """A layer that gives the same values another shape, for instance to flatten an image for a `Dense` layer.
+
+    Args:
+        in_shape: The shape of one input. Any axes before it are kept.
+        out_shape: The shape of one output, with as many values.
+    """
 
     def __init__(self, in_shape: Sequence[int], out_shape: Sequence[int]) -> None:
         super().__init__()
@@ -61,7 +66,21 @@ class _Patches(Isometry):
 
 
 class PatchSplit(_Patches):
-    """A (C, H, W) image to a matrix with one patch a row. Patches and their pixels are in row-major order."""
+    """A layer that cuts a (C, H, W) image into square patches, and lays each out as one row of a matrix.
+
+    The patches, and the values in each, are in row-major order.
+
+    Args:
+        image_shape: (C, H, W).
+        patch_size: The side of a patch, which must divide H and W.
+
+    Attributes:
+        matrix_shape: The shape of an output: (patches, C · patch_size²).
+
+    Example:
+        >>> PatchSplit((1, 2, 4), 2)(torch.arange(8.0).view(1, 2, 4)).tolist()
+        [[0.0, 1.0, 4.0, 5.0], [2.0, 3.0, 6.0, 7.0]]
+    """
 
     def forward(self, x: TensorLike) -> Tensor:
         return self._split(x)
@@ -74,7 +93,15 @@ class PatchSplit(_Patches):
 
 
 class PatchMerge(_Patches):
-    """`PatchSplit` the other way round."""
+    """A layer that puts a matrix with one patch in each row together as an image: `PatchSplit` reversed.
+
+    Args:
+        image_shape: The (C, H, W) of an output.
+        patch_size: The side of a patch, which must divide H and W.
+
+    Attributes:
+        matrix_shape: The shape of an input: (patches, C · patch_size²).
+    """
 
     def forward(self, x: TensorLike) -> Tensor:
         return self._merge(x)
@@ -87,9 +114,13 @@ class PatchMerge(_Patches):
 
 
 class Squeeze(Isometry):
-    """(C, H, W) to (C f², H/f, W/f), by the cosine transform of each f×f cell.
+    """A layer that trades pixels for channels and loses nothing: (C, H, W) becomes (C f², H/f, W/f).
 
-    The first C channels are f times the cells' means: average pooling, and then all that it loses.
+    It takes the orthonormal cosine transform of each f×f cell. The first C channels are f times the cells' means, as
+    average pooling gives them. The others hold all that pooling loses.
+
+    Args:
+        factor: f, which must divide H and W.
     """
 
     def __init__(self, factor: int) -> None:

@@ -1,4 +1,4 @@
-"""The resolvent made nonlinear."""
+"""Invertible residual blocks: the nonlinear form of the resolvent."""
 
 import math
 
@@ -15,12 +15,20 @@ from invenc.nn.weights.resolvent import require_contraction
 
 
 class Residual(Reversible):
-    """y = x − g(x)/λ, where g(x) = V elu(Ux + b) and both weights are scaled to a norm of at most 1.
+    """An invertible residual block: y = x − g(x)/λ, where g(x) = V elu(Ux + b).
 
-    The inverse repeats x ← y + g(x)/λ until it stands still, and raises `LinAlgError` if it does not within the
-    number of steps that λ guarantees. With `terms=K` it stops after K − 1, as a resolvent's series does.
-    Inside `cached` on a GPU it takes all the guaranteed steps, and does not look.
-    With a `kernel_size` it acts on (..., size, H, W), and without on the last axis.
+    U and V are scaled to a norm of at most 1, so g/λ is a contraction. The inverse repeats x ← y + g(x)/λ until x
+    stands still, and raises `torch.linalg.LinAlgError` if that takes more steps than λ guarantees. Inside `cached` on a
+    GPU it takes all the guaranteed steps without checking, because a check would wait for the device.
+
+    Args:
+        size: The number of features: the last axis, or with a `kernel_size` the channels of (..., size, H, W).
+        hidden: The number of features between U and V.
+        kernel_size: The side of both kernels, which are circular. None gives matrices.
+        lam: λ, above 1. The nearer it is to 1, the more the layer can do, and the harder it is to invert.
+        terms: None to invert exactly, or K to stop after K − 1 repeats, as K terms of a resolvent's series do.
+        init: How V starts: "uniform" (on ±1/√fan-in), "orthogonal", or "identity" for a V near 0, and so y near x.
+        generator: The source of the random start. By default, torch's global one.
     """
 
     def __init__(
@@ -51,7 +59,11 @@ class Residual(Reversible):
         return (memo(weight, lambda: self._action.norm_direction(weight.detach())) * weight).sum()
 
     def weights(self) -> list[Tensor]:
-        """U and V, as they are used."""
+        """Compute the weights as they are used: scaled to a norm of at most 1.
+
+        Returns:
+            [U, V].
+        """
         pairs = zip((self.inward, self.outward), self._directions, strict=True)
         return once(self, "weights", lambda: [weight / self._norm(weight, memo).clamp(min=1) for weight, memo in pairs])
 
@@ -86,6 +98,7 @@ class Residual(Reversible):
         return x
 
     def _ratio(self) -> float:
+        """A bound on the Lipschitz constant of g/λ."""
         with torch.no_grad():
             norms = map(self._norm, (self.inward, self.outward), self._directions)
             return math.prod(min(float(norm), 1) for norm in norms) / self.lam

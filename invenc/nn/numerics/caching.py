@@ -16,9 +16,17 @@ _KEPT: ContextVar[dict[Hashable, Any] | None] = ContextVar("kept", default=None)
 
 @contextmanager
 def cached() -> Iterator[None]:
-    """Inside, both directions of a layer share its derived weights, so the parameters must not change.
+    """Let layers reuse what they derive from their parameters, such as a factorisation, inside a `with` block.
 
-    Wrap the computation of one loss in it. Other threads are not affected.
+    In a training loop, compute each loss inside one block, so that both directions of a layer share that work. No
+    change of parameters, second `backward` or gradient checkpoint belongs in it. Other threads are not affected.
+
+    Example:
+        >>> from invenc import nn
+        >>> layer, x = nn.Resolvent(4), torch.ones(2, 4)
+        >>> with nn.cached():
+        ...     loss = layer(x).square().mean() + layer.inverse(x).square().mean()
+        >>> loss.backward()
     """
     token = _KEPT.set({})
     try:
@@ -28,6 +36,7 @@ def cached() -> Iterator[None]:
 
 
 def is_cached() -> bool:
+    """Whether the caller is inside `cached`."""
     return _KEPT.get() is not None
 
 

@@ -17,7 +17,7 @@ def transforming() -> bool:
 
 
 class Primitive(torch.autograd.Function):
-    """A function that is quick to call."""
+    """An autograd function with less overhead for each call."""
 
     generate_vmap_rule = True
 

@@ -9,6 +9,7 @@ from invenc.nn.numerics.custom_gradients import Primitive
 
 
 def factor(matrix: Tensor) -> tuple[Tensor, Tensor]:
+    """The LU factors and the pivots of a matrix, outside autograd."""
     return torch.linalg.lu_factor_ex(matrix.detach())[:2]
 
 

@@ -33,6 +33,7 @@ def _skew_matrix(tangent: Tensor, base: Tensor) -> Tensor:
 
 
 def skew_of(tangent: Tensor, base: Tensor) -> Skew:
+    """The skew matrix A of an orthogonal weight, outside autograd, in whichever form is cheaper to apply."""
     tangent = tangent.detach()
     return LowRankSkew(tangent, base) if _is_thin(base) else FullSkew(_skew_matrix(tangent, base))
 
@@ -51,7 +52,7 @@ def _twice_identity(size: int) -> Constant:
 
 
 def small_cayley(tangent: Tensor, base: Tensor) -> Tensor:
-    """The whole weight in the fewest operations, which at a small size cost more to start than to do."""
+    """The whole Cayley weight, in the fewest operations: at a small size, they cost more to start than to do."""
     # With S = (2I − A)⁻¹, R(A) = 4S − I.
     inverse = torch.linalg.inv_ex(_twice_identity(len(base)).like(base) - _skew_matrix(tangent, base)).inverse
     return torch.addmm(

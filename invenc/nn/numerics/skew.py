@@ -50,14 +50,17 @@ def _series(norm: float, dtype: torch.dtype) -> np.ndarray:
 
 
 class Skew(ABC):
-    """Methods take `sign`: +1 applies R(A), and −1 its inverse R(−A). They return the result and the parts."""
+    """A skew matrix A, which can apply its rotation R(A) to rows.
+
+    The methods take `sign`: +1 applies R(A), and −1 its inverse R(−A). They return the result and the parts.
+    """
 
     def __init__(self, like: Tensor) -> None:
         self._like = like
 
     @abstractmethod
     def add_times(self, start: Tensor, rows: Tensor, scale: float) -> Tensor:
-        """start + scale Ar for each row r."""
+        """Compute start + scale Ar for each row r."""
 
     @abstractmethod
     def _resolve(self, rows: Tensor, sign: int) -> Tensor:
@@ -101,6 +104,8 @@ class Skew(ABC):
 
 
 class FullSkew(Skew):
+    """A held as a whole matrix."""
+
     def __init__(self, matrix: Tensor) -> None:
         super().__init__(matrix)
         self.matrix = matrix

@@ -19,7 +19,7 @@ from invenc.nn.weights.orthogonal import OrthogonalKernel, OrthogonalWeight
 
 
 class _Factored(Weight):
-    """U diag(ς) Vᵀ. `turns` holds Vᵀ and U, or nothing where there is only one value to turn."""
+    """U diag(ς) Vᵀ for rotations U and V. A convolution of one channel needs no rotations."""
 
     exact = True
 
@@ -52,7 +52,21 @@ class _Factored(Weight):
 
 
 class BoundedWeight(_Factored):
-    """A matrix kept as its SVD, with ς = bound^tanh(t) for a free t."""
+    """A square matrix kept as its singular value decomposition, W = U diag(ς) Vᵀ, so that it is easy to invert.
+
+    U and V are `OrthogonalWeight`s. Each singular value is ς = bound^tanh(t) for a free t, and starts at 1.
+
+    Args:
+        size: The number of values that go in and come out.
+        bound: At least 1. Every singular value stays between 1/bound and bound.
+        retraction: The map R from a skew matrix to a rotation: "cayley", (I + A/2)(I − A/2)⁻¹, or "exp", the matrix
+            exponential.
+        init: How U and V start: "identity", or "orthogonal" for random rotations.
+        generator: The source of the random start. By default, torch's global one.
+
+    Attributes:
+        levels: The parameter t.
+    """
 
     def __init__(
         self,
@@ -70,10 +84,23 @@ class BoundedWeight(_Factored):
 
 
 class BoundedResponse(_Factored):
-    """A convolution kept as one complex gain for each channel and frequency of an image of `size`.
+    """A convolution kept as its frequency response: one complex gain for each channel and frequency.
 
-    Orthogonal kernels on both sides mix the channels. On an image of another size the gains are interpolated, so
-    the bounds and the inverse hold at every size, but the fit is closest at `size`.
+    It is undone by the reciprocal gains. If there are several channels, an `OrthogonalKernel` on each side mixes them.
+    On an image of another size the gains are interpolated, so the bounds and the inverse hold at every size, but the
+    fit is closest at `size`.
+
+    Args:
+        channels: The number of channels that go in and come out.
+        size: The (height, width) of the images whose frequencies have a gain each. All gains start at 1.
+        bound: At least 1. Every singular value stays between 1/bound and bound.
+        kernel_size: The side of the kernels that mix the channels.
+        init: How those kernels start, as in `OrthogonalKernel`.
+        generator: The source of the random start. By default, torch's global one.
+
+    Attributes:
+        log_gain: The logarithm of the modulus of the decoder's gain, (channels, height, width // 2 + 1).
+        phase: The angle of the decoder's gain, of the same shape.
     """
 
     def __init__(
@@ -89,15 +116,15 @@ class BoundedResponse(_Factored):
         super().__init__(channels, kernel_size, bound, turns)
         height, width = self.size = tuple(size)
         self.log_gain = nn.Parameter(torch.zeros(channels, height, width // 2 + 1))
-        """The decoder's, as is `phase`."""
         self.phase = nn.Parameter(torch.zeros_like(self.log_gain))
 
     def _held(self, gain: Tensor) -> Tensor:
+        """Clamp the modulus of each gain to the bounds, and keep its phase."""
         gain = torch.where(gain.abs() > 1e-9, gain, 1e-9)
         return gain * (gain.abs().clamp(1 / self.bound, self.bound) / gain.abs())
 
     def _gain(self, size: Shape) -> Tensor:
-        """The decoder's, on an image of `size`."""
+        """The decoder's gains on an image of `size`."""
         table = torch.complex(self.log_gain.double().clamp(-30, 30), self.phase.double()).exp()
         # Going by way of the kernel gives the table the symmetry of a real filter's.
         gain = self._held(torch.fft.rfft2(torch.fft.irfft2(table, self.size)))
@@ -118,9 +145,17 @@ class BoundedResponse(_Factored):
 
     @torch.no_grad()
     def fit(self, x: TensorLike, y: TensorLike) -> None:
-        """Take the gains that minimise ‖Wx − y‖² + ‖W⁻¹y − x‖² over pairs (N, C, H, W), channel by channel.
+        """Set the gains to those that minimise ‖Wx − y‖² + ‖W⁻¹y − x‖² over example pairs, channel by channel.
 
-        With fewer channels than the weight has, the rest stay as they are.
+        The kernels that mix the channels are not taken into account. If the images have fewer channels than the weight,
+        the other channels' gains stay as they are.
+
+        Args:
+            x: Images, (N, C, height, width).
+            y: Their measurements, of the same shape.
+
+        Raises:
+            ValueError: If the shapes differ, or do not suit the weight.
         """
         before, after = (as_tensor(images).to(self.phase.device, torch.float64) for images in (x, y))
         if before.shape != after.shape or before.shape[2:] != self.size or before.shape[1] > self.shape[0]:

@@ -21,11 +21,13 @@ LANCZOS_MARGIN = 1.002
 
 
 def times(rows: Tensor, matrix: Tensor) -> Tensor:
-    """rows @ matrix, which keeps column-major rows column-major."""
+    """Compute rows @ matrix in a way that keeps column-major rows column-major."""
     return (matrix.T @ rows.T).T if rows.ndim == 2 and rows.stride(1) > 1 else rows @ matrix
 
 
 class Action(ABC):
+    """The four operations that a weight needs from its array W."""
+
     @abstractmethod
     def apply(self, weight: Tensor, x: Tensor) -> Tensor:
         """Wx."""
@@ -83,6 +85,7 @@ def _certified_top_vector(gram: Tensor) -> Tensor:
 
 
 def wrapped(x: Tensor, taps: Shape, mirrored: bool) -> Tensor:
+    """Pad images circularly for a kernel of `taps` a side; with `mirrored`, for that kernel flipped."""
     for axis, count in zip((-2, -1), taps, strict=True):
         before, after = ((count - 1) // 2, count // 2) if mirrored else (count // 2, (count - 1) // 2)
         side = x.shape[axis]
@@ -127,8 +130,11 @@ class ConvAction(Action):
         return torch.fft.irfft2(solved.permute(3, 2, 0, 1), y.shape[-2:])
 
     def norm_direction(self, weight: Tensor) -> Tensor:
-        """The bound holds at every image size: a trigonometric polynomial of degree d exceeds its maximum
-        on N equally spaced points by at most 1 / cos(πd/N) an axis."""
+        """Give the array D of `Action.norm_direction`, for a bound that holds at every image size.
+
+        A trigonometric polynomial of degree d exceeds its maximum on N equally spaced points by a factor of at most 1 /
+        cos(πd/N) for each axis.
+        """
         degrees = [taps // 2 for taps in weight.shape[2:]]
         density = 48 if min(weight.shape[:2]) == 1 else 12
         grid = tuple(max(1, density * degree) for degree in degrees)

@@ -1,4 +1,4 @@
-"""The IE's weights."""
+"""The weights of an invertible encoder (IE), which are orthogonal whatever an optimiser does."""
 
 from collections.abc import Callable
 from typing import Any, Self, get_args
@@ -27,11 +27,24 @@ def _checked(retraction: Retraction) -> Retraction:
 
 
 class OrthogonalWeight(Weight):
-    """A weight with orthonormal columns, or rows if it narrows: a fixed base B turned by a rotation.
+    """The matrix of an invertible encoder (IE): it has orthonormal columns, so Wᵀ undoes it exactly.
 
-    Square, W = B R(A) with A = P − Pᵀ for the strict lower triangle P of the parameter. Tall, W = R(A) B with
-    A = P Bᵀ − B Pᵀ. R is the Cayley map or the exponential, so no optimiser can break the constraint.
-    A uniform start is not orthogonal, so "uniform" gives the random orthogonal one.
+    W is a fixed base B turned by a rotation R(A), where the skew matrix A comes from a free parameter P. So no
+    optimiser can break the constraint. If W is square, W = B R(A) with A = L − Lᵀ for the strict lower triangle L of P.
+    If it widens, W = R(A) B with A = P Bᵀ − B Pᵀ. If it narrows, it is the transpose of that: its rows are orthonormal,
+    and it is not `exact`.
+
+    Args:
+        in_size: The number of values that go in.
+        out_size: The number that come out.
+        retraction: The map R from a skew matrix to a rotation: "cayley", (I + A/2)(I − A/2)⁻¹, or "exp", the matrix
+            exponential.
+        init: "identity", or "orthogonal" for a random start. "uniform" is taken as "orthogonal".
+        generator: The source of the random start. By default, torch's global one.
+
+    Attributes:
+        base: B, a buffer with at least as many rows as columns.
+        tangent: The parameter P, which has the shape of B and starts at 0.
     """
 
     base: Tensor
@@ -62,6 +75,7 @@ class OrthogonalWeight(Weight):
         return self._derived(key, lambda: skew_of(self.tangent, self.base))
 
     def _can_turn(self) -> bool:
+        """Whether the rotation can be applied to vectors without being formed as a matrix."""
         if transforming():
             return False
         return self.retraction == "cayley" or (not is_remote(self.base) and self._skew().norm_bound <= MAX_SERIES_NORM)
@@ -102,7 +116,14 @@ class OrthogonalWeight(Weight):
 
     @torch.no_grad()
     def rebase(self, threshold: float = 0.0) -> bool:
-        """Fold the rotation into the base and restart from A = 0, if ‖A‖ may exceed `threshold`."""
+        """Fold the rotation into the base and restart from A = 0, which leaves W as it is.
+
+        Args:
+            threshold: Do nothing if a bound on ‖A‖ is at most this.
+
+        Returns:
+            Whether the base was changed.
+        """
         if self._skew().norm_bound <= threshold:
             return False
         self.base.copy_(_polished(self._tall_matrix()))
@@ -129,9 +150,21 @@ class OrthogonalWeight(Weight):
 
 
 class OrthogonalKernel(Weight):
-    """The convolution R(A), for the skew convolution A = K − Kᵀ of a free kernel K.
+    """The convolution of an invertible encoder (IE): it is orthogonal, so Wᵀ undoes it at every image size.
 
-    A's response is skew-Hermitian at each frequency, so R of it is unitary. R(A) reaches further than K does.
+    W = R(A), for the skew convolution A = K − Kᵀ of a free kernel K. A's response is skew-Hermitian at each frequency,
+    so R of it is unitary. W reaches further than K does. With one channel it can only shift phases.
+
+    Args:
+        channels: The number of channels that go in and come out.
+        kernel_size: The side of K.
+        retraction: The map R from a skew matrix to a rotation: "cayley", (I + A/2)(I − A/2)⁻¹, or "exp", the matrix
+            exponential.
+        init: How K starts: "uniform" (on ±1/√fan-in), "orthogonal", or "identity" for a K near 0, and so a W near I.
+        generator: The source of the random start. By default, torch's global one.
+
+    Attributes:
+        free: The parameter K.
     """
 
     exact = transposable = True
@@ -171,7 +204,15 @@ def _polished(tall: Tensor) -> Tensor:
 
 
 def rebase(module: nn.Module, threshold: float = 0.0) -> None:
-    """Rebase every orthogonal weight in `module` whose ‖A‖ may exceed `threshold`. No output changes."""
+    """Restart the rotation of each `OrthogonalWeight` in a module from zero, without changing any output.
+
+    A rotation is quickest to apply, and easiest to train, while its skew matrix A is small. In your own training loop,
+    call `rebase(model, 1.0)` every ten steps or so, outside `cached`.
+
+    Args:
+        module: A layer or a whole model.
+        threshold: Leave a weight alone if a bound on its ‖A‖ is at most this.
+    """
     for weight in module.modules():
         if isinstance(weight, OrthogonalWeight):
             weight.rebase(threshold)
