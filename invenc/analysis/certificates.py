@@ -18,7 +18,15 @@ FLOOR = 1e-12
 
 
 class Certificate(NamedTuple):
-    """Each is (lower, upper), with lower ‖a − b‖ ≤ ‖f(a) − f(b)‖ ≤ upper ‖a − b‖. (0, ∞) guarantees nothing."""
+    """A model's guaranteed Lipschitz bounds, as `certificate` gives them.
+
+    Each is (lower, upper), with lower ‖a − b‖ ≤ ‖f(a) − f(b)‖ ≤ upper ‖a − b‖ for all a and b. (0, ∞) promises nothing.
+
+    Attributes:
+        forward: The bounds of the encoder, from x to y.
+        inverse: The bounds of the decoder, from y to x.
+        round_trip: The bounds of the one after the other.
+    """
 
     forward: Bounds
     inverse: Bounds
@@ -35,10 +43,29 @@ def _widened(*estimates: Bounds) -> Bounds:
 
 @torch.no_grad()
 def certificate(model: Reversible, shape: Sequence[int] | None = None) -> Certificate:
-    """Lipschitz bounds for inputs x of `shape`, by default the model's `x_shape`.
+    """Give guaranteed limits on how far a model can shrink or stretch the distance between any two inputs.
 
-    A layer's own bounds are only as accurate as its dtype, and float32 can miss a small singular value entirely.
-    So these take the looser of the model's and a float64 copy's, and are rounded outwards.
+    They are the products of the layers' bounds, so they are tight for one linear layer and loose for a deep network. A
+    layer that narrows has a lower bound of 0. A flow has no bounds, and nor has a user's layer that states none. With a
+    latent z the inverse is that at z = 0, and for a classifier the bounds cover the code, not the probabilities.
+
+    The bounds hold in exact arithmetic. Since float32 can miss a small singular value entirely, they are the looser of
+    the model's own and a float64 copy's, rounded outwards.
+
+    Args:
+        model: A model, or any reversible layer.
+        shape: The shape of one input x. By default it is the model's `x_shape`, or for a layer, every shape.
+
+    Returns:
+        The bounds of each direction, and of a round trip.
+
+    Raises:
+        ValueError: If `model` is not reversible, or has a parameter that is not finite.
+
+    Example:
+        >>> from invenc import nn
+        >>> [round(bound, 3) for bound in certificate(nn.BiReLU(k=2.0)).forward]
+        [0.5, 2.0]
     """
     if not isinstance(model, Reversible):
         raise ValueError(f"A certificate needs a model or a reversible layer, not {type(model).__name__}.")

@@ -13,20 +13,39 @@ from invenc.analysis.maps import Linearised, Map, as_batch, chunk_size, each, ev
 
 
 class Condition(NamedTuple):
+    """The relative condition number of a function f at each image x of a batch, as `cnj` and `cna` give it.
+
+    It says how many times larger the relative change of the output is than that of the input. The identity scores 1.
+
+    Attributes:
+        values: The condition numbers, gain · ‖x‖ / ‖f(x)‖, (N,). They are NaN where f(x) = 0.
+        gains: ‖change of the output‖ / ‖change of the input‖, (N,): what a Lipschitz bound limits.
+        perturbation: The change of the input that has that gain, shaped like the batch. A shared one has a batch axis
+            of 1.
+        least_gains: From `cnj` only, the least gain that its search met at each image: an estimate from above of the
+            Jacobian's smallest singular value.
+    """
+
     values: Tensor
-    """gain · ‖x‖ / ‖f(x)‖ for each image. It is NaN where f(x) = 0, and those images are left out of the mean."""
     gains: Tensor
-    """‖change of the output‖ / ‖change of the input‖ for each image: what a Lipschitz bound limits."""
     perturbation: Tensor
-    """The change of the input, shaped like the batch. A shared one has a batch axis of 1."""
     least_gains: Tensor | None = None
-    """From `cnj`, the least gain that its search met: an estimate from above of J's smallest singular value."""
 
     @property
     def mean(self) -> float:
+        """The mean of `values`, without the images where f(x) = 0."""
         return float(self.values.double().nanmean())
 
     def interval(self, level: float = 0.95, seed: int = 0) -> Interval:
+        """Estimate how far the mean can be trusted, by the bootstrap.
+
+        Args:
+            level: The interval's confidence level, between 0 and 1.
+            seed: The seed of the resampling.
+
+        Returns:
+            The mean, with the ends of its interval.
+        """
         return bootstrap(self.values[~self.values.isnan()], level, seed=seed)
 
 
@@ -38,10 +57,27 @@ def _condition(batch: Tensor, outputs: Tensor, gains: Tensor, perturbation: Tens
 
 
 def cnj(function: Map, images: TensorLike, steps: int = 30, seed: int = 0) -> Condition:
-    """‖J(x)‖₂ ‖x‖ / ‖f(x)‖ for each image, approached from below in `steps` Lanczos steps. J is never formed.
+    """Compute the condition number by the Jacobian (CNJ), ‖J(x)‖₂ ‖x‖ / ‖f(x)‖, at each image x.
 
-    >>> round(cnj(lambda x: x**3, [[0.5, 0.5]]).mean, 4)
-    3.0
+    It measures how much f can amplify a very small relative change of x. The Jacobian J is never formed: Lanczos's
+    method approaches its norm from below, by products with it.
+
+    Args:
+        function: Any differentiable torch function from a batch to a batch that treats each image by itself, such as
+            `model.inverse` or `lambda y: solvers.tikhonov(op, y, 0.01).x`.
+        images: The batch of inputs x, (N, ...).
+        steps: The most Lanczos steps.
+        seed: The seed of the search's random start.
+
+    Returns:
+        The condition numbers, with the unit change of each image that is amplified most.
+
+    Raises:
+        ValueError: If f has no gradient, is not finite, or is zero at every image.
+
+    Example:
+        >>> round(cnj(lambda x: x**3, [[0.5, 0.5]]).mean, 4)
+        3.0
     """
     batch = as_batch(images)
     require_count(steps, "steps")
@@ -91,11 +127,30 @@ def cna(
     start: TensorLike | None = None,
     seed: int = 0,
 ) -> Condition:
-    """(‖f(x + δ) − f(x)‖ / ‖f(x)‖) (‖x‖ / ‖δ‖) for the δ of norm `radius` that moves the output most.
+    """Compute the adversarial condition number (CNA), (‖f(x + δ) − f(x)‖ / ‖f(x)‖) (‖x‖ / ‖δ‖), at each image x.
 
-    Each image has its own δ, or if `shared`, one δ serves all, as in the thesis. The search sets out from `start`,
-    by default the perturbation of `cnj`. Each step turns δ to its gradient, and the best δ seen is kept.
-    With no `steps`, `start` is only scored: the thesis finds its δ on training images and scores it on others.
+    δ is the most harmful change of norm `radius` that a search finds, so unlike `cnj` this sees beyond very small
+    changes. Each step turns δ to its gradient, and the best δ seen is kept.
+
+    Args:
+        function: Any differentiable torch function from a batch to a batch that treats each image by itself, such as
+            `model.inverse` or `lambda y: solvers.tikhonov(op, y, 0.01).x`.
+        images: The batch of inputs x, (N, ...).
+        radius: ‖δ‖.
+        shared: Whether one δ serves all the images, as in Aasan's thesis. By default each has its own.
+        steps: The number of steps. With 0, `start` is only scored, so a δ from training images can be tried on others.
+        start: The δ to set out from: a batch of one, or one for each image. By default, the perturbation of `cnj`.
+        seed: The seed of that `cnj`.
+
+    Returns:
+        The condition numbers, with δ as the perturbation.
+
+    Raises:
+        ValueError: If `radius` is lost in the images' rounding, or for the reasons that `cnj` has.
+
+    Example:
+        >>> round(cna(lambda x: 2 * x, [[3.0, 4.0]]).mean, 4)
+        1.0
     """
     batch = as_batch(images)
     require_count(steps, "steps", least=0)

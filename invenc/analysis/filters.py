@@ -16,25 +16,53 @@ PENALTIES: dict[str, Penalty] = {"Tikhonov": "identity", "Tikhonov, gradient": "
 
 
 class LearnedFilter(NamedTuple):
+    """A decoder's filter factors, as `learned_filter` gives them.
+
+    Attributes:
+        indices: Which singular values they are for, as places in the operator's descending order, from 0.
+        factors: ςᵢ vᵢᵀ J uᵢ for each, averaged over the measurements. 1 is a component recovered, and 0 one dropped.
+    """
+
     indices: Tensor
-    """Places in the descending order of the operator's singular values, from 0."""
     factors: Tensor
-    """ςᵢ vᵢᵀ J uᵢ, averaged over the measurements."""
 
 
 class NearestFilter(NamedTuple):
+    """The classical filter of one kind that is closest to a learned one, as `nearest_filters` gives it.
+
+    Attributes:
+        parameter: Its rank K if it is a truncated SVD, or its weight λ if it is Tikhonov's.
+        factors: Its filter factors, at the learned filter's `indices`.
+        distance: The root mean square of their difference from the learned factors.
+    """
+
     parameter: float
-    """K or λ."""
     factors: Tensor
     distance: float
-    """The root mean square of its difference from the learned factors."""
 
 
 def learned_filter(decoder: Map, op: Operator, y: TensorLike, count: int | None = None) -> LearnedFilter:
-    """The share of each singular component of x that `decoder` recovers, near the measurements `y`.
+    """Measure the share of each singular component of x that a decoder recovers.
 
-    `count` singular vectors are spread evenly over the spectrum; by default all are taken, at one backward pass
-    each. A vector is laid on every channel alike.
+    For the operator's singular triple (ςᵢ, uᵢ, vᵢ) and the decoder's Jacobian J, that share is ςᵢ vᵢᵀ J uᵢ. For
+    truncated SVD or Tikhonov's method it is the usual filter factor, so any decoder can be set beside those. A vector
+    is laid on every channel alike.
+
+    Args:
+        decoder: Any differentiable function from a batch of measurements to a batch of images.
+        op: The forward operator, which must have a singular system.
+        y: The batch of measurements at which J is taken.
+        count: How many singular vectors to take, spread evenly over the spectrum. By default all, at one backward pass
+            each.
+
+    Returns:
+        The factors, and which singular values they are for.
+
+    Example:
+        >>> from invenc.operators import Identity
+        >>> learned = learned_filter(lambda y: y / 2, Identity((2, 2)), torch.ones(1, 1, 2, 2))
+        >>> learned.factors.round(decimals=4).tolist()
+        [0.5, 0.5, 0.5, 0.5]
     """
     system, batch = op.singular_system(), as_batch(y)
     require_trailing(batch[0], op.range_shape, "Each measurement")
@@ -53,7 +81,16 @@ def learned_filter(decoder: Map, op: Operator, y: TensorLike, count: int | None 
 
 
 def nearest_filters(learned: LearnedFilter, op: Operator) -> dict[str, NearestFilter]:
-    """The TSVD and Tikhonov filters that are closest to a learned one, by name."""
+    """Find the classical filters that are closest to a learned one, by a search over K and λ.
+
+    Args:
+        learned: What `learned_filter` gave.
+        op: The operator that it was given.
+
+    Returns:
+        The closest filter of each kind, by its name: "TSVD" (truncated SVD), "Tikhonov", and "Tikhonov, gradient" if
+        the operator's singular system supports that penalty.
+    """
     spectral = solvers.spectral(op, torch.zeros(op.range_shape, dtype=torch.float64))
 
     def nearest(options: dict[float, Tensor]) -> NearestFilter:

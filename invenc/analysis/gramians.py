@@ -16,7 +16,16 @@ from invenc.nn.layers.elementwise import Scaling
 
 
 def gramian(matrices: Tensor) -> Tensor:
-    """The smaller of WᴴW and WWᴴ: the one that can be the identity."""
+    """Compute the Gramian of a matrix W: the inner products of its columns, or of its rows if those are fewer.
+
+    It is the identity exactly if those are orthonormal.
+
+    Args:
+        matrices: W, real or complex, along the last two axes.
+
+    Returns:
+        The smaller of WᴴW and WWᴴ.
+    """
     return matrices.mH @ matrices if matrices.shape[-2] >= matrices.shape[-1] else matrices @ matrices.mH
 
 
@@ -28,19 +37,37 @@ def _reid(gram: Tensor, remove_scale: bool) -> float:
 
 
 def reid(weight: TensorLike, remove_scale: bool = False) -> float:
-    """‖G − I‖_F / ‖I‖_F for the Gramian G; with `remove_scale`, after dividing G by its mean diagonal entry.
+    """Compute the relative error with respect to the identity (REID): how far a matrix is from orthogonal.
 
-    >>> round(reid([[2.0, 0.0], [0.0, 2.0]]), 6), reid([[2.0, 0.0], [0.0, 2.0]], remove_scale=True)
-    (3.0, 0.0)
+    It is ‖G − I‖_F / ‖I‖_F for the `gramian` G. It mixes scale with orthogonality: a square weight drawn uniformly on
+    ±1/√fan-in scores about √(5/9), mostly for being small.
+
+    Args:
+        weight: The matrix.
+        remove_scale: Whether to divide G by its mean diagonal entry first, so that a multiple of an orthogonal weight
+            scores 0.
+
+    Returns:
+        The REID, which is 0 for an orthogonal matrix.
+
+    Example:
+        >>> round(reid([[2.0, 0.0], [0.0, 2.0]]), 6), reid([[2.0, 0.0], [0.0, 2.0]], remove_scale=True)
+        (3.0, 0.0)
     """
     return _reid(gramian(as_tensor(weight).detach().double()), remove_scale)
 
 
 @lru_cache(maxsize=64)
 def random_start_reid(shape: Shape, stride: int = 1, size: Shape | None = None) -> tuple[float, float]:
-    """The mean REID, raw and with scale removed, of weights of `shape` drawn uniformly on ±1/√fan-in.
+    """Estimate the `reid` of an untrained weight, drawn uniformly on ±1/√fan-in, to set a trained one against.
 
-    A kernel's shape is (out, in, k, k), and it acts on images of `size`.
+    Args:
+        shape: The weight's shape, as a tuple: (out, in) for a matrix, or (out, in, k, k) for a kernel.
+        stride: A kernel's stride.
+        size: The (height, width) of the images on which a kernel acts. Leave it out for a matrix.
+
+    Returns:
+        The mean REID of up to 16 seeded draws: raw, and with scale removed.
     """
     generator = torch.Generator().manual_seed(0)
     draws = []
@@ -64,10 +91,16 @@ def _taps(symbol: Tensor, side: int) -> Tensor:
 
 @dataclass(frozen=True, eq=False)
 class WeightView:
-    """One weight of a model, as an operator. Everything is computed when first asked for.
+    """One weight of a model, seen as a linear operator, as `weight_views` gives it.
 
-    `weight`, `gramian` and `excess` are matrices for a dense weight, kernels (out, in, k, k) for a
-    convolution, and the diagonal's own entries for a diagonal layer.
+    `weight`, `gramian` and `excess` are made for drawing. They are matrices for a dense weight, kernels for a
+    convolution, and the diagonal's own entries for a diagonal layer. Everything is computed when first asked for.
+
+    Attributes:
+        name: A short label, such as "W1", "U2", "W1 decoder" or "Diagonal".
+        layer: The layer that holds the weight.
+        shape: The shape of that layer's input.
+        decoder: Whether this is the decoder's own weight, in an untied layer.
     """
 
     name: str
@@ -99,12 +132,14 @@ class WeightView:
 
     @property
     def weight(self) -> Tensor:
+        """The weight W: a matrix (out, in), a kernel (out, in, k, k), or a diagonal's entries."""
         if isinstance(self.layer, nn.Conv2d) and (arrays := self.layer.weight.free_arrays()):
             return arrays[self.decoder].detach()
         return self._drawn(self._matrices, self._side)
 
     @property
     def gramian(self) -> Tensor:
+        """The Gramian of the whole operator. A convolution's is a kernel of up to 2k − 1 taps a side."""
         return self._drawn(self._gram, 2 * self._side - 1)
 
     @property
@@ -113,10 +148,23 @@ class WeightView:
         return self._drawn(self._gram - torch.eye(self._gram.shape[-1], device=self._gram.device), 2 * self._side - 1)
 
     def reid(self, remove_scale: bool = False) -> float:
+        """Compute how far the whole operator is from orthogonal: ‖G − I‖_F / ‖I‖_F for its Gramian G.
+
+        Args:
+            remove_scale: Whether to divide G by its mean diagonal entry first, so that a multiple of an orthogonal
+                weight scores 0.
+
+        Returns:
+            The relative error with respect to the identity (REID).
+        """
         return _reid(self._gram, remove_scale)
 
     def random_start_reid(self) -> tuple[float, float]:
-        """Raw and with scale removed, for the thesis's random start of a layer this size."""
+        """Estimate the REID that a weight of this size has at the thesis's random start.
+
+        Returns:
+            The raw REID, and that with scale removed.
+        """
         if isinstance(self.layer, Scaling):
             return (0.2 / math.sqrt(3),) * 2  # d² − 1 ≈ 2u, for u uniform on ±0.1.
         if isinstance(self.layer, nn.Conv2d):
@@ -125,7 +173,7 @@ class WeightView:
 
     @cached_property
     def singular_values(self) -> Tensor:
-        """Descending. For a convolution, those of the whole operator on the model's image size."""
+        """The singular values, descending. A convolution's are the whole operator's, at the model's image size."""
         return torch.linalg.svdvals(self._matrices).flatten().sort(descending=True).values
 
 
@@ -167,5 +215,13 @@ def _views(model: Encoder) -> Iterator[WeightView]:
 
 
 def weight_views(model: Encoder) -> list[WeightView]:
-    """Every weight in order. A patch layer gives its two factors, and an untied one its decoder's too."""
+    """List the weights of a model, each ready to be drawn and scored for orthogonality.
+
+    Args:
+        model: The model.
+
+    Returns:
+        A view of each weight, from the input to the output. A patch layer gives its two factors, and an untied layer
+        its decoder's weight too. Biases and activations are left out.
+    """
     return list(_views(model))

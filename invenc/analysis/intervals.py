@@ -9,16 +9,37 @@ from invenc.analysis.maps import require_count
 
 
 class Interval(NamedTuple):
+    """A mean with its confidence interval.
+
+    Attributes:
+        mean: The mean of the values.
+        low: The interval's lower end.
+        high: Its upper end.
+    """
+
     mean: float
     low: float
     high: float
 
 
 def bootstrap(values: TensorLike, level: float = 0.95, resamples: int = 2000, seed: int = 0) -> Interval:
-    """The mean of `values`, with its percentile bootstrap interval.
+    """Estimate a confidence interval for a mean, by the percentile bootstrap.
 
-    >>> bootstrap([2.0, 2.0, 2.0])
-    Interval(mean=2.0, low=2.0, high=2.0)
+    The values are drawn again many times, with replacement. The interval holds the middle `level` of those draws'
+    means.
+
+    Args:
+        values: A vector of finite numbers, such as one score for each image.
+        level: The confidence level, between 0 and 1.
+        resamples: The number of draws.
+        seed: The seed of the draws.
+
+    Returns:
+        The mean, with the ends of its interval.
+
+    Example:
+        >>> bootstrap([2.0, 2.0, 2.0])
+        Interval(mean=2.0, low=2.0, high=2.0)
     """
     sample = require_finite(as_tensor(values).detach().cpu().double(), "values")
     if sample.ndim != 1 or not len(sample):

@@ -15,10 +15,15 @@ TOLERANCE = 1e-6
 
 
 class Spectrum(NamedTuple):
+    """The singular values of a Jacobian, as `jacobian_spectrum` gives them.
+
+    Attributes:
+        values: The singular values, descending, in float64.
+        complete: Whether these are all of them. If not, they are the leading ones, each estimated from below.
+    """
+
     values: Tensor
-    """Descending, in float64."""
     complete: bool
-    """Whether these are all of them. If not, each is an estimate from below."""
 
 
 def _leading(gram: Map, start: Tensor, steps: int, seed: int) -> tuple[Tensor, Tensor]:
@@ -79,10 +84,23 @@ def _in_copies(product: Map, rows: Tensor, like: Tensor) -> Tensor:
 def jacobian_spectrum(
     function: Map, image: TensorLike, count: int | None = None, steps: int = 20, seed: int = 0
 ) -> Spectrum:
-    """The singular values of the Jacobian at one image, which has no batch axis.
+    """Compute the singular values of a function's Jacobian at one image: how it stretches small changes there.
 
-    By default, all of them for up to 2,048 values in and out, and otherwise the leading 8. The leading `count`
-    come from `steps` products with as many vectors, and the Jacobian is not formed.
+    Args:
+        function: Any differentiable torch function from a batch to a batch that treats each image by itself, such as
+            `model.inverse` or `lambda y: solvers.tikhonov(op, y, 0.01).x`.
+        image: One input, without a batch axis.
+        count: How many leading values to find, by block Lanczos and without forming the Jacobian. By default all are
+            found if at most 2,048 values go in and come out, and otherwise the leading 8.
+        steps: The most Lanczos steps.
+        seed: The seed of the search's random start.
+
+    Returns:
+        The values, and whether they are all of them.
+
+    Example:
+        >>> jacobian_spectrum(lambda x: x**2, [1.0, 3.0]).values.tolist()
+        [6.0, 2.0]
     """
     batch = as_batch(as_tensor(image)[None])
     require_count(steps, "steps")

@@ -18,14 +18,23 @@ Direction = Literal["inverse", "forward", "round_trip", "classify"]
 
 
 def main_direction(model: Encoder) -> Direction:
-    """The one that does the model's job."""
+    """Name the direction that does the model's job."""
     return "classify" if isinstance(model, Classifier) else "round_trip" if model.y_shape is None else "inverse"
 
 
 def model_map(model: Encoder, pairs: Pairs, direction: Direction | None = None) -> tuple[Map, Tensor]:
-    """One direction of a model, by default its main one, and the inputs that it meets.
+    """Pick one direction of a model and its inputs, in the form that `cnj` and `cna` take.
 
-    A latent z is 0 on the way back. Without a `y_shape`, the inverse meets codes.
+    Args:
+        model: The model. If it has a latent z, that is 0 on the way back.
+        pairs: Images x and their measurements y, such as `problem.held_out()`.
+        direction: "forward", "inverse", "round_trip" or, for a classifier, "classify". By default it is the one that
+            does the model's job: "classify" for a classifier, "inverse" if it has a `y_shape`, and otherwise
+            "round_trip".
+
+    Returns:
+        The function, and the batch that it meets: x, or for "inverse" y. If the model has no `y_shape`, the inverse
+        meets the model's codes of x.
     """
     match direction or main_direction(model):
         case "forward":
@@ -42,6 +51,7 @@ def model_map(model: Encoder, pairs: Pairs, direction: Direction | None = None) 
 
 
 def as_batch(images: TensorLike) -> Tensor:
+    """Turn images into a detached tensor, and refuse one that is empty, not finite or has no batch axis."""
     batch = as_tensor(images).detach()
     if batch.ndim < 2 or batch.numel() == 0:
         raise ValueError(f"Pass a batch of at least one image, such as (N, C, H, W), not shape {tuple(batch.shape)}.")
@@ -82,6 +92,7 @@ def _checked(function: Map, batch: Tensor) -> Tensor:
 
 @torch.no_grad()
 def evaluate(function: Map, batch: Tensor) -> Tensor:
+    """Apply a map to a batch, a chunk at a time and without gradients, and check what it returns."""
     return torch.cat([_checked(function, part) for part in batch.split(chunk_size(batch))])
 
 

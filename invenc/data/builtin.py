@@ -23,6 +23,7 @@ TRAINING_PHOTOS = (
     "gravel",
     "grass",
 )
+"""The names of the nine scikit-image photographs that `photos` trains on."""
 
 
 @lru_cache
@@ -35,10 +36,18 @@ def _grey(name: str) -> Tensor:
 
 
 def photograph(name: str = "camera", size: int | None = None) -> Tensor:
-    """A grey photograph, (1, H, W). With `size`, its central square resampled to that side.
+    """Load one of scikit-image's photographs, in grey.
 
-    >>> photograph("coins", 64).shape
-    torch.Size([1, 64, 64])
+    Args:
+        name: One of `HELD_OUT_PHOTOS` ("camera", "astronaut" or "coins") or of `TRAINING_PHOTOS`.
+        size: If given, take the central square, and resample it to this many pixels a side.
+
+    Returns:
+        A float32 image on the 0-1 scale, (1, H, W).
+
+    Example:
+        >>> photograph("coins", 64).shape
+        torch.Size([1, 64, 64])
     """
     image = _grey(name)
     if size is None:
@@ -57,16 +66,30 @@ def resampled(image: Tensor, size: int) -> Tensor:
 
 
 def photos(patch: int = 32, held_out: Sequence[str] = HELD_OUT_PHOTOS) -> ImageSet:
-    """Patches of the training photographs, with whole photographs held out.
+    """Make the built-in data set of grey patches: seeded crops of `TRAINING_PHOTOS`, and tiles of held-out ones.
 
-    To tune a setting, hold out some of `TRAINING_PHOTOS`; the usual held-out ones are then not used at all.
+    Args:
+        patch: The side of each patch, in pixels.
+        held_out: The photographs to score on, which are never trained on. To tune a setting, name some of
+            `TRAINING_PHOTOS`; the usual held-out ones are then not used at all.
+
+    Returns:
+        The data set, with images of shape (1, patch, patch).
     """
     train = [_grey(name)[None] for name in TRAINING_PHOTOS if name not in held_out]
     return ImageSet.cut(train, [_grey(name)[None] for name in held_out], patch)
 
 
 def digits() -> ImageSet:
-    """1,797 handwritten digits of 8×8 pixels, a fifth of them held out."""
+    """Load scikit-learn's 1,797 handwritten digits, of 8×8 pixels.
+
+    Returns:
+        The data set, with labels. A seeded fifth of it is held out.
+
+    Example:
+        >>> digits().test.shape
+        torch.Size([359, 1, 8, 8])
+    """
     from sklearn.datasets import load_digits  # scikit-learn takes a second to import.
 
     found = load_digits()
@@ -76,5 +99,9 @@ def digits() -> ImageSet:
 
 
 def digit_sheet() -> Tensor:
-    """64 held-out digits laid out as one image, (1, 64, 64)."""
+    """Lay 64 held-out digits out in an 8×8 grid.
+
+    Returns:
+        One image, (1, 64, 64).
+    """
     return digits().test[:64].view(8, 8, 8, 8).transpose(1, 2).reshape(1, 64, 64)

@@ -49,6 +49,7 @@ DOWNLOADS = {
 
 
 def cache_folder() -> Path:
+    """Where downloads are kept: the variable INVENC_CACHE if it is set, or else the user's cache."""
     return Path(os.environ.get("INVENC_CACHE") or pooch.os_cache("invenc")).expanduser()
 
 
@@ -70,7 +71,21 @@ def downloaded(name: str) -> Path:
 
 
 def download(name: str, mirror: str | None = None) -> Path:
-    """Fetch whichever of the set's files are missing or damaged, and return their folder."""
+    """Fetch a public data set into the cache, so that `load_set` can take it by name.
+
+    Only missing or damaged files are fetched, and each is checked against its published checksum. The cache is the
+    folder in the environment variable `INVENC_CACHE`, or else the user's own cache folder.
+
+    Args:
+        name: "mnist", "emnist" (its balanced split) or "cifar100".
+        mirror: The http(s) address of a folder with the same files, to use in place of the official one.
+
+    Returns:
+        The folder that holds the set's files.
+
+    Raises:
+        ValueError: If the name is unknown, a file cannot be fetched, or its checksum is wrong.
+    """
     unpacked, source, folder = _files(name), DOWNLOADS[name], cache_folder() / name
     folder.mkdir(parents=True, exist_ok=True)
     pooch.get_logger().setLevel("WARNING")

@@ -10,7 +10,7 @@ NEAR, FAR = 0.5, 5.0
 
 
 def outliers(images: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The indices of the specks in `(..., H, W)`. A star or a bead is none, however rare, since it has a skirt."""
+    """Find the indices of the specks in `(..., H, W)`. A star or a bead is not one, since it fades out gradually."""
     found = [np.empty((0, images.ndim), int)]
     sample = np.sort(images.flat[:: images.size // SAMPLED_VALUES | 1])
     spare = min(max(SPECK_PIXELS, len(sample) // 1000), len(sample) // 20)

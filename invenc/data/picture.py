@@ -19,7 +19,10 @@ ORIENTATION = 274
 
 @dataclass(frozen=True, eq=False)
 class Picture:
-    """`pixels` is the file's own array. `axes` names its axes: Y, X, S for colour samples, others for planes."""
+    """An image file's own array, `pixels`, with what is needed to save a changed copy in the same way.
+
+    `axes` has a letter for each axis of `pixels`: Y, X, S for colour samples, and any others for planes.
+    """
 
     pixels: np.ndarray
     axes: str

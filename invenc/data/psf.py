@@ -12,9 +12,23 @@ from invenc.data.tables import read_table
 
 
 def read_kernel(path: str | Path, bead: bool = False) -> Tensor:
-    """A float64 kernel that sums to 1, from an image, a `.npy` file or a text table.
+    """Read a blur's kernel, or point-spread function (PSF), from a file.
 
-    With `bead`, the file shows beads on a background. The brightest is cut out and centred.
+    A table is UTF-8 text of up to 32 MB, with numbers parted by commas, semicolons, tabs or spaces. Decimal commas,
+    thousands separators, a title, `sep=;`, a pandas index and comments after `# ` are understood. A table that could be
+    read in two ways is refused, and the message names the line.
+
+    Args:
+        path: An image, a `.npy` file or a table. Colour channels are averaged.
+        bead: Whether the file shows beads on a background. The brightest is then cut out, cleared of the background and
+            centred.
+
+    Returns:
+        A float64 matrix that sums to 1. Its centre is at index size // 2 along each axis.
+
+    Raises:
+        ValueError: If the file cannot be read, has several planes, is over 1,025 pixels a side, or does not have a
+            positive sum; or if no bead stands alone.
     """
     path = Path(path)
     if path.suffix.lower() in SUFFIXES:

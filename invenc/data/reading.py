@@ -52,6 +52,7 @@ def _from_npy(path: Path) -> Picture:
 
 
 def read_picture(path: str | Path) -> Picture:
+    """Read an image file as it is stored, with the tags that are needed to save a changed copy."""
     path = Path(path)
     reader = {".npy": _from_npy, ".tif": read_tiff, ".tiff": read_tiff}.get(path.suffix.lower(), _from_pillow)
     if not path.stat().st_size:
@@ -80,8 +81,19 @@ def image_files(folder: Path) -> list[Path]:
 
 
 def read_image(path: str | Path) -> Tensor:
-    """An upright float32 image, (C, H, W) with C 1 or 3; (planes, C, H, W) if the file has several planes.
+    """Read an image file: PNG, JPEG, BMP, WebP, TIFF (ImageJ and OME stacks too) or `.npy`.
 
-    Integers are divided by their type's maximum, floats are left as they are, and alpha is dropped.
+    The image is turned upright by its EXIF orientation, and any alpha channel is dropped. Integers are divided by their
+    type's maximum, and floats are left as they are. A `.npy` array is (H, W); or (H, W, C) if C is 1, 3 or 4; or else
+    (3, H, W) in colour; or else (planes, H, W).
+
+    Args:
+        path: The file, of at most 100 megapixels over all its planes.
+
+    Returns:
+        A float32 tensor (C, H, W) with C 1 or 3, or (planes, C, H, W) if the file has several planes.
+
+    Raises:
+        ValueError: If the file is empty, damaged, cut short or too large, or holds NaN or infinite values.
     """
     return read_picture(path).planes().squeeze(0)

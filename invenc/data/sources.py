@@ -124,10 +124,39 @@ def load_set(
     grey: bool = False,
     limit: int = limits.DATA_VALUES,
 ) -> ImageSet:
-    """A built-in or downloaded set by name, folders of images, or `.npz`, IDX or CIFAR-100 files.
+    """Load a data set by its name, or from files and folders.
 
-    Files with the word "test" in their name are held out. If all or none have it, a tenth of the images are.
-    `measured` names the measurements of each source, if they are not in it.
+    A source is one of these:
+
+    - "photos" or "digits", which are built in, or the name of a set that `download` has fetched.
+    - A folder of images of any sizes. Each colour channel counts as a grey image, and dim data is stretched to 0-1.
+    - A folder with subfolders `x` and `y`, whose images and measurements are matched by name.
+    - An `.npz` file with the array `images` or `x`, or only one array. Its shape is (N, H, W), (N, C, H, W) or (N, H,
+    W, C), with 1 or 3 channels. `uint8` and `uint16` are scaled; other types must be on the 0-1 scale. `y` holds
+    measurements, or labels if it is a vector. `labels` and `class_names` are optional.
+    - An IDX file of MNIST or EMNIST, gzipped or not, or a binary file of CIFAR-100, with the labels beside it.
+
+    Sources with the word "test" or "t10k" in their name are held out. If all or none have it, a seeded tenth of the
+    images is held out. Any other folder of images holds out a tenth of its files. Images are held out whole, before
+    they are cut into patches.
+
+    Args:
+        sources: One source, or several to combine. A built-in set cannot be combined.
+        patch: The side, in pixels, to which larger images are cropped for training and tiled for scoring.
+        measured: For each source, a folder or file of its measurements, if they are not in it. A measurement has its
+            image's size, or is smaller by a whole factor.
+        grey: Whether to turn the colour images of `.npz` and CIFAR-100 files grey.
+        limit: The most values that the data may hold.
+
+    Returns:
+        The data set.
+
+    Raises:
+        ValueError: If a source is missing, unreadable or too large, or if the sources do not go together.
+
+    Example:
+        >>> load_set("digits").shape
+        (1, 8, 8)
     """
     sources, measured = ([names] if isinstance(names, str) else names for names in (sources, measured))
     if _is_built_in(sources, measured):
@@ -149,7 +178,16 @@ def load_for_scoring(sources: Sequence[str], patch: int, measured: Sequence[str]
 
 
 def example(sources: Sequence[str], size: int, limit: int = limits.DATA_VALUES) -> Tensor:
-    """One grey image to stand for a set: its first, or a sheet of them if they are small."""
+    """Make one grey image that stands for a data set: its first image, or a sheet of them if they are small.
+
+    Args:
+        sources: Files, folders or the name of a downloaded set, as for `load_set`. Only the first is read.
+        size: The most pixels a side. A larger image's central square is resampled to it.
+        limit: The most values that a file of many images may hold.
+
+    Returns:
+        An image, (1, H, W).
+    """
     path = _paths(sources)[0]
     if path.is_dir():
         picture = read_picture(image_files((paired_folders(path) or [path])[0])[0])

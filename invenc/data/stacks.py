@@ -14,7 +14,10 @@ Size = tuple[int, int]
 
 @dataclass(frozen=True, eq=False)
 class Stack:
-    """`x` is (N, C, H, W). Its measurements `y`, if any, have the same size or are smaller by a whole factor."""
+    """Images of one size, with their measurements and labels if they have any.
+
+    `x` is (N, C, H, W). Its measurements `y` have the same size, or are smaller by a whole `factor`.
+    """
 
     x: Tensor
     y: Tensor | None = None

@@ -56,7 +56,7 @@ def _rows(lines: list[str]) -> tuple[Rows, str]:
 
 
 def _counts(cells: list[str], prefix: str = "") -> bool:
-    """Whether the cells are 0, 1, 2… or 1, 2, 3…"""
+    """Whether the cells count up from 0 or from 1."""
     return any(cells == [f"{prefix}{first + place}" for place in range(len(cells))] for first in (0, 1))
 
 
@@ -142,7 +142,20 @@ def read_table(path: Path) -> np.ndarray:
 
 
 def read_points(path: str | Path) -> tuple[np.ndarray, np.ndarray]:
-    """x and y from a table of two columns. Titles, headings and an index with no heading are left out."""
+    """Read points (x, y) from a text table of two columns, as a spreadsheet or a script saves it.
+
+    The table has any of the forms that `read_kernel` takes. Titles, headings, blank rows and an index column with no
+    heading are left out. Columns that are headed `y` and `x` are taken by their names.
+
+    Args:
+        path: The file.
+
+    Returns:
+        x and y, as float64 vectors.
+
+    Raises:
+        ValueError: If the table does not have two full columns of numbers, or could be read in two ways.
+    """
     rows, delimiter = _read_rows(path := Path(path))
 
     def numeric(cell: str) -> bool:

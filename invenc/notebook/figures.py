@@ -20,7 +20,11 @@ Lines = Mapping[str, tuple[TensorLike, TensorLike]]
 
 
 def start() -> None:
-    """Load the figures' code into the page, without the network. Small models run fastest on one thread."""
+    """Prepare a notebook for these figures. Call it once, before drawing any.
+
+    It loads Bokeh's code into the page, without the network. It also sets torch to one thread, on which small models
+    run fastest.
+    """
     output_notebook(Resources("inline", components=["bokeh"]), hide_banner=True)
     torch.set_num_threads(1)
 
@@ -45,9 +49,14 @@ def _grey_squares(image: torch.Tensor) -> torch.Tensor:
 def images(
     named: Mapping[str, TensorLike], low: float = 0.0, high: float = 1.0, columns: Iterable[object] = ()
 ) -> None:
-    """Single images side by side, or batches (N, C, H, W) as rows under `columns`. Colour is drawn in grey.
+    """Draw images as a cell's output. Colour images are drawn in grey.
 
-    A negative `low` draws signs in colour.
+    Args:
+        named: The images by their labels. Single images, (H, W) or (C, H, W), go side by side. Batches (N, C, H, W) of
+            one length go in a row each.
+        low: The value that is drawn black. If it is negative, a blue-to-red scale shows signs instead.
+        high: The value that is drawn white, or at the far end of that scale.
+        columns: For batches, a label for each column. By default they are numbered.
     """
     given = {name: _plain(each) for name, each in named.items()}
     rows = {name: _grey_squares(each) for name, each in given.items()}
@@ -61,7 +70,11 @@ def images(
 
 
 def matrices(named: Mapping[str, TensorLike]) -> None:
-    """Signed matrices side by side, each on its own scale."""
+    """Draw matrices side by side as a cell's output, each on its own colour scale that is centred on zero.
+
+    Args:
+        named: The matrices by their titles. Kernels (rows, columns, k, k) are drawn as tiles.
+    """
     plots = [MatrixPlot(name, "") for name in named]
     for plot, values in zip(plots, named.values(), strict=True):
         plot.update(_plain(values), "column", "row")
@@ -69,7 +82,15 @@ def matrices(named: Mapping[str, TensorLike]) -> None:
 
 
 def curves(x_label: str, y_label: str, lines: Lines, points: Lines | None = None, log: str = "") -> None:
-    """Named (x, y) pairs as lines, and as points. `log` names the logarithmic axes: "x", "y" or "xy"."""
+    """Draw lines and points on one pair of axes, as a cell's output.
+
+    Args:
+        x_label: The label of the horizontal axis.
+        y_label: The label of the vertical axis.
+        lines: The (x, y) values of each line, by its name in the legend.
+        points: The same, for values that are drawn as dots.
+        log: Which axes are logarithmic: "", "x", "y" or "xy".
+    """
     plot, colours = Plot("", x_label, y_label, "", "x" in log, "y" in log), cycle(COLOURS)
     drawn: list[Any] = []
     for glyph, named in (("line", lines), ("scatter", points or {})):

@@ -54,7 +54,20 @@ return "10" + [...String(Math.round(power))].map((c) => c == "-" ? "⁻" : "⁰�
 
 
 class Plot:
-    """`figure` is the Bokeh figure, and `caption` says what to look for in it."""
+    """A Bokeh figure in the dashboard's style, which is built once and then given new data.
+
+    Args:
+        title: The title, which also names the figure and its exported files.
+        x_label: The label of the horizontal axis.
+        y_label: The label of the vertical axis.
+        caption: A sentence or two on what to look for, which the page shows with the figure.
+        x_log: Whether the horizontal axis is logarithmic.
+        y_log: Whether the vertical axis is.
+        **ranges: Bokeh's `x_range` and `y_range`, for a figure that `fit` does not frame.
+
+    Attributes:
+        figure: The Bokeh figure.
+    """
 
     def __init__(
         self,
@@ -108,7 +121,10 @@ class Plot:
         )
 
     def series(self, glyph: str, label: str | None = None, export: str = "", **style: Any) -> "Series":
-        """`label` puts it in the legend and in the exported table; `export`, in the table alone."""
+        """Add an empty series, drawn by Bokeh's `glyph`, such as "line" or "scatter", with its keywords `style`.
+
+        `label` names it in the legend and in the exported table; `export` names it in the table alone.
+        """
         source = ColumnDataSource({"x": [], "y": []}, name=f"{self.figure.name}/{label or glyph}")
         width = {"line_width": 2} if glyph == "line" else {}
         renderer = getattr(self.figure, glyph)("x", "y", source=source, **width | style)
@@ -128,6 +144,7 @@ class Plot:
         return Table(("series", self.figure.xaxis[0].axis_label, self.figure.yaxis[0].axis_label), rows)
 
     def add_to_legend(self, label: str | None, renderer: Any) -> LegendItem | None:
+        """List a renderer in the legend, unless it has no label."""
         if label is None:
             return None
         if not self._legend.items:
@@ -148,11 +165,14 @@ class Plot:
 
 
 def set_range(span: Any, start: float, end: float) -> None:
+    """Set an axis's range and where Reset takes it. If those are the same as before, the user's zoom stays."""
     if (span.reset_start, span.reset_end) != (start, end):
         span.update(start=start, end=end, reset_start=start, reset_end=end)
 
 
 class Series:
+    """One line or set of points in a `Plot`."""
+
     def __init__(self, source: ColumnDataSource, legend_item: Any) -> None:
         self.source, self._item = source, legend_item
 
@@ -178,7 +198,10 @@ def send(source: ColumnDataSource, data: Mapping[str, Any]) -> None:
 
 
 def label_ticks(axis: Any, labels: Mapping[float, str]) -> None:
-    """Once an axis has had labels, all its ticks need one: the browser keeps a label until another takes its place."""
+    """Put an axis's ticks at the given places, with the given labels.
+
+    Once an axis has had labels, all its ticks need one: the browser keeps a label until another takes its place.
+    """
     if dict(axis.major_label_overrides) != labels:
         # Bokeh would typeset a class that is named "$$x$$".
         plain = {place: PlainText(text) if re.search(r"[$\\]", text) else text for place, text in labels.items()}

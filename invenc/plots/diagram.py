@@ -22,6 +22,11 @@ TOP, BOTTOM, BOX_HEIGHT, GAP = 38, 112, 32, 34
 
 
 class Stage(NamedTuple):
+    """One pair of boxes: the encoder's and the decoder's words, the word between them, and the output's shape.
+
+    A `link` of one space draws a line with no word, and an empty one draws no line.
+    """
+
     forward: str
     backward: str
     link: str
@@ -95,6 +100,7 @@ def _shape(x: float, shape: Shape) -> str:
 
 
 def architecture_svg(model: Encoder) -> str:
+    """Draw a model's layers as an SVG element."""
     parts = [_text(30, TOP, "x", 17), _text(30, BOTTOM, "x̂", 17), _shape(34, model.x_shape)]
     x = 44.0
     for stage in _stages(model):

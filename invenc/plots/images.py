@@ -89,6 +89,8 @@ class PhotoPlot(ImagePlot):
 
 
 class OverviewPlot(PhotoPlot):
+    """A whole image, with a frame round the part that is previewed."""
+
     def __init__(self) -> None:
         super().__init__("Whole image", "The frame marks the part that is previewed above. Click to move it.")
         self._frame = self.series("line", color=ORANGE)

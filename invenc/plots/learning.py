@@ -37,6 +37,8 @@ class _RunPlot(Plot):
 
 
 class LossPlot(_RunPlot):
+    """The training loss against the step, for one or two runs."""
+
     def __init__(self) -> None:
         caption = (
             "The objective on fresh training batches. It should fall and level off; a climb means too high a rate."
@@ -53,6 +55,8 @@ class LossPlot(_RunPlot):
 
 
 class PsnrPlot(_RunPlot):
+    """The held-out PSNR or accuracy against the step, for one or two runs, over the baselines."""
+
     def __init__(self) -> None:
         caption = (
             "The model on images that it never trained on. "
@@ -81,6 +85,8 @@ class PsnrPlot(_RunPlot):
 
 
 class ActivationPlot(Plot):
+    """A model's activation and its inverse, beside the ordinary activation that it replaces."""
+
     def __init__(self) -> None:
         caption = (
             "Its slope stays between 1/k and k, so it can be undone. If it is learned, faint lines are later layers', "

@@ -10,6 +10,8 @@ from invenc.workflows.representers import Recovery
 
 
 class BallPlot(Plot):
+    """The smallest ℓp ball that touches the line of exact fits to one measurement of two unknowns."""
+
     def __init__(self) -> None:
         caption = (
             "The ball grows until it meets the line of exact fits. At p = 1 it does so at a corner, where one value "
@@ -36,6 +38,8 @@ class BallPlot(Plot):
 
 
 class DualityPlot(Plot):
+    """A fixed signal, and what the duality map makes of it."""
+
     def __init__(self) -> None:
         caption = (
             "A solution is the conjugate of a mixture v of the measurements. Below p = 2 that sharpens v into spikes, "
@@ -54,6 +58,8 @@ class DualityPlot(Plot):
 
 
 class SensingPlot(Plot):
+    """A sparse signal, and its ℓ1, ℓ2 and ℓp estimates from few measurements."""
+
     def __init__(self) -> None:
         caption = (
             "Each estimate fits the measurements exactly. ℓ2 spreads them over every value; ℓ1 finds the spikes, "

@@ -15,6 +15,8 @@ class _PerVectorPlot(BarPlot):
 
 
 class CosinePlot(_PerVectorPlot):
+    """The cosine of each of an encoder's vectors with its principal vector."""
+
     def __init__(self) -> None:
         caption = (
             "1 means the same direction. Vectors whose variances lie within 2% can mix freely, "
@@ -31,6 +33,8 @@ class CosinePlot(_PerVectorPlot):
 
 
 class AnglePlot(_PerVectorPlot):
+    """The principal angles between the span of an encoder's vectors and that of the principal vectors."""
+
     def __init__(self) -> None:
         caption = (
             "All near 0° means the encoder spans the right subspace, even if its vectors are mixed or out of order."

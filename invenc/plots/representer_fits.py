@@ -53,7 +53,7 @@ class _KernelPlot(_FitPlot):
 
 
 class FitPlots:
-    """`points` is the one source that all three fits draw and edit."""
+    """The kernel fits, the splines and their certificates. The three figures of fits draw and edit `points`."""
 
     def __init__(self) -> None:
         self.points = ColumnDataSource({"x": [], "y": []}, name="points")

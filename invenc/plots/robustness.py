@@ -29,6 +29,8 @@ def bounds_text(bounds: Bounds) -> str:
 
 
 class CertificatePlot(Plot):
+    """Each direction's certified Lipschitz bounds, against the gains that were measured."""
+
     def __init__(self) -> None:
         caption = (
             "No two inputs are stretched by a factor outside the band. The bar spans the gains found at held-out "
@@ -59,6 +61,8 @@ class CertificatePlot(Plot):
 
 
 class JacobianPlot(Plot):
+    """The singular values of a Jacobian, between the certified bounds."""
+
     def __init__(self) -> None:
         caption = (
             "At the most sensitive of the images. A small change is stretched by at most the first value. "
@@ -81,6 +85,8 @@ class JacobianPlot(Plot):
 
 
 class NoisePlot(Plot):
+    """The quality of each model and baseline as the noise grows."""
+
     def __init__(self) -> None:
         caption = (
             "Nothing is retuned as the noise changes. The dotted line is the problem's own level, at which "
@@ -102,6 +108,8 @@ class NoisePlot(Plot):
 
 
 class TradeOffPlot(Plot):
+    """Quality against condition number: a curve for each classical method, and a dot for each model."""
+
     def __init__(self) -> None:
         caption = (
             "Up and to the left is better. Each curve runs from much regularisation to little. "
@@ -137,6 +145,8 @@ class TradeOffPlot(Plot):
 
 
 class LearnedFilterPlot(Plot):
+    """A decoder's filter factors, over the nearest classical filters."""
+
     def __init__(self) -> None:
         caption = (
             "The share of each singular component of x that the decoder recovers, over the classical filters "

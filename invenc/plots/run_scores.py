@@ -29,6 +29,8 @@ def _places(values: set[Any]) -> dict[Any, float]:
 
 
 class ScorePlot(Plot):
+    """Curves of a score's mean over seeds, with intervals, against one setting."""
+
     def __init__(self) -> None:
         super().__init__(
             "Score against setting",

@@ -30,6 +30,8 @@ class _Cloud(Plot):
 
 
 class SimplexPlots:
+    """Two figures: Gaussian points `before` the Dirichlet-Softmax, and as probabilities `after` it."""
+
     def __init__(self) -> None:
         self.before = _Cloud(
             "Gaussian input",

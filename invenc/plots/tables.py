@@ -12,11 +12,13 @@ FORMAT_VERSION = 1
 
 
 class Table(NamedTuple):
+    """The data that a figure draws, as named columns and rows."""
+
     columns: tuple[str, ...]
     rows: Iterable[tuple[Any, ...]]
 
     def csv(self) -> bytes:
-        """With a byte-order mark, without which Excel garbles the Greek."""
+        """Write it as CSV in UTF-8, with the byte-order mark without which Excel garbles the Greek."""
         text = io.StringIO()
         writer = csv.writer(text)
         writer.writerow(("format_version", *self.columns))

@@ -11,6 +11,8 @@ from invenc.plots.base import BLUE, GREEN, GREY, ORANGE, RED, Plot, label_ticks,
 
 
 class Orthogonality(NamedTuple):
+    """A weight's REID, raw and with scale removed, and the same two for a random start."""
+
     name: str
     raw: float
     scale_free: float
@@ -19,6 +21,8 @@ class Orthogonality(NamedTuple):
 
 
 class BarPlot(Plot):
+    """A figure that can hold bars."""
+
     def bars(self, label: str | None, colour: str, width: float) -> ColumnDataSource:
         source = ColumnDataSource({"x": [], "top": []}, name=f"{self.figure.name}/{label or 'bars'}")
         self.add_to_legend(label, self.figure.vbar(x="x", top="top", width=width, color=colour, source=source))
@@ -28,6 +32,8 @@ class BarPlot(Plot):
 
 
 class ReidPlot(BarPlot):
+    """How far each weight is from orthogonal, against a random start."""
+
     def __init__(self) -> None:
         caption = (
             "REID is ‖G − I‖/‖I‖ for the Gramian G: 0 is orthogonal, and a bar under its dash is more orthogonal "
@@ -52,6 +58,8 @@ class ReidPlot(BarPlot):
 
 
 class WeightSpectrumPlot(Plot):
+    """The singular values of one weight, now and at the start of training."""
+
     def __init__(self) -> None:
         caption = (
             "All are 1 for an orthogonal weight; their spread is its condition number. "

@@ -1,4 +1,15 @@
-"""Unser's representer theorems: the norm decides the form of the solution. All of it is float64 NumPy."""
+"""Unser's representer theorems: the norm that regularises a fit decides the form of the solution.
+
+Each estimator minimises Σ (yₘ − f(xₘ))² + `lam` × a norm of f, or the same with another loss. A Hilbert norm puts one
+kernel at every point, and an ℓ1 or total-variation norm gives few, at places of their own. With `lam=0` most of them
+interpolate, and the objective is then the norm alone.
+
+The estimators follow scikit-learn's conventions (`fit`, `predict`, and fitted attributes that end in `_`) and work in
+float64 NumPy. The convex ones certify their answer: `objective_` is above the least possible by at most `duality_gap_`,
+and a gap that did not close raises a `ConvergenceWarning`.
+
+The source is M. Unser, "Representer theorems for machine learning and inverse problems" (slides, 2020).
+"""
 
 from invenc.representer.deep import DeepSpline, NormalisedLinear, SplineActivation
 from invenc.representer.duality import duality_map

@@ -16,6 +16,8 @@ ROUNDING = 1e-10
 
 @dataclass(frozen=True)
 class Atoms:
+    """K weighted kernels: `centres` is (K, d), and `widths` and `weights` are (K,). Adding two sets joins them."""
+
     centres: Array
     widths: Array
     weights: Array

@@ -19,6 +19,7 @@ EPS = float(np.finfo(float).eps)
 
 
 def plain(values: Any) -> Any:
+    """Turn a tensor into an array, pass anything else through, and refuse complex values."""
     values = values.detach().cpu().numpy() if isinstance(values, Tensor) else values
     if np.iscomplexobj(values):
         raise ValueError(NOT_REAL)
@@ -26,6 +27,7 @@ def plain(values: Any) -> Any:
 
 
 def checked(value: Any, name: str, positive: bool = False) -> float:
+    """Return a setting as a float, if it is finite and not negative; with `positive`, not zero either."""
     if not isinstance(value, Real) or not 0 <= float(value) < math.inf or (positive and value == 0):
         raise ValueError(f"{name} must be a positive number{'' if positive else ' or zero'}, not {value!r}.")
     return float(value)
@@ -37,7 +39,7 @@ def _columns(values: ArrayLike) -> Any:
 
 
 class Estimator(BaseEstimator):
-    """A vector X is M points on a line. `objective_` is above the least possible by at most `duality_gap_`."""
+    """The base of the estimators: it checks their input, and records how near the optimum a fit came."""
 
     objective_: float
     duality_gap_: float
@@ -53,7 +55,10 @@ class Estimator(BaseEstimator):
     def _certify(
         self, objective: float | Array, dual: float | Array, scale: float | Array = 0.0, tolerance: float = 1e-5
     ) -> None:
-        """A gap within the rounding of `scale` is no cause for a warning."""
+        """Record the objective and its gap to the dual value, and warn if the gap is over `tolerance` of it.
+
+        A gap within the rounding of `scale` is no cause for a warning.
+        """
         self.objective_, self.duality_gap_ = float(objective), abs(float(objective) - float(dual))
         if not self.duality_gap_ <= tolerance * objective + 1e-13 * scale:
             warnings.warn(
@@ -65,4 +70,4 @@ class Estimator(BaseEstimator):
 
 
 class Regressor(RegressorMixin, Estimator):
-    pass
+    """An estimator of real values, with scikit-learn's `score`."""

@@ -17,7 +17,15 @@ from invenc.solvers.solution import count
 
 
 class NormalisedLinear(nn.Module):
-    """Ux with rows of unit length. Without that, a network could shrink TV⁽²⁾ by growing its weights."""
+    """The linear layer of a deep spline: y = Ux, where each row of U has unit length.
+
+    Without that constraint, a network could shrink the TV⁽²⁾ penalty on its activations by growing its weights.
+
+    Args:
+        in_features: The length of x.
+        out_features: The length of y.
+        generator: The source of the random start. By default, torch's global one.
+    """
 
     def __init__(self, in_features: int, out_features: int, generator: torch.Generator | None = None) -> None:
         super().__init__()
@@ -25,14 +33,34 @@ class NormalisedLinear(nn.Module):
 
     @property
     def weight(self) -> Tensor:
+        """U, of shape (out_features, in_features)."""
         return functional.normalize(self.free)
 
     def forward(self, x: Tensor) -> Tensor:
+        """Apply the layer.
+
+        Args:
+            x: (..., in_features).
+
+        Returns:
+            Ux, (..., out_features).
+        """
         return x @ self.weight.T
 
 
 class SplineActivation(nn.Module):
-    """b₁ + b₂x + Σ aₖ (x − τₖ)₊ for each of `features` along the last axis, with knots τ evenly over ±`reach`."""
+    """The activation of a deep spline: each neuron learns its own broken line, b₁ + b₂x + Σ aₖ (x − τₖ)₊.
+
+    Args:
+        features: The number of neurons, along the input's last axis.
+        knots: The number of knots τ, where a line can bend.
+        reach: The knots lie evenly from −reach to reach.
+        generator: The source of the random start. By default, torch's global one.
+
+    Attributes:
+        knots: The places τ.
+        bends: The parameter a, (features, knots): the change of slope at each knot.
+    """
 
     knots: Tensor
 
@@ -45,16 +73,36 @@ class SplineActivation(nn.Module):
         self.bends = nn.Parameter(0.1 * torch.randn(features, knots, generator=generator))
 
     def forward(self, x: Tensor) -> Tensor:
+        """Apply each neuron's line.
+
+        Args:
+            x: (..., features).
+
+        Returns:
+            A tensor of the same shape.
+        """
         # Hinges that open away from zero differ from the usual ones by a line, and are far better conditioned.
         hinges = ((x[..., None] - self.knots) * torch.where(self.knots < 0, -1, 1)).relu()
         return self.offset + self.slope * x + (hinges * self.bends).sum(-1)
 
     def tv2(self) -> Tensor:
+        """Compute the second-order total variation TV⁽²⁾: the sum of the absolute changes of slope.
+
+        Returns:
+            A scalar for all the neurons together, which gradients pass through.
+        """
         return self.bends.abs().sum()
 
     @torch.no_grad()
     def prune(self, threshold: float) -> int:
-        """Remove the knots whose change of slope is under `threshold`, and count those that are left."""
+        """Straighten the lines at the knots where they hardly bend.
+
+        Args:
+            threshold: Knots whose change of slope is under this are straightened.
+
+        Returns:
+            The number of knots, over all neurons, at which a line still bends.
+        """
         return int(self.bends.mul_(self.bends.abs() >= threshold).count_nonzero())
 
 
@@ -79,11 +127,26 @@ def _descend(network: nn.Sequential, x: Tensor, y: Tensor, lam: float, steps: in
 
 
 class DeepSpline(Regressor):
-    """Seeks a minimum of Σ (yₘ − f(xₘ))² + lam Σ TV⁽²⁾(σ), with X and y standardised.
+    """A network with one output, whose every neuron learns its own activation σ as a broken line with few knots.
 
-    Layer l is `weights_[l]`, with unit rows, and then one `SparseSpline` a neuron in `activations_[l]`. After training
-    each is pruned to the fewest knots that give the same values on the data, as in the theorem's proof. The problem is
-    not convex, so there is no duality gap: `kkt_residual_` says how far from stationary the training ended.
+    It seeks a minimum of Σ (yₘ − f(xₘ))² + lam Σ TV⁽²⁾(σ), with X and y standardised, where TV⁽²⁾ is the sum of the
+    absolute changes of slope. Training is by Adam with a soft threshold. Each activation is then pruned to the fewest
+    knots that give the same values on the data. The problem is not convex, so there is no duality gap.
+
+    Args:
+        hidden: The number of neurons in each hidden layer.
+        lam: The regularisation weight λ. A larger one leaves fewer knots.
+        knots: The number of places where each activation can bend during training.
+        steps: The number of training steps.
+        rate: Adam's learning rate, which falls to 0 over the second half of the steps.
+        random_state: The seed of the random start.
+
+    Attributes:
+        weights_: Each layer's matrix, with rows of unit length.
+        activations_: For each layer, one fitted `SparseSpline` for each neuron.
+        objective_: The value that the minimised objective reached.
+        kkt_residual_: How far from a stationary point the training ended: the largest violation of the
+            Karush-Kuhn-Tucker (KKT) conditions.
     """
 
     def __init__(
@@ -99,6 +162,15 @@ class DeepSpline(Regressor):
         self.steps, self.rate, self.random_state = steps, rate, random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Train the network on points and their values.
+
+        Args:
+            X: M points, (M, d). A vector is M points on a line.
+            y: The value at each point, (M,).
+
+        Returns:
+            The estimator itself, fitted.
+        """
         points, values = self._data(X, y)
         lam, sizes = checked(self.lam, "lam"), [points.shape[1], *np.ravel(self.hidden), 1]
         if min(count(size, "Each hidden size, and knots,") for size in (*sizes, self.knots)) < 1:
@@ -131,6 +203,14 @@ class DeepSpline(Regressor):
         return self._y_scale[0] + self._y_scale[1] * signal[:, 0]
 
     def predict(self, X: ArrayLike) -> Array:
+        """Evaluate the trained network.
+
+        Args:
+            X: N points, (N, d). A vector is N points on a line.
+
+        Returns:
+            f at each point, (N,), in the units of y.
+        """
         return self._at(self._points(X))
 
 

@@ -22,12 +22,21 @@ def norm(v: Array, p: float) -> float:
 
 
 def duality_map(v: ArrayLike, p: float) -> Array:
-    """The conjugate v* of v in ℓp: ‖v*‖_q = ‖v‖ₚ and ⟨v*, v⟩ = ‖v‖ₚ². An array of any shape is one vector.
+    """Compute the conjugate v* of a vector v in ℓp: the vector with ‖v*‖_q = ‖v‖ₚ and ⟨v*, v⟩ = ‖v‖ₚ².
 
-    At p = 1 and ∞ there may be several, and this is their limit from inside. The map for q undoes that for p.
+    Here 1/p + 1/q = 1, and v* = sign(v) |v|ᵖ⁻¹ / ‖v‖ₚᵖ⁻². The map for q undoes the map for p. At p = 1 and ∞ there may
+    be several conjugates, and this is the limit of those for p in between.
 
-    >>> duality_map([3.0, -1.0, 0.0], 1), duality_map([3.0, -1.0, 0.0], math.inf)
-    (array([ 4., -4.,  0.]), array([ 3., -0.,  0.]))
+    Args:
+        v: An array of any shape, taken as one vector.
+        p: The exponent, from 1 to `math.inf`.
+
+    Returns:
+        v*, of the same shape.
+
+    Example:
+        >>> duality_map([3.0, -1.0, 0.0], 1), duality_map([3.0, -1.0, 0.0], math.inf)
+        (array([ 4., -4.,  0.]), array([ 3., -0.,  0.]))
     """
     values, q = np.asarray(plain(v), float), conjugate_exponent(p)
     if not np.isfinite(values).all():

@@ -12,21 +12,54 @@ from invenc.representer.base import Array
 
 
 class Functional(NamedTuple):
-    """f ↦ Σ weights[i] f(nodes[i]), for nodes (n, d)."""
+    """A linear measurement of a function f: Σ weights[i] f(nodes[i]).
+
+    `point`, `average` and `fourier` make the usual ones. Call it on a function to take the measurement.
+
+    Attributes:
+        nodes: The n points at which f is read, (n, d).
+        weights: The weight of each, (n,).
+
+    Example:
+        >>> round(average(0, 1)(lambda t: t**2), 6)
+        0.333333
+    """
 
     nodes: Array
     weights: Array
 
     def __call__(self, function: Callable[[Array], ArrayLike]) -> float:
+        """Measure a function that takes points (n, d) and gives their n values."""
         return float(self.weights @ np.ravel(function(self.nodes)))
 
 
 def point(x: ArrayLike) -> Functional:
+    """Make the measurement that reads a function's value at one point.
+
+    Args:
+        x: The point: a number, or its d coordinates.
+
+    Returns:
+        The measurement f ↦ f(x).
+    """
     return Functional(np.asarray(x, float).reshape(1, -1), np.ones(1))
 
 
 def average(low: ArrayLike, high: ArrayLike, nodes: int | None = None) -> Functional:
-    """The mean over an interval or a box, by Gauss-Legendre quadrature with `nodes` a side: 64, or 16 in a box."""
+    """Make the measurement that takes a function's mean over an interval or a box.
+
+    Args:
+        low: The interval's start, or the box's lowest corner.
+        high: Its end, or the highest corner.
+        nodes: The number of Gauss-Legendre nodes along each side: by default 64, or 16 in a box. Raise it for a kernel
+            that is much narrower than the interval.
+
+    Returns:
+        The measurement.
+
+    Raises:
+        ValueError: Unless `low` is below `high` in each coordinate.
+    """
     starts, ends = np.atleast_1d(low).astype(float), np.atleast_1d(high).astype(float)
     if starts.shape != ends.shape or starts.ndim > 1 or not (np.isfinite(ends - starts) & (starts < ends)).all():
         raise ValueError(f"low must be below high in each coordinate, not {starts} and {ends}.")
@@ -38,7 +71,17 @@ def average(low: ArrayLike, high: ArrayLike, nodes: int | None = None) -> Functi
 def fourier(
     frequency: ArrayLike, low: ArrayLike, high: ArrayLike, nodes: int | None = None
 ) -> tuple[Functional, Functional]:
-    """The real and imaginary parts of ∫ f(x) exp(−2πi frequency·x) dx over an interval or a box."""
+    """Make the two measurements of a Fourier sample, ∫ f(x) exp(−2πi frequency·x) dx over an interval or a box.
+
+    Args:
+        frequency: In cycles for each unit of x, with one value for each coordinate.
+        low: The interval's start, or the box's lowest corner.
+        high: Its end, or the highest corner.
+        nodes: The number of Gauss-Legendre nodes along each side. By default it grows with the frequency.
+
+    Returns:
+        The measurements of the real part and of the imaginary part.
+    """
     cycles, sides = np.atleast_1d(frequency), np.atleast_1d(high) - np.atleast_1d(low)
     if cycles.shape != sides.shape:
         raise ValueError(f"The frequency needs one value for each of the {len(sides)} coordinates.")

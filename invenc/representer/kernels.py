@@ -13,7 +13,26 @@ NAMES = ("gaussian", "laplacian", "exponential", "matern")
 
 @dataclass(frozen=True)
 class Kernel:
-    """With r the distance over `width`: exp(−r²/2), exp(−r), exp(−r^alpha) or (1 + r) exp(−r), by `NAMES`."""
+    """A radial kernel: a bump that is 1 at its centre, and falls with r = distance / width.
+
+    | Name | Formula |
+    |---|---|
+    | "gaussian" | exp(−r²/2) |
+    | "laplacian" | exp(−r) |
+    | "exponential" | exp(−r^alpha) |
+    | "matern" | (1 + r) exp(−r), which on a line is the Laplacian convolved with itself |
+
+    Calling it with points (M, d) and centres (K, d) gives the (M, K) matrix of its values.
+
+    Attributes:
+        name: One of the names above.
+        width: The distance at which r is 1.
+        alpha: The power of the "exponential" kernel, above 0 and up to 2. The others do not use it.
+
+    Example:
+        >>> Kernel("laplacian", width=2.0)(np.array([[0.0], [2.0]]), np.array([[0.0]])).round(3).tolist()
+        [[1.0], [0.368]]
+    """
 
     name: str = "gaussian"
     width: float = 1.0
@@ -36,11 +55,27 @@ class Kernel:
         return self.name != "matern" and self._power[0] <= 1
 
     def profile(self, r: Array) -> Array:
+        """Evaluate the kernel's formula.
+
+        Args:
+            r: Distances from the centre, in widths.
+
+        Returns:
+            The value at each.
+        """
         power, factor = self._power
         return (1 + r) * np.exp(-r) if self.name == "matern" else np.exp(-factor * r**power)
 
     def derivatives(self, r: Array) -> tuple[Array, Array, Array]:
-        """h, s and c such that at an offset t of length r, the gradient is s t and the Hessian s I + c t tᵀ."""
+        """Evaluate the kernel with its first two derivatives.
+
+        Args:
+            r: Distances from the centre, in widths.
+
+        Returns:
+            The values h, and s and c such that at an offset t of length r the gradient is s t and the Hessian is s I +
+            c t tᵀ.
+        """
         h, (power, factor), away = self.profile(r), self._power, np.maximum(r, 1e-8)
         if self.name == "matern":
             return h, -np.exp(-r), np.exp(-r) / away
@@ -55,6 +90,15 @@ class Kernel:
         return self.profile(cdist(points, centres) / self.width)
 
     def expansion(self, points: Array, centres: Array, weights: Array) -> Array:
-        """`self(points, centres) @ weights`, for any number of points."""
+        """Evaluate a weighted sum of kernels, without holding the matrix of all their values at once.
+
+        Args:
+            points: Where to evaluate it, (M, d).
+            centres: The kernels' centres, (K, d).
+            weights: Their weights, (K,), or (K, n) for n sums.
+
+        Returns:
+            `self(points, centres) @ weights`.
+        """
         parts = np.array_split(points, 1 + len(points) * len(centres) // 2**16)  # Blocks that fit in the cache.
         return np.concatenate([self(part, centres) @ weights for part in parts])

@@ -33,9 +33,10 @@ def _on_support(matrix: Array, y: Array, x: Array) -> tuple[Array, Array]:
 
 
 def lasso(matrix: Array, y: Array, lam: float) -> Array:
-    """The dual is the nearest point of a polytope, which non-negative least squares finds (Lawson and Hanson).
+    """Minimise ‖y − Hx‖² + lam ‖x‖₁ exactly, for lam > 0.
 
-    That method keeps its columns independent, so there are at most M non-zeros.
+    The dual is the nearest point of a polytope, which non-negative least squares finds (Lawson and Hanson). That method
+    keeps its columns independent, so there are at most M non-zeros.
     """
     x, count = np.zeros(matrix.shape[1]), matrix.shape[1]
     if 2 * abs(matrix.T @ y).max(initial=0) <= lam:
@@ -73,19 +74,50 @@ def basis_pursuit(matrix: Array, y: Array) -> tuple[Array, Array]:
 
 
 class L1Path(NamedTuple):
-    """`coefs[i]` solves the problem at `lams[i]`, which descend. Between them the path is straight."""
+    """The minimisers of ‖y − Hx‖² + lam ‖x‖₁ over a range of lam, as `l1_path` gives them.
+
+    The path is straight between its corners, so those describe all of it.
+
+    Attributes:
+        lams: The weight λ at each corner, descending.
+        coefs: The solution x at each corner, (corners, N).
+    """
 
     lams: Array
     coefs: Array
 
     def at(self, lam: float) -> Array:
+        """Give the solution at any weight on the path.
+
+        Args:
+            lam: The weight λ. Above the first corner, the solution is 0.
+
+        Returns:
+            x, (N,).
+
+        Raises:
+            ValueError: If `lam` is below the path's end.
+        """
         if not lam >= self.lams[-1]:
             raise ValueError(f"The path ends at lam = {self.lams[-1]:g}, above {lam}.")
         return np.array([np.interp(-lam, -self.lams, each) for each in self.coefs.T])
 
 
 def l1_path(H: ArrayLike | Operator, y: ArrayLike, lam: float = 0.0) -> L1Path:
-    """Every corner of the solution, from the least weight that gives x = 0 down to `lam`."""
+    """Follow the minimiser of ‖y − Hx‖² + λ‖x‖₁ (the lasso) as λ falls from the least value that gives x = 0.
+
+    Args:
+        H: The (M, N) matrix of the measurements, or an `Operator`, whose images are then flattened.
+        y: The M measured values.
+        lam: The λ at which to stop.
+
+    Returns:
+        Every corner of the path.
+
+    Example:
+        >>> l1_path(np.eye(2), [3.0, 1.0]).at(4.0).round(6).tolist()
+        [1.0, 0.0]
+    """
     if isinstance(H, Operator):
         H, y = H.matrix(), np.ravel(plain(y))
     matrix, data = check_X_y(plain(H), plain(y), dtype=np.float64, y_numeric=True)

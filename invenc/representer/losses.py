@@ -8,7 +8,7 @@ from scipy.special import expit
 from invenc.representer.base import Array
 
 Loss = Callable[[Array, Array], tuple[Array, Array, Array]]
-"""Takes y and f, and gives the value, the slope and the curvature at each point."""
+"""A convex loss E for `KernelRegression`: it takes y and f, and gives E, ∂E/∂f and ∂²E/∂f² at each point."""
 
 
 def huber(y: Array, f: Array, delta: float) -> tuple[Array, Array, Array]:

@@ -100,13 +100,31 @@ def _smooth(matrix: Array, y: Array, p: float, lam: float) -> tuple[Array, Array
 
 
 class LpRegression(Regressor):
-    """Minimises ‖y − Hx‖² + lam ‖x‖ₚᵖ. With lam = 0, it is ‖x‖ₚᵖ among the best fits.
+    """Recovers a vector x from measurements y ≈ Hx by minimising ‖y − Hx‖² + lam ‖x‖ₚᵖ.
 
-    `coef_` is x, and `dual_coef_` the M values a with x = `duality_map(Hᵀa, q)`. For p = 1, x has at most M non-zeros,
-    where |Hᵀa| peaks. H is a matrix or an `Operator`. For p = 1, one past 1,024 unknowns is solved by iteration.
+    However many unknowns there are, M measurements leave the solution M degrees of freedom: x = `duality_map(Hᵀa, q)`
+    for M values a, where 1/p + 1/q = 1. For p = 1, x is sparse: it has at most M non-zeros, where |Hᵀa| peaks.
 
-    >>> LpRegression(p=1, lam=0).fit([[1.0, 2.0]], [4.0]).coef_
-    array([0., 2.])
+    With p = 1 and lam > 0, an operator that has over 1,024 unknowns or several channels is solved by accelerated soft
+    thresholding. That does not guarantee M non-zeros, and of pixels that the operator cannot tell apart it uses one.
+    Otherwise an operator can have one channel of up to 2,304 unknowns.
+
+    Args:
+        p: The exponent: 1, or from 1.005 to 50.
+        lam: The regularisation weight λ. With 0, x has the least norm among the best fits.
+        steps: The most steps of soft thresholding.
+        tolerance: The duality gap, as a share of the objective, at which soft thresholding stops.
+
+    Attributes:
+        coef_: The solution x. For an operator, it is shaped like an image.
+        dual_coef_: The values a, shaped like y. Past p ≈ 10 their small entries are lost to rounding, and `coef_` is
+            more accurate than their duality map.
+        objective_: The value that the minimised objective reached.
+        duality_gap_: The most by which that can be above the true minimum.
+
+    Example:
+        >>> LpRegression(p=1, lam=0).fit([[1.0, 2.0]], [4.0]).coef_
+        array([0., 2.])
     """
 
     coef_: Array
@@ -116,6 +134,15 @@ class LpRegression(Regressor):
         self.p, self.lam, self.steps, self.tolerance = p, lam, steps, tolerance
 
     def fit(self, X: ArrayLike | Operator, y: ArrayLike) -> Self:
+        """Solve for x.
+
+        Args:
+            X: H, as an (M, N) matrix or an `Operator`.
+            y: The M measured values, or the operator's measurement.
+
+        Returns:
+            The estimator itself, fitted.
+        """
         p, lam = checked(self.p, "p"), checked(self.lam, "lam")
         if conjugate_exponent(p) < math.inf and not EXPONENTS[0] <= p <= EXPONENTS[1]:
             raise ValueError(
@@ -168,6 +195,14 @@ class LpRegression(Regressor):
         return self
 
     def predict(self, X: ArrayLike | Operator) -> Array:
+        """Measure the solution x.
+
+        Args:
+            X: A matrix with N columns, or an `Operator`.
+
+        Returns:
+            That matrix or operator applied to x.
+        """
         if isinstance(X, Operator):
             check_is_fitted(self)
             return X(as_tensor(self.coef_)).numpy()

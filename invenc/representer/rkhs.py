@@ -1,4 +1,4 @@
-"""A Hilbert norm gives one kernel for each measurement."""
+"""Fits in a reproducing kernel Hilbert space (RKHS), whose norm gives one kernel for each measurement."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -102,13 +102,34 @@ class _Hilbert(Estimator):
 
 
 class KernelRegression(Regressor, _Hilbert):
-    """Minimises Σ E(yₘ, f(xₘ)) + lam ‖f‖², with f = Σ coef_[m] kernel_(·, centres_[m]).
+    """Fits a smooth function to points, as a sum of one kernel at each: f = Σ coef_[m] kernel_(·, centres_[m]).
 
-    `loss` is "squared", "huber" (quadratic up to `delta`) or a `Loss`. Under the first, lam = 0 interpolates, and
-    "loo" takes the lam with the least leave-one-out error.
+    It minimises Σ E(yₘ, f(xₘ)) + lam ‖f‖², for a loss E and the norm of the kernel's Hilbert space. Under the squared
+    loss this is kernel ridge regression. It takes up to 8,192 points.
 
-    >>> KernelRegression(lam=1.0).fit([0.0], [4.0]).coef_
-    array([2.])
+    Args:
+        kernel: The kernel's name: "gaussian", "laplacian", "exponential" or "matern". `Kernel` has the formulas.
+        width: The kernel's width, in the units of X.
+        lam: The regularisation weight λ. Under the squared loss, 0 interpolates, and "loo" chooses the λ with the least
+            leave-one-out error.
+        alpha: The power of the "exponential" kernel, above 0 and up to 2. The others do not use it.
+        loss: E: "squared", "huber", or a `Loss`, which takes y and f and gives the value, slope and curvature at each
+            point.
+        delta: The size of error at which the "huber" loss turns from quadratic to straight.
+
+    Attributes:
+        coef_: The weight of each kernel, (M,).
+        centres_: The kernels' centres, which are the points, (M, d).
+        kernel_: The `Kernel`.
+        lam_: The λ that was used.
+        loo_residuals_: Under the squared loss, each y less its prediction from the other points. It is None if the
+            system is singular to rounding.
+        objective_: The value that the minimised objective reached.
+        duality_gap_: The most by which that can be above the true minimum.
+
+    Example:
+        >>> KernelRegression(lam=1.0).fit([0.0], [4.0]).coef_
+        array([2.])
     """
 
     def __init__(
@@ -123,6 +144,18 @@ class KernelRegression(Regressor, _Hilbert):
         self.kernel, self.width, self.lam, self.alpha, self.loss, self.delta = kernel, width, lam, alpha, loss, delta
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Fit the function to points and their values.
+
+        Args:
+            X: M points, (M, d). A vector is M points on a line.
+            y: The value at each point, (M,).
+
+        Returns:
+            The estimator itself, fitted.
+
+        Raises:
+            ValueError: If a setting is out of range, or if lam is 0 and the points are too close to interpolate.
+        """
         self.centres_, values = self._data(X, y)
         gram = self._fit_kernel()(self.centres_, self.centres_)
         if self.loss == "squared":
@@ -138,16 +171,57 @@ class KernelRegression(Regressor, _Hilbert):
         return self
 
     def predict(self, X: ArrayLike) -> Array:
+        """Evaluate the fitted function.
+
+        Args:
+            X: N points, (N, d). A vector is N points on a line.
+
+        Returns:
+            f at each point, (N,).
+        """
         return self._values(X)
 
 
 class KernelClassifier(ClassifierMixin, _Hilbert):
-    """The same form under the logistic loss, for two classes. f is the log-odds of `classes_[1]`."""
+    """Tells two classes apart by kernel logistic regression, with one kernel at each point.
+
+    It minimises Σ ln(1 + exp(−yₘ f(xₘ))) + lam ‖f‖² for labels yₘ = ±1. f is the log-odds of `classes_[1]`.
+
+    Args:
+        kernel: The kernel's name: "gaussian", "laplacian", "exponential" or "matern". `Kernel` has the formulas.
+        width: The kernel's width, in the units of X.
+        lam: The regularisation weight λ, above 0.
+        alpha: The power of the "exponential" kernel, above 0 and up to 2. The others do not use it.
+
+    Attributes:
+        classes_: The two labels, sorted.
+        coef_: The weight of each kernel, (M,).
+        centres_: The kernels' centres, which are the points, (M, d).
+        kernel_: The `Kernel`.
+        objective_: The value that the minimised objective reached.
+        duality_gap_: The most by which that can be above the true minimum.
+
+    Example:
+        >>> KernelClassifier().fit([0.0, 3.0], ["cat", "dog"]).predict([0.5, 2.0]).tolist()
+        ['cat', 'dog']
+    """
 
     def __init__(self, kernel: str = "gaussian", width: float = 1.0, lam: float = 0.01, alpha: float = 1.5) -> None:
         self.kernel, self.width, self.lam, self.alpha = kernel, width, lam, alpha
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Fit the log-odds to points and their labels.
+
+        Args:
+            X: M points, (M, d). A vector is M points on a line.
+            y: The label of each point, (M,).
+
+        Returns:
+            The estimator itself, fitted.
+
+        Raises:
+            ValueError: Unless there are exactly two classes.
+        """
         self.centres_, labels = self._data(X, y, numeric=False)
         self.classes_, which = np.unique(labels, return_inverse=True)
         if len(self.classes_) != 2:
@@ -156,26 +230,82 @@ class KernelClassifier(ClassifierMixin, _Hilbert):
         return self
 
     def decision_function(self, X: ArrayLike) -> Array:
+        """Evaluate the fitted log-odds f.
+
+        Args:
+            X: N points, (N, d). A vector is N points on a line.
+
+        Returns:
+            f at each point, (N,). It is positive where `classes_[1]` is the likelier.
+        """
         return self._values(X)
 
     def predict_proba(self, X: ArrayLike) -> Array:
+        """Give each class's probability.
+
+        Args:
+            X: N points, (N, d). A vector is N points on a line.
+
+        Returns:
+            (N, 2), in the order of `classes_`.
+        """
         return expit(np.outer(self._values(X), [-1, 1]))
 
     def predict(self, X: ArrayLike) -> np.ndarray:
+        """Give the likelier class.
+
+        Args:
+            X: N points, (N, d). A vector is N points on a line.
+
+        Returns:
+            A label for each point, (N,).
+        """
         which = self.predict_proba(X).argmax(1)
         return self.classes_[which]
 
 
 class Tikhonov(_Hilbert):
-    """Minimises Σ (yₘ − νₘ(f))² + lam ‖f‖² for any linear measurements νₘ: `coef_` is (`gram_` + lam I)⁻¹y.
+    """Recovers a smooth function from any linear measurements νₘ of it, such as averages or Fourier samples.
 
-    f = Σ coef_[m] φₘ, where φₘ is the kernel as νₘ measures it. `basis` gives those, and `predict` gives f.
+    It minimises Σ (yₘ − νₘ(f))² + lam ‖f‖², with the norm of the kernel's Hilbert space. The solution is f = Σ coef_[m]
+    φₘ, where φₘ(x) is what νₘ measures of a kernel centred at x.
+
+    Args:
+        kernel: The kernel's name: "gaussian", "laplacian", "exponential" or "matern". `Kernel` has the formulas.
+        width: The kernel's width, in the units of X.
+        lam: The regularisation weight λ. With 0 the measurements are met exactly, and "loo" chooses the λ with the
+            least leave-one-out error.
+        alpha: The power of the "exponential" kernel, above 0 and up to 2. The others do not use it.
+
+    Attributes:
+        coef_: (`gram_` + λI)⁻¹y, (M,).
+        gram_: The (M, M) matrix of νₘ(φₙ).
+        kernel_: The `Kernel`.
+        lam_: The λ that was used.
+        loo_residuals_: Each y less its prediction from the other measurements, or None if the system is singular.
+        objective_: The value that the minimised objective reached.
+        duality_gap_: The most by which that can be above the true minimum.
+
+    Example:
+        >>> from invenc.representer import average, point
+        >>> fitted = Tikhonov(lam=0.0).fit([point(0.0), average(1, 2)], [1.0, 3.0])
+        >>> round(average(1, 2)(fitted.predict), 6)
+        3.0
     """
 
     def __init__(self, kernel: str = "gaussian", width: float = 1.0, lam: Weight = 0.01, alpha: float = 1.5) -> None:
         self.kernel, self.width, self.lam, self.alpha = kernel, width, lam, alpha
 
     def fit(self, X: Sequence[Functional], y: ArrayLike) -> Self:
+        """Fit the function to measurements.
+
+        Args:
+            X: The M measurements νₘ, as `point`, `average` and `fourier` make them.
+            y: The value that each gave, (M,).
+
+        Returns:
+            The estimator itself, fitted.
+        """
         values = check_array(plain(y), ensure_2d=False, dtype=np.float64, input_name="y")
         if not all(isinstance(each, Functional) for each in X) or values.shape != (len(X),):
             raise ValueError("Give a list of measurements, such as point(x) or average(low, high), and one y for each.")
@@ -191,9 +321,25 @@ class Tikhonov(_Hilbert):
         return self
 
     def basis(self, X: ArrayLike) -> Array:
+        """Evaluate the functions φₘ of which the solution is a sum.
+
+        Args:
+            X: N points, (N, d). A vector is N points on a line.
+
+        Returns:
+            φₘ at each point, (N, M).
+        """
         points = self._points(X)
         return self.kernel_.expansion(points, self._nodes, self._weights)
 
     def predict(self, X: ArrayLike) -> Array:
+        """Evaluate the fitted function.
+
+        Args:
+            X: N points, (N, d). A vector is N points on a line.
+
+        Returns:
+            f at each point, (N,).
+        """
         points = self._points(X)
         return self.kernel_.expansion(points, self._nodes, self._weights @ self.coef_)

@@ -1,4 +1,4 @@
-"""The total variation of Lf gives few kernels, at centres of their own."""
+"""Fits by few kernels, whose centres are free."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -65,10 +65,36 @@ class _Search:
 
 
 class SparseKernels(Regressor):
-    """Minimises Σ (yₘ − f(xₘ))² + lam Σ |coef_[k]| over the weights, the centres and the number of kernels.
+    """Fits a function to points with few kernels h, and finds their centres too.
 
-    f = Σ coef_[k] h((x − centres_[k]) / widths_[k]) has at most M terms. `width` may be several, and each kernel
-    takes one of them. lam = 0 stands for the least that can be certified, which `lam_` gives.
+    It minimises Σ (yₘ − f(xₘ))² + lam Σ |coef_[k]| over the weights, the centres and the number of kernels, where f(x)
+    = Σ coef_[k] h((x − centres_[k]) / widths_[k]). There are at most as many kernels as points. The method is sliding
+    Frank-Wolfe (Denoyelle et al., 2019), in one or two dimensions. Centres are searched for up to four widths from the
+    data, so the duality gap is as good as that search.
+
+    Args:
+        kernel: The kernel's name: "gaussian", "laplacian", "exponential" or "matern". `Kernel` has the formulas.
+        width: The kernel's width, in the units of X. If there are several, each kernel takes one of them.
+        lam: The regularisation weight λ. A larger one leaves fewer kernels. It is raised to at least 1e-7 of the λ that
+            leaves none, so 0 stands for that. Fitting noise with wide kernels at such a λ ends in a
+            `ConvergenceWarning`.
+        alpha: The power of the "exponential" kernel, above 0 and up to 2. The others do not use it.
+        steps: The most rounds of adding and moving kernels at the final λ.
+        tolerance: The duality gap, as a share of the objective, at which to stop.
+
+    Attributes:
+        coef_: The weight of each kernel, (K,).
+        centres_: Their centres, (K, d), in the order of the first coordinate.
+        widths_: Their widths, (K,).
+        kernel_: The `Kernel`, at a width of 1.
+        lam_: The λ that was used.
+        objective_: The value that the minimised objective reached.
+        duality_gap_: The most by which that can be above the true minimum.
+
+    Example:
+        >>> x = np.linspace(-3, 3, 20)
+        >>> SparseKernels().fit(x, np.exp(-((x - 0.4) ** 2) / 2)).centres_.round(2).tolist()
+        [[0.4]]
     """
 
     def __init__(
@@ -84,6 +110,15 @@ class SparseKernels(Regressor):
         self.steps, self.tolerance = steps, tolerance
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Find the kernels that explain points and their values.
+
+        Args:
+            X: M points, (M, d) with d 1 or 2. A vector is M points on a line.
+            y: The value at each point, (M,).
+
+        Returns:
+            The estimator itself, fitted.
+        """
         points, values = self._data(X, y)
         if points.shape[1] > 2:
             raise ValueError(f"Centres are searched for in one or two dimensions, not {points.shape[1]}.")
@@ -105,12 +140,29 @@ class SparseKernels(Regressor):
         return self
 
     def predict(self, X: ArrayLike) -> Array:
+        """Evaluate the fitted function.
+
+        Args:
+            X: N points, (N, d). A vector is N points on a line.
+
+        Returns:
+            f at each point, (N,).
+        """
         points = self._points(X)
         parts = ((replace(self.kernel_, width=width), self.widths_ == width) for width in self._widths)
         return np.sum([kernel.expansion(points, self.centres_[own], self.coef_[own]) for kernel, own in parts], 0)
 
     def certificate(self, X: ArrayLike) -> Array:
-        """The dual function, at the width that makes it largest. It stays within ±1, and meets that at each centre."""
+        """Evaluate the dual certificate, which says how much another kernel at each place would help.
+
+        The fit is optimal if it stays within ±1, and meets the sign of each kernel's weight at that kernel's centre.
+
+        Args:
+            X: N points, (N, d). A vector is N points on a line.
+
+        Returns:
+            Its value at each point, (N,), for the width that makes it largest there.
+        """
         points = self._points(X)
         each = np.array([replace(self.kernel_, width=width).expansion(points, *self._dual) for width in self._widths])
         return each[abs(each).argmax(0), np.arange(len(points))]

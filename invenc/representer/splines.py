@@ -49,15 +49,41 @@ def _continued(t: Array, x: Array, slopes: Array) -> Array:
 
 
 class SmoothSpline(_Spline):
-    """Minimises Σ (yₘ − f(xₘ))² + lam ∫ (Dⁿf)². Order 1 is the H¹ norm and gives a broken line; 2, a cubic spline.
+    """Fits a spline with a knot at every point, by minimising Σ (yₘ − f(xₘ))² + lam ∫ (Dⁿf)².
 
-    f takes `values_` at `knots_`, which are the distinct x. With lam = 0 it interpolates with the least integral.
+    Dⁿf is the n-th derivative. Past the data, f is constant for order 1 and straight for order 2.
+
+    Args:
+        lam: The regularisation weight λ. With 0, f is the interpolant that has the least integral.
+        order: n. 1 is the H¹ norm, and gives a broken line. 2 gives a natural cubic spline.
+
+    Attributes:
+        knots_: The distinct x, ascending.
+        values_: f at each knot.
+        objective_: The value that the minimised objective reached.
+        duality_gap_: The most by which that can be above the true minimum.
+
+    Example:
+        >>> SmoothSpline().fit([0, 1, 2], [0, 2, 0]).predict([0.5]).round(6).tolist()
+        [1.0]
     """
 
     def __init__(self, lam: float = 0.0, order: int = 1) -> None:
         self.lam, self.order = lam, order
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Fit the spline to points and their values.
+
+        Args:
+            X: M points on a line, (M,) or (M, 1).
+            y: The value at each point, (M,).
+
+        Returns:
+            The estimator itself, fitted.
+
+        Raises:
+            ValueError: If lam is 0 and one x has several y.
+        """
         if self.order not in (1, 2):
             raise ValueError(f"order must be 1 or 2, not {self.order!r}.")
         x, means, counts, rest = self._merged(X, y)
@@ -88,6 +114,14 @@ class SmoothSpline(_Spline):
         return self
 
     def predict(self, X: ArrayLike) -> Array:
+        """Evaluate the fitted spline.
+
+        Args:
+            X: N points on a line, (N,) or (N, 1).
+
+        Returns:
+            f at each point, (N,).
+        """
         t, x = self._points(X)[:, 0], self.knots_
         if self.order == 1 or len(x) == 1:
             return np.interp(t, x, self.values_)
@@ -153,18 +187,45 @@ def _fewest(x: Array, bends: Array) -> tuple[Array, Array]:
 
 
 class SparseSpline(_Spline):
-    """Minimises Σ (yₘ − f(xₘ))² + lam TV⁽²⁾(f), with the fewest knots that any minimiser has.
+    """Fits a broken line with few knots, by minimising Σ (yₘ − f(xₘ))² + lam TV⁽²⁾(f).
 
-    f(x) = intercept_ + slope_ x + Σ coef_[k] (x − knots_[k])₊. With lam = 0 it interpolates with the least TV⁽²⁾.
+    The second-order total variation TV⁽²⁾ is the sum of the absolute changes of slope. Of all minimisers, this has the
+    fewest knots (Debarre et al., 2022), at most M − 2 for M points: f(x) = intercept_ + slope_ x + Σ coef_[k] (x −
+    knots_[k])₊.
 
-    >>> SparseSpline(lam=0.0).fit([-2, -1, 1, 2], [2, 1, 1, 2]).knots_
-    array([0.])
+    Args:
+        lam: The regularisation weight λ. With 0, f is the interpolant that has the least TV⁽²⁾. A large one gives the
+            regression line.
+
+    Attributes:
+        knots_: The places where f bends, ascending.
+        coef_: The change of slope at each knot.
+        slope_: The slope left of the first knot.
+        intercept_: The value at 0 of that first piece.
+        objective_: The value that the minimised objective reached.
+        duality_gap_: The most by which that can be above the true minimum.
+
+    Example:
+        >>> SparseSpline(lam=0.0).fit([-2, -1, 1, 2], [2, 1, 1, 2]).knots_
+        array([0.])
     """
 
     def __init__(self, lam: float = 0.0) -> None:
         self.lam = lam
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Fit the broken line to points and their values.
+
+        Args:
+            X: M points on a line, (M,) or (M, 1).
+            y: The value at each point, (M,).
+
+        Returns:
+            The estimator itself, fitted.
+
+        Raises:
+            ValueError: If lam is 0 and one x has several y.
+        """
         x, means, counts, rest = self._merged(X, y)
         if len(x) == 1:
             x, means, counts = np.r_[x, x + 1 + abs(x)], means.repeat(2), counts.repeat(2)
@@ -192,9 +253,26 @@ class SparseSpline(_Spline):
         return np.interp(t, self._nodes, self._values) + _continued(t, self._nodes, self._slopes)
 
     def predict(self, X: ArrayLike) -> Array:
+        """Evaluate the fitted line.
+
+        Args:
+            X: N points on a line, (N,) or (N, 1).
+
+        Returns:
+            f at each point, (N,).
+        """
         return self._at(self._points(X)[:, 0])
 
     def certificate(self, X: ArrayLike) -> Array:
-        """The dual function. It stays within ±1, and at each knot it is the sign of that knot's coefficient."""
+        """Evaluate the dual certificate, which says how much another knot at each place would help.
+
+        The fit is optimal if it stays within ±1, and at each knot is the sign of that knot's change of slope.
+
+        Args:
+            X: N points on a line, (N,) or (N, 1).
+
+        Returns:
+            Its value at each point, (N,).
+        """
         t = self._points(X)[:, 0]
         return np.interp(t, *self._certificate)
