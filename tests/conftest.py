@@ -40,7 +40,7 @@ def randn(generator):
 
 @pytest.fixture(autouse=True)
 def forget_registered_parts():
-    yield
+    """Before each test, since the examples in docstrings register parts too."""
     for registry in REGISTRIES.values():
         for name in [name for name, part in registry.items() if not part.built_in]:
             del registry[name]

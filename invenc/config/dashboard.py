@@ -1,7 +1,7 @@
 """Everything that a dashboard tab remembers. Its URL is this config, less the defaults."""
 
 from copy import copy
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -9,10 +9,12 @@ from invenc.config import limits
 from invenc.config.base import Config, choice, number
 from invenc.config.model import ModelConfig
 from invenc.config.parts.families import FAMILIES
+from invenc.config.parts.methods import METHODS, Method
 from invenc.config.problem import ProblemConfig
 from invenc.config.representer import RepresenterConfig
 from invenc.config.restore import RestoreConfig
 from invenc.config.run import TrainConfig
+from invenc.config.with_parts import OnePart
 
 PAGES = {
     "regularise": "Regularise",
@@ -27,31 +29,28 @@ PAGES = {
 }
 
 
-class RegulariseConfig(Config):
+class RegulariseConfig(OnePart):
+    """The Regularise page: the photograph, and a method with its sliders."""
+
     photo: Literal["camera", "astronaut", "coins", "chelsea", "coffee", "brick"] = choice(
         "camera", "Photograph", "The image that this page restores.", {"chelsea": "Cat"}
     )
     size: int = number(256, "Image side (px)", 64, 512, "The photograph is resampled to this.", step=64)
-    method: Literal["tikhonov", "tsvd", "tv"] = choice(
-        "tikhonov",
-        "Method",
-        "Damp the small singular values, drop them, or prefer images that are flat between sharp edges.",
-        {"tsvd": "TSVD", "tv": "Total variation"},
-    )
-    tv_lam: float = number(0.003, "Total variation weight λ", 1e-5, 1, "Minimises ‖Ax − y‖² + λ Σ‖∇x‖.")
+    method: str = choice("tikhonov", "Method", "How x is recovered from y.", kind=METHODS.kind)
     unobserved: bool = choice(
         False, "Solve for the border too", "Assume nothing past the edges: treat those pixels as unknowns."
     )
-    lam: float = number(0.02, "Tikhonov weight λ", 1e-10, 100, "Minimises ‖Ax − y‖² + λ‖Lx‖².")
-    rank: int = number(20_000, "TSVD rank K", 1, 512 * 512, "How many singular values are inverted.")
-    penalty: Literal["gradient", "identity"] = choice(
-        "gradient",
-        "Tikhonov penalty",
-        "What λ holds down: the differences between neighbours, or the values themselves.",
-        {"gradient": "Gradient, ‖∇x‖²", "identity": "Identity, ‖x‖²"},
-    )
     fourier: bool = choice(False, "Fourier magnitudes", "Show the four images' spectra.")
     vector: int = number(100, "Singular vector", 1, 512 * 512, "Which right singular vector to draw.")
+
+    @classmethod
+    def _settings_of(cls, part: Method) -> type[Config]:
+        return part.sliders or part.settings or Config
+
+    def arguments(self, method: Method) -> dict[str, Any]:
+        """Where a method's sliders stand, under the names that `solvers.solve` has for them."""
+        renamed = {method.slider[0]: method.parameter} if method.parameter else {}
+        return {renamed.get(name, name): value for name, value in self.settings_for(method)}
 
 
 class TwinConfig(Config):

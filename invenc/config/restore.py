@@ -1,28 +1,18 @@
 """How to restore a real measurement."""
 
-from typing import Literal
+from invenc.config.base import choice
+from invenc.config.parts.methods import METHODS
+from invenc.config.with_parts import OnePart
 
-from invenc.config.base import Config, choice, number
 
+class RestoreConfig(OnePart):
+    """A classical method by name, with that method's own settings.
 
-class RestoreConfig(Config):
-    method: Literal["tv", "tikhonov", "tsvd", "richardson-lucy"] = choice(
-        "tv",
-        "Method",
-        "Total variation keeps edges; Richardson-Lucy suits photon counts.",
-        {"tv": "Total variation", "tsvd": "TSVD", "richardson-lucy": "Richardson-Lucy"},
-    )
-    lam: float | None = number(None, "Weight λ", 1e-10, 100, "Chosen from the image if unset.")
-    rank: int | None = number(None, "TSVD rank K", 1, 10**9, "Chosen from the image if unset.")
-    noise: float | None = number(None, "Noise in your image, σ", 0, 1, "Sets the automatic λ. Estimated if unset.")
-    steps: int = number(30, "Steps", 1, 10_000, "Richardson-Lucy sharpens, and amplifies noise, as it goes.")
-    positive: bool = choice(False, "Non-negative", "Keep the solution at or above black.")
+    Example:
+        >>> RestoreConfig(method="total-variation", lam=0.01).method
+        'tv'
+        >>> RestoreConfig.parse("cgls:12").steps
+        12
+    """
 
-    def unused(self) -> dict[str, str]:
-        used = {
-            "tv": {"lam", "positive"} | ({"noise"} if self.lam is None else set()),
-            "tikhonov": {"lam"},
-            "tsvd": {"rank"},
-            "richardson-lucy": {"steps", "positive"},
-        }[self.method]
-        return dict.fromkeys(type(self).model_fields.keys() - used - {"method"}, "This method does not use it.")
+    method: str = choice("tv", "Method", "How x is recovered from y.", kind=METHODS.kind)

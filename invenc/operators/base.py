@@ -7,6 +7,7 @@ from functools import cached_property
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from invenc._linalg import lanczos
 from invenc._tensors import Shape, TensorLike, as_tensor, require_trailing
@@ -45,6 +46,45 @@ class Operator(ABC):
 
     def adjoint(self, y: TensorLike) -> Tensor:
         return self._adjoint(require_trailing(as_tensor(y), self.range_shape, "The measurement"))
+
+    @cached_property
+    def y_is_image(self) -> bool:
+        """Whether y is a picture of x, on the same grid or a coarser one. A sinogram, for example, is not.
+
+        It is taken to be one if its sides are those of x divided by one whole number, unless the operator has a
+        `back_project` of its own. Set it on your operator if that guess is wrong.
+        """
+        cell = self.domain_shape[0] // self.range_shape[0]
+        on_a_grid = len(self.domain_shape) == 2 and self.domain_shape == tuple(cell * n for n in self.range_shape)
+        return on_a_grid and type(self).back_project is Operator.back_project
+
+    def back_project(self, y: TensorLike) -> Tensor:
+        """Make the naive image of a measurement: what one would look at without solving anything.
+
+        Scores are set against it, and an encoder starts from it where y is not a picture. Where y is a picture, it
+        is y itself, enlarged bicubically if it is coarser than x. Elsewhere it is Aᵀy / ‖A‖². Override it if your
+        operator has a better one, such as filtered back-projection.
+
+        Args:
+            y: The measurement, ending in `range_shape`.
+
+        Returns:
+            An image that ends in `domain_shape`, and is linear in y.
+        """
+        data = require_trailing(as_tensor(y), self.range_shape, "The measurement")
+        return enlarged(data, self.domain_shape) if self.y_is_image else self._adjoint(data) / (self.norm() ** 2 or 1)
+
+    def picture_of(self, y: TensorLike) -> Tensor:
+        """Make a measurement fit to be drawn, on the 0-1 scale.
+
+        Args:
+            y: The measurement. If it is a picture already, it is returned as it is.
+
+        Returns:
+            Rows and columns, stretched from the least value to the largest.
+        """
+        data = as_tensor(y)
+        return data if self.y_is_image else (data - data.min()) / (data.max() - data.min()).clamp(min=1e-30)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.domain_shape} → {self.range_shape})"
@@ -102,6 +142,14 @@ class Operator(ABC):
         """With p = ς_max ς_min: p − 1 if p ≤ 1, else 1 − 1/p. Negative means the inverse is the hard way."""
         product = math.prod(self._extremes)
         return product - 1 if product <= 1 else 1 - 1 / product
+
+
+def enlarged(images: Tensor, size: Sequence[int]) -> Tensor:
+    """The images at another (height, width), by bicubic interpolation."""
+    if images.shape[-2:] == tuple(size):
+        return images
+    planes = functional.interpolate(images.reshape(-1, 1, *images.shape[-2:]), tuple(size), mode="bicubic")
+    return planes.view(*images.shape[:-2], *size)
 
 
 def image_shape(shape: Sequence[int]) -> Shape:

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from invenc._linalg import wrap_kernel
-from invenc._tensors import Constant, TensorLike, as_tensor, require_finite
+from invenc._tensors import Constant, TensorLike, as_tensor, require_finite, require_trailing
 from invenc.config import limits
 from invenc.operators.base import Operator, image_shape
 from invenc.operators.singular import SingularSystem
@@ -40,7 +40,7 @@ class Blur(Operator):
             raise ValueError("The kernel must be a two-dimensional array that is not all zero.")
         if boundary not in get_args(Boundary):
             raise ValueError(f"boundary must be one of {get_args(Boundary)}, not {boundary!r}.")
-        self.boundary, self.periodic = boundary, boundary == "circular"
+        self.boundary, self.periodic, self.y_is_image = boundary, boundary == "circular", boundary != "valid"
         shape = image_shape(shape)
         axes = list(zip(shape, self.kernel.shape, strict=True))
         if boundary == "valid" and any(taps > side for side, taps in axes):
@@ -66,6 +66,16 @@ class Blur(Operator):
     def observed(self, x: Tensor) -> Tensor:
         """The part of x that lies under the measurement: all of it, unless the boundary is "valid"."""
         return self._measured_part(x) if self.boundary == "valid" else x
+
+    def back_project(self, y: TensorLike) -> Tensor:
+        """Return y itself. Under the boundary "valid", its edges are repeated outwards to the size of x."""
+        data = require_trailing(as_tensor(y), self.range_shape, "The measurement")
+        for axis, start, side in zip((-2, -1), self._corner, self.domain_shape, strict=True):
+            if data.shape[axis] < side:
+                data = data.index_select(
+                    axis, (torch.arange(side, device=data.device) - start).clamp(0, data.shape[axis] - 1)
+                )
+        return data
 
     def _adjoint(self, y: Tensor) -> Tensor:
         if not self.periodic:

@@ -62,6 +62,8 @@ class Mask(Operator):
 class Downsample(Operator):
     """The mean of each `factor`×`factor` cell. Cells cut short by the edge average what they hold."""
 
+    y_is_image = True
+
     def __init__(self, factor: int, shape: Sequence[int]) -> None:
         if factor < 1 or factor != int(factor):
             raise ValueError(f"factor must be a whole number of at least 1, not {factor}.")

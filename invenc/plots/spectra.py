@@ -6,8 +6,8 @@ import numpy as np
 from bokeh.models import Span
 from torch import Tensor
 
+from invenc.config.parts.methods import Rule
 from invenc.plots.base import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, Plot, thinned
-from invenc.solvers.parameter_choice import Rule
 from invenc.workflows.study import Sweep
 
 RULE_NAMES: dict[Rule, str] = {"gcv": "GCV", "lcurve": "L-curve", "discrepancy": "Discrepancy"}

@@ -1,22 +1,38 @@
 """The scores that a learned inverse should beat."""
 
-from typing import NamedTuple
+from itertools import product
+from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor
-from torch.nn import functional
 
 from invenc import metrics, solvers
-from invenc._tensors import Shape
+from invenc.config.base import is_whole, names_of
 from invenc.problems.pairs import Pairs, Problem
-from invenc.solvers.iterative import damped_least_squares
-from invenc.solvers.parameter_choice import weight_grid
-from invenc.solvers.path import tikhonov_path
+from invenc.solvers.methods import method_named, why_unfit
 from invenc.solvers.penalties import Penalty
 
 
+class Baseline(NamedTuple):
+    """What one classical method reaches at its best.
+
+    Attributes:
+        psnr: Its peak signal-to-noise ratio (PSNR), in decibels.
+        settings: Its settings, as `solvers.solve` takes them.
+    """
+
+    psnr: float
+    settings: dict[str, Any]
+
+
 class Baselines(NamedTuple):
-    """Without an operator there is no Tikhonov filter."""
+    """The scores to set beside a model's. Without a known operator, all but the first are None.
+
+    Attributes:
+        psnr_input: The peak signal-to-noise ratio (PSNR) of the measurement itself, or of its back-projection.
+        psnr_tikhonov: That of the best Tikhonov filter.
+        lam: That filter's weight λ.
+        penalty: Its penalty, "identity" or "gradient".
+    """
 
     psnr_input: float
     psnr_tikhonov: float | None = None
@@ -24,35 +40,59 @@ class Baselines(NamedTuple):
     penalty: Penalty | None = None
 
 
-def enlarged(y: Tensor, size: Shape) -> Tensor:
-    """The measurement as an estimate of x: itself, or its bicubic enlargement."""
-    if y.shape[-2:] == size:
-        return y
-    return functional.interpolate(y.reshape(-1, 1, *y.shape[-2:]), size, mode="bicubic").view(*y.shape[:-2], *size)
+def baseline(problem: Problem, pairs: Pairs, method: str) -> Baseline:
+    """Tune a classical method on training images, and score it on `pairs`.
+
+    Its parameter is tuned together with each of its lists of options, such as Tikhonov's penalty.
+
+    Args:
+        problem: The problem, whose operator must be known.
+        pairs: Held-out pairs, from `problem.held_out`.
+        method: One of `solvers.methods()`, or a spec.
+
+    Returns:
+        The score, and the settings that gave it.
+
+    Example:
+        >>> from invenc.config import ProblemConfig
+        >>> problem = Problem(ProblemConfig(data="digits"))
+        >>> best = baseline(problem, problem.held_out(16), "cgls")
+        >>> best.psnr > baselines(problem, problem.held_out(16)).psnr_input, list(best.settings)
+        (True, ['steps'])
+    """
+    (part, settings), (problem, pairs) = method_named(method, {}), problem.as_measured(pairs)
+    if (op := problem.operator) is None or (reason := why_unfit(part, op)):
+        raise ValueError("A classical method needs the operator, and these data are pairs." if op is None else reason)
+    count = max(2, min(128, 2**16 // problem.images.train[0].numel()))
+    x, y, _ = problem.batch(count, torch.Generator().manual_seed(0))
+    spectral = solvers.spectral(op, y) if op.has_singular_system else None
+    lists = {name: names_of(field) for name, field in settings.declared().items() if names_of(field)}
+    tried: list[tuple[Any, Any, Any]] = []
+    for options in product(*lists.values()):
+        path = part.path(part, settings.with_values(dict(zip(lists, options, strict=True))), op, y, spectral)
+        if part.parameter:
+            curve = path.tuning_curve(x)
+            error, value = curve.errors.min(), float(curve.parameters[curve.errors.argmin()])
+            tried.append((error, round(value) if is_whole(part.slider[1]) else value, path))
+        else:
+            tried.append(((path.solved(None).x - x).norm(), None, path))
+    _, value, path = min(tried, key=lambda each: each[0])
+    tuned = dict(path.settings) | ({part.parameter: value} if part.parameter else {})
+    return Baseline(metrics.psnr(path.solved(value, pairs.y).x, pairs.x), tuned)
 
 
 def baselines(problem: Problem, pairs: Pairs) -> Baselines:
-    """PSNR on `pairs` of the input, and of Tikhonov with the λ and penalty that do best on training images."""
-    op, as_is = problem.operator, metrics.psnr(enlarged(pairs.y, problem.x_shape[1:]), pairs.x)
-    if op is None:
+    """Score the input as it is, and the Tikhonov filter whose λ and penalty do best on training images.
+
+    Args:
+        problem: The problem.
+        pairs: Held-out pairs, from `problem.held_out`.
+
+    Returns:
+        Both scores, with the filter's settings.
+    """
+    as_is = metrics.psnr(problem.input_image(pairs.y), pairs.x)
+    if problem.operator is None:
         return Baselines(as_is)
-    count = max(2, min(128, 2**16 // problem.images.train[0].numel()))
-    x, y, _ = problem.batch(count, torch.Generator().manual_seed(0))
-    transformed = solvers.spectral(op, y) if op.has_singular_system else None
-    candidates = []
-    penalty: Penalty
-    for penalty in ("identity", "gradient"):
-        if transformed is not None and transformed.supports(penalty):
-            curve, direct = transformed.tikhonov_curve(weight_grid(op.norm(), 73), penalty, x), True
-        else:
-            lams = weight_grid(op.norm(), 11, (0.5, -4.5))
-            curve, direct = tikhonov_path(op, y, lams, penalty, x, steps=30)[0], False
-        assert curve.errors is not None
-        best = curve.errors.argmin()
-        candidates.append((float(curve.errors[best]), float(curve.parameters[best]), penalty, direct))
-    _, lam, penalty, direct = min(candidates)
-    if direct:
-        restored = solvers.tikhonov(op, pairs.y, lam, penalty)
-    else:
-        restored = damped_least_squares(op, pairs.y, lam, penalty, steps=300)
-    return Baselines(as_is, metrics.psnr(restored.x, pairs.x), lam, penalty)
+    psnr, settings = baseline(problem, pairs, "tikhonov")
+    return Baselines(as_is, psnr, **settings)

@@ -1,5 +1,6 @@
 """Images with their measurements, simulated or given."""
 
+import copy
 from typing import NamedTuple
 
 import torch
@@ -7,10 +8,11 @@ from torch import Tensor
 
 from invenc import operators
 from invenc._tensors import Constant, Shape, sent
-from invenc.config import ProblemConfig
+from invenc.config import ModelConfig, ProblemConfig
 from invenc.data import ImageSet, Labels, load_set
 from invenc.data.stacks import spread
 from invenc.operators import Blur, Operator
+from invenc.operators.base import enlarged
 from invenc.operators.build import kernel_of
 
 HELD_OUT_NOISE_SEED = 2021
@@ -36,6 +38,11 @@ def scene_side(config: ProblemConfig) -> int:
     return config.patch + (max(kernel_of(config.operator).shape) - 1 if config.real_edges else 0)
 
 
+def needs_back_projection(op: Operator | None, model: ModelConfig) -> bool:
+    """Dense layers can read any y. Convolutions and patches need a picture."""
+    return op is not None and not op.y_is_image and model.layer != "dense"
+
+
 class Problem:
     """The pairs that a config describes. Pass `images` to use them in place of the config's data.
 
@@ -47,7 +54,7 @@ class Problem:
         self.config, self.images = config, images
         self.operator: Operator | None = None
         self._camera: Blur | None = None
-        self._scenes = images
+        self._scenes, self.back_projected = images, False
         if images.measured is not None:
             self.config = config.replace(operator="unknown", noise=0, edges="assumed")
             self.y_shape: Shape = images.measured.shape
@@ -67,8 +74,8 @@ class Problem:
             whole = self.images
             return ImageSet(whole.train[..., :height, :width], whole.test[..., :height, :width], labels=whole.labels)
 
-        if config.operator.kind == "downsample":  # Whole cells only, so that a strided layer fits.
-            self.images = self._scenes = trimmed(*(side - side % config.operator.factor for side in (height, width)))
+        if (cell := config.operator.cell) > 1:  # Whole cells only, so that a strided layer fits.
+            self.images = self._scenes = trimmed(*(side - side % cell for side in (height, width)))
         elif config.real_edges:
             kernel = kernel_of(config.operator)
             scenes = self._scenes = trimmed(*(config.patch + taps - 1 for taps in kernel.shape))
@@ -78,7 +85,55 @@ class Problem:
     def _simulated(self, scenes: Tensor, generator: torch.Generator | int) -> Pairs:
         assert self.operator is not None
         pairs = measure(self.config, self._camera or self.operator, scenes, generator)
-        return pairs._replace(x=self._seen(scenes))
+        return Pairs(self._seen(scenes), *map(self._as_input, pairs[1:]))
+
+    def _as_input(self, y: Tensor) -> Tensor:
+        return self.operator.back_project(y) if self.operator and self.back_projected else y
+
+    def seen_by(self, model: ModelConfig) -> "Problem":
+        """Return the problem as a model meets it.
+
+        Args:
+            model: The model's architecture.
+
+        Returns:
+            The problem itself, if the model can read its y. If y is no picture and the layers need one, a copy whose
+            pairs hold `operator.back_project(y)` in place of y.
+        """
+        return self._with_back_projection(needs_back_projection(self.operator, model))
+
+    def _with_back_projection(self, wanted: bool) -> "Problem":
+        if wanted == self.back_projected or self.operator is None:
+            return self
+        other = copy.copy(self)
+        other.back_projected = wanted
+        other.y_shape = self.x_shape if wanted else (self.x_shape[0], *self.operator.range_shape)
+        return other
+
+    def as_measured(self, pairs: Pairs) -> tuple["Problem", Pairs]:
+        """Undo `seen_by`, for a classical method, which needs y as it was measured.
+
+        Args:
+            pairs: Pairs from this problem's `held_out`.
+
+        Returns:
+            The problem, and the same held-out pairs, both without back-projection.
+        """
+        plain = self._with_back_projection(False)
+        return plain, pairs if plain is self else plain.held_out(len(pairs.x))
+
+    def input_image(self, y: Tensor) -> Tensor:
+        """Return the naive image that a result is set against.
+
+        Args:
+            y: The y of this problem's pairs.
+
+        Returns:
+            Its back-projection; or, if the operator is unknown, y at the size of x.
+        """
+        if self.operator is None or self.back_projected:
+            return enlarged(y, self.x_shape[1:])
+        return self.operator.back_project(y)
 
     def _seen(self, scenes: Tensor) -> Tensor:
         return scenes if self._camera is None else self._camera.observed(scenes)
@@ -135,4 +190,4 @@ class Problem:
     def mean_measurement(self) -> Tensor:
         if self.operator is None:
             return self._measured.value.mean(0)
-        return self.operator(self.images.train.mean(0))
+        return self._as_input(self.operator(self.images.train.mean(0)))

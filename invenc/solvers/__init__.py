@@ -2,13 +2,15 @@
 
 from invenc.solvers.fitted_inverse import FittedInverse, fit_inverse
 from invenc.solvers.iterative import cgls, landweber, liouville_neumann
+from invenc.solvers.methods import methods, solve
 from invenc.solvers.noise import estimate_noise
 from invenc.solvers.parameter_choice import Curve
-from invenc.solvers.regularised import pseudo_inverse, tikhonov, tsvd
 from invenc.solvers.richardson_lucy import richardson_lucy
 from invenc.solvers.solution import Solution
 from invenc.solvers.spectral_filters import Spectral, spectral
+from invenc.solvers.tikhonov import pseudo_inverse, tikhonov
 from invenc.solvers.total_variation import total_variation
+from invenc.solvers.tsvd import tsvd
 
 __all__ = [
     "Curve",
@@ -20,8 +22,10 @@ __all__ = [
     "fit_inverse",
     "landweber",
     "liouville_neumann",
+    "methods",
     "pseudo_inverse",
     "richardson_lucy",
+    "solve",
     "spectral",
     "tikhonov",
     "total_variation",

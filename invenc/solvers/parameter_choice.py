@@ -2,13 +2,11 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal, get_args
 
 import torch
 from torch import Tensor
 
-Rule = Literal["gcv", "lcurve", "discrepancy"]
-RULES: tuple[Rule, ...] = get_args(Rule)
+from invenc.config.parts.methods import RULES
 
 
 @dataclass(frozen=True, eq=False)

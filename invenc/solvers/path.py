@@ -1,58 +1,78 @@
-"""Solutions along a grid of λ, for problems that no transform diagonalises."""
+"""Following one method on one measurement along its parameter."""
 
+from collections.abc import Callable, Sequence
+
+import numpy as np
 import torch
 from torch import Tensor
 
+from invenc.config import Config
+from invenc.config.base import is_whole, range_of
+from invenc.config.parts.methods import Method
 from invenc.operators import Operator
-from invenc.solvers.iterative import damped_least_squares
+from invenc.solvers.methods import run
 from invenc.solvers.parameter_choice import Curve
-from invenc.solvers.penalties import Penalty, penalty_norm, variation_norm
-from invenc.solvers.total_variation import contrast_of, total_variation
+from invenc.solvers.solution import Solution
+from invenc.solvers.spectral_filters import Spectral
+
+POINTS = 11
+Observed = Callable[[Tensor], Tensor]
+"""Gives the part of a solution that the truth covers."""
 
 
-def tikhonov_path(
-    op: Operator,
-    y: Tensor,
-    lams: Tensor,
-    penalty: Penalty,
-    truth: Tensor | None = None,
-    steps: int = 200,
-) -> tuple[Curve, list[Tensor]]:
-    """Solve for each descending λ from the solution before, in at most `steps` iterations.
+def contrast_of(images: Tensor) -> float:
+    """The standard deviation within an image, kept above zero."""
+    return max(float(images.var((-2, -1), correction=0).mean().sqrt()), 1e-4 * float(images.abs().max())) or 1.0
 
-    GCV's trace is Hutchinson's estimate, from random signs that are solved along with `y`.
+
+def random_signs(shape: Sequence[int], like: Tensor) -> Tensor:
+    return torch.randint(2, tuple(shape), generator=torch.Generator().manual_seed(0)).to(like) * 2 - 1
+
+
+class Path:
+    """This serves any method, by solving afresh for each value. A method that knows a quicker way subclasses it.
+
+    `spectral` is y in the operator's singular basis, where the caller has that.
     """
-    images = y.reshape(-1, *op.range_shape)
-    probes = max(1, min(32, 4096 // images[0].numel()))
-    signs = torch.randint(2, (probes, *op.range_shape), generator=torch.Generator().manual_seed(0)).to(y) * 2 - 1
-    data = torch.cat([images, signs])
-    rows, solutions, both = [], [], None
-    for lam in lams.tolist():
-        both = damped_least_squares(op, data, lam, penalty, both, steps, tolerance=1e-4 * min(lam, 1) ** 0.5).x
-        fitted = op(both)
-        x = both[:-probes].reshape(y.shape[: y.ndim - len(op.range_shape)] + op.domain_shape)
-        solutions.append(x)
-        rows.append(
-            [
-                float((fitted[:-probes] - images).norm()),
-                penalty_norm(op, x, penalty),
-                float((fitted[-probes:] * signs).sum()) * len(images) / probes,
-                0.0 if truth is None else float((x - truth).norm()),
-            ]
-        )
-    residuals, norms, freedom, errors = torch.tensor(rows, dtype=torch.float64).T
-    return Curve(lams, residuals, norms, freedom, y.numel(), None if truth is None else errors), solutions
 
+    def __init__(self, method: Method, settings: Config, op: Operator, y: Tensor, spectral: Spectral | None) -> None:
+        self.method, self.settings, self.op, self.y, self.spectral = method, settings, op, y, spectral
+        self.span = range_of(method.slider[1]) if method.parameter else (0.0, 0.0)
 
-def variation_path(op: Operator, y: Tensor, lams: Tensor, steps: int = 30) -> tuple[Curve, list[Tensor]]:
-    """Total variation for each λ. Its degrees of freedom are the fit's response to a small random change of y."""
-    contrast = contrast_of(y)
-    nudge = 1e-3 * contrast * (torch.randint(2, y.shape, generator=torch.Generator().manual_seed(0)).to(y) * 2 - 1)
-    rows, solutions = [], []
-    for lam in lams.tolist():
-        x, nudged = total_variation(op, torch.stack([y, y + nudge]), lam, steps=steps, contrast=contrast).x
-        freedom = (op(nudged - x) * nudge).sum() / nudge.square().mean()
-        rows.append([float((op(x) - y).norm()), variation_norm(op, x), float(freedom)])
-        solutions.append(x)
-    residuals, norms, freedoms = torch.tensor(rows, dtype=torch.float64).T
-    return Curve(lams, residuals, norms, freedoms, y.numel()), solutions
+    def solved(self, value: float | None, y: Tensor | None = None) -> Solution:
+        """The method's result at this value of its parameter, for the path's y or for another."""
+        settings = self.settings.model_copy(update={self.method.parameter: value} if self.method.parameter else {})
+        return run(self.method, settings, self.op, self.y if y is None else y)
+
+    def quickly(self, value: float) -> Solution:
+        """As `solved`, but fast enough to follow a slider."""
+        return self.solved(value)
+
+    def _roughly(self, value: float, y: Tensor) -> Tensor:
+        """A solution that is good enough for a point of the curve."""
+        return self.solved(value, y).x
+
+    def factors(self, value: float) -> Tensor | None:
+        """The filter factors, in the order of the singular values, if there are any."""
+        return None
+
+    def size(self, x: Tensor) -> float:
+        """What the L-curve sets against the residual."""
+        return float(x.norm())
+
+    def curve(self, truth: Tensor, observed: Observed) -> Curve:
+        """The results across `span`. The degrees of freedom are the fit's response to a small random change of y."""
+        values = (np.geomspace if self.span[0] > 0 else np.linspace)(*self.span, POINTS).tolist()
+        values = sorted(set(map(round, values))) if is_whole(self.method.slider[1]) else values
+        nudge, rows = 1e-3 * contrast_of(self.y) * random_signs(self.y.shape, self.y), []
+        for value in values:
+            x, nudged = self._roughly(value, torch.stack([self.y, self.y + nudge]))
+            freedom = (self.op(nudged - x) * nudge).sum() / nudge.square().mean()
+            rows.append([value, (self.op(x) - self.y).norm(), self.size(x), freedom, (observed(x) - truth).norm()])
+        table = torch.tensor(rows, dtype=torch.float64)
+        parameters, residuals, sizes, freedom, errors = (table if table[0, 1] > table[-1, 1] else table.flip(0)).T
+        return Curve(parameters, residuals, sizes, freedom, self.y.numel(), errors)
+
+    def tuning_curve(self, truth: Tensor) -> Curve:
+        """As `curve`, for a batch of training images, from which a baseline takes its parameter."""
+        return self.curve(truth, lambda x: x)

@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 
 from invenc._tensors import TensorLike, as_tensor
+from invenc.config.parts.methods import Rule
 from invenc.operators import NoSingularSystemError, Operator
-from invenc.solvers.parameter_choice import Curve, Rule, weight_grid
+from invenc.solvers.parameter_choice import Curve, weight_grid
 from invenc.solvers.penalties import Penalty, check_penalty
 from invenc.solvers.solution import Solution, count, measurement, non_negative
 

@@ -1,7 +1,9 @@
 """Total variation, by ADMM with one FFT solve a step."""
 
 import math
-from typing import Literal
+from collections.abc import Callable
+from functools import partial
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
@@ -9,18 +11,16 @@ from torch import Tensor
 from invenc._tensors import TensorLike
 from invenc.operators import Mask, Operator
 from invenc.operators.structured import laplacian_spectrum
+from invenc.solvers.correlated import noise_under_blur
 from invenc.solvers.iterative import check_adjoint
 from invenc.solvers.noise import estimate_noise
+from invenc.solvers.path import Path, contrast_of
+from invenc.solvers.penalties import variation_norm
 from invenc.solvers.solution import Solution, count, measurement, non_negative
 from invenc.solvers.splitting import Splitting, split
 
 RELAXATION = 1.7
 CHECK_EVERY = 5
-
-
-def contrast_of(images: Tensor) -> float:
-    """The standard deviation within an image, kept above zero."""
-    return max(float(images.var((-2, -1), correction=0).mean().sqrt()), 1e-4 * float(images.abs().max())) or 1.0
 
 
 def automatic_weight(noise: float, contrast: float) -> float:
@@ -62,6 +62,26 @@ def total_variation(
     x = x[..., : op.domain_shape[0], : op.domain_shape[1]]
     status: Literal["solved", "iteration limit"] = "solved" if done else "iteration limit"
     return Solution(x.clamp(min=0) if positive else x, "total-variation", lam, op, data, taken, status)
+
+
+class VariationPath(Path):
+    """It stops early: a slider and a curve need only the picture, not its last digits."""
+
+    def quickly(self, value: float) -> Solution:
+        return total_variation(self.op, self.y, value, steps=120)
+
+    def _roughly(self, value: float, y: Tensor) -> Tensor:
+        return total_variation(self.op, y, value, steps=30, contrast=contrast_of(self.y)).x
+
+    def size(self, x: Tensor) -> float:
+        return variation_norm(self.op, x)
+
+
+def settle(y: Tensor, kernel: Tensor, settings: Any) -> Callable[[Operator, Tensor], Solution]:
+    """Choose λ from the whole of a blurred image, and give the solver for its tiles."""
+    contrast, noise = contrast_of(y), settings.noise
+    lam = settings.lam or automatic_weight(noise_under_blur(y, kernel) if noise is None else noise, contrast)
+    return partial(total_variation, lam=lam, positive=settings.positive, contrast=contrast)
 
 
 def _differences(x: Tensor) -> Tensor:

@@ -1,23 +1,21 @@
 """One simulated measurement of one image, with everything that regularising it can show."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import lru_cache
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from invenc import metrics, operators, solvers
-from invenc.config import ProblemConfig
+from invenc.config import Config, ProblemConfig
+from invenc.config.parts.methods import METHODS, Method, Rule
 from invenc.operators.build import kernel_of
 from invenc.problems import measure
-from invenc.problems.baselines import enlarged
-from invenc.solvers.iterative import damped_least_squares
-from invenc.solvers.parameter_choice import RULES, Curve, Rule
-from invenc.solvers.path import tikhonov_path, variation_path
-from invenc.solvers.penalties import Penalty, penalty_norm, variation_norm
-
-ITERATIONS = 60
+from invenc.solvers.methods import method_named, why_unfit
+from invenc.solvers.parameter_choice import Curve
+from invenc.solvers.path import Path
+from invenc.solvers.penalties import Penalty
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,28 +27,58 @@ class Sweep:
     choices: dict[Rule, int]
 
     def chosen(self, rule: Rule) -> float:
+        """The parameter that a rule picks."""
         return float(self.curve.parameters[self.choices[rule]])
 
 
 @dataclass(frozen=True, eq=False)
 class Trial:
+    """One method at one value of its parameter.
+
+    Attributes:
+        solution: What the solver gave.
+        x: The part of the solution that lies under the truth.
+        psnr: Its peak signal-to-noise ratio, in decibels.
+        residual_norm: ‖Ax − y‖.
+        penalty_norm: The size of the solution, as the method measures it.
+        factors: The filter factors, in the order of the singular values, if the method has any.
+        noise_left: The standard deviation that the noise gives a pixel of the solution, if it has factors.
+    """
+
     solution: solvers.Solution
     x: Tensor
-    """The part of the solution that lies under the truth."""
     psnr: float
     residual_norm: float
     penalty_norm: float
     factors: Tensor | None
-    """Filter factors, in the order of the singular values, if the method has any."""
     noise_left: float | None
-    """The standard deviation that the noise gives a pixel of the solution."""
 
 
 class Study:
-    """Measures `scene` as the config says, and restores it by any method and parameter.
+    """Simulate a measurement of one image, and restore it by any method, as the Regularise page does.
 
-    With real edges only the middle of the scene is measured, and that is `truth`. The solver then keeps to its
-    assumed boundary, unless `unobserved` has it solve for the rim of the scene too.
+    Args:
+        config: The operator and the noise. With real edges, only the middle of the scene is measured.
+        scene: The clean image, (C, H, W).
+        penalty: The penalty that `with_weight` and `tikhonov` use: "gradient" or "identity".
+        lams: The least and the largest λ on Tikhonov's curve.
+        unobserved: With real edges, solve for the rim of the scene too, in place of assuming a boundary.
+
+    Attributes:
+        truth: The part of the scene that was measured.
+        operator: The operator that the solver is given.
+        y: The measurement.
+        noise: The noise's standard deviation.
+        naive: The back-projection of y, at the size of `truth`.
+        psnr_input: The peak signal-to-noise ratio (PSNR) of `naive`, in decibels.
+        condition: The operator's condition number.
+        spectral: y in the operator's singular basis, or None if there is none.
+
+    Example:
+        >>> from invenc import data
+        >>> study = Study(ProblemConfig(operator="gaussian:1"), data.photograph("camera", 64))
+        >>> study.trial("cgls", steps=8).psnr > study.psnr_input
+        True
     """
 
     def __init__(
@@ -61,7 +89,7 @@ class Study:
         lams: tuple[float, float] = (1e-10, 100),
         unobserved: bool = False,
     ) -> None:
-        self.truth, self.penalty, self._lams = scene, penalty, lams
+        self.truth, self.penalty, self._spans = scene, penalty, {"tikhonov": lams}
         camera = operators.Blur(kernel_of(config.operator), scene.shape[-2:], "valid") if config.real_edges else None
         if camera is not None:
             self.truth = camera.observed(scene)
@@ -69,66 +97,104 @@ class Study:
         self.operator = self._whole or operators.from_config(config.operator, self.truth.shape[-2:])
         _, self.y, clean = measure(config, camera or self.operator, scene, 0)
         self.noise = config.noise * (float(clean.clamp(min=0).mean()) ** 0.5 if config.noise_kind == "poisson" else 1)
-        self.psnr_input = metrics.psnr(enlarged(self.y, self.truth.shape[-2:]), self.truth)
+        self.naive = self._observed(self.operator.back_project(self.y))
+        self.psnr_input = metrics.psnr(self.naive, self.truth)
         self.condition = self.operator.condition_number()
         direct = self._whole is None and self.operator.has_singular_system
         self.spectral = solvers.spectral(self.operator, self.y) if direct else None
-        self._direct = self.spectral if self.spectral is not None and self.spectral.supports(penalty) else None
+        self._path, self._sweep = lru_cache(8)(self._new_path), lru_cache(8)(self._new_sweep)
 
     def _observed(self, x: Tensor) -> Tensor:
         return x if self._whole is None else self._whole.observed(x)
 
-    def _sweep(self, curve: Curve, solutions: Sequence[Tensor] = ()) -> Sweep:
-        errors = (
-            torch.stack([(self._observed(x) - self.truth).norm() for x in solutions]) if solutions else curve.errors
+    def why_unfit(self, method: str) -> str:
+        """Say why a method cannot be used on this measurement.
+
+        Args:
+            method: One of `solvers.methods()`.
+
+        Returns:
+            The reason, or an empty string if it can.
+        """
+        if (part := METHODS[method]).needs_singular_system and self.spectral is None:
+            return f"{part.label} needs singular values."
+        return why_unfit(part, self.operator)
+
+    def _new_path(self, method: Method, settings: Config) -> Path:
+        if reason := self.why_unfit(method.name):
+            raise ValueError(reason)
+        path = method.path(method, settings, self.operator, self.y, self.spectral)
+        path.span = self._spans.get(method.name, path.span)
+        return path
+
+    def _path_and_value(self, method: str, settings: dict[str, Any]) -> tuple[Path, Any]:
+        """One path serves every value of the parameter."""
+        part, chosen = method_named(method, {})
+        value = settings.pop(part.parameter, getattr(chosen, part.parameter, None))
+        return self._path(part, chosen.with_values(settings)), value
+
+    def _new_sweep(self, path: Path) -> Sweep:
+        curve = path.curve(self.truth, self._observed)
+        assert curve.errors is not None
+        psnr = -10 * torch.log10(curve.errors.double().square().clamp(min=1e-12) / self.truth.numel())
+        return Sweep(curve, psnr, {rule: curve.choose(rule, self.noise) for rule in path.method.rules})
+
+    def sweep(self, method: str, **settings: Any) -> Sweep | None:
+        """Follow a method along its parameter.
+
+        Args:
+            method: One of `solvers.methods()`.
+            **settings: Its other settings, such as `penalty`.
+
+        Returns:
+            Its `curve`, the `psnr` at each point, and `chosen(rule)`, the parameter that a rule picks. It is None
+            if the method has no parameter.
+        """
+        path, _ = self._path_and_value(method, settings)
+        return self._sweep(path) if path.method.parameter else None
+
+    def trial(self, method: str, **settings: Any) -> Trial:
+        """Restore the measurement. Iterative solvers stop sooner than in `solvers.solve`, so as to follow a slider.
+
+        Args:
+            method: One of `solvers.methods()`.
+            **settings: Its settings, such as `lam`, `rank` or `steps`.
+
+        Returns:
+            The estimate `x`, its `psnr`, the `solution`, and the filter `factors` if the method has any.
+        """
+        path, value = self._path_and_value(method, settings)
+        solution = path.solved(None) if value is None else path.quickly(value)
+        x, factors = self._observed(solution.x), path.factors(solution.parameter if value is None else value)
+        noise_left = (
+            None if factors is None or not self.spectral else self.spectral.variance(factors, self.noise) ** 0.5
         )
-        assert errors is not None
-        psnr = -10 * torch.log10(errors.double().square().clamp(min=1e-12) / self.truth.numel())
-        return Sweep(curve, psnr, {rule: curve.choose(rule, self.noise) for rule in RULES})
-
-    @cached_property
-    def _path(self) -> tuple[Curve, list[Tensor]]:
-        lams = torch.logspace(1.5, -5, 14, dtype=torch.float64)
-        return tikhonov_path(self.operator, self.y, lams, self.penalty, steps=ITERATIONS // 2)
-
-    @cached_property
-    def variation(self) -> Sweep:
-        return self._sweep(*variation_path(self.operator, self.y, torch.logspace(0, -5, 11, dtype=torch.float64)))
-
-    @cached_property
-    def tikhonov(self) -> Sweep:
-        if self._direct is None:
-            return self._sweep(*self._path)
-        low, high = torch.tensor(self._lams).log10()
-        lams = torch.logspace(high, low, 121, dtype=torch.float64)
-        return self._sweep(self._direct.tikhonov_curve(lams, self.penalty, self.truth))
-
-    @cached_property
-    def tsvd(self) -> Sweep | None:
-        return None if self.spectral is None else self._sweep(self.spectral.tsvd_curve(self.truth))
+        psnr = metrics.psnr(x, self.truth)
+        return Trial(solution, x, psnr, solution.residual_norm, path.size(solution.x), factors, noise_left)
 
     def with_weight(self, lam: float) -> Trial:
-        if self._direct is not None:
-            solution = self._direct.tikhonov(lam, self.penalty)
-            return self._trial(solution, self.penalty, self._direct.tikhonov_factors(lam, self.penalty))
-        curve, solutions = self._path
-        nearest = solutions[int((curve.parameters / lam).log().abs().argmin())]
-        solution = damped_least_squares(
-            self.operator, self.y, lam, self.penalty, nearest, ITERATIONS, 1e-4 * min(lam, 1) ** 0.5
-        )
-        return self._trial(solution, self.penalty, None)
+        """Return the `trial` of Tikhonov's method with the weight `lam`."""
+        return self.trial("tikhonov", lam=lam, penalty=self.penalty)
 
     def with_rank(self, rank: int) -> Trial:
-        assert self.spectral is not None
-        return self._trial(self.spectral.tsvd(rank), "identity", self.spectral.tsvd_factors(rank))
+        """Return the `trial` of the truncated singular value decomposition with so many values, `rank`."""
+        return self.trial("tsvd", rank=rank)
 
     def with_variation(self, lam: float) -> Trial:
-        return self._trial(solvers.total_variation(self.operator, self.y, lam, steps=2 * ITERATIONS), None, None)
+        """Return the `trial` of total variation with the weight `lam`."""
+        return self.trial("tv", lam=lam)
 
-    def _trial(self, solution: solvers.Solution, penalty: Penalty | None, factors: Tensor | None) -> Trial:
-        noise_left = None
-        if self.spectral is not None and factors is not None:
-            noise_left = self.spectral.variance(factors, self.noise) ** 0.5
-        op, x = self.operator, self._observed(solution.x)
-        size = variation_norm(op, solution.x) if penalty is None else penalty_norm(op, solution.x, penalty)
-        return Trial(solution, x, metrics.psnr(x, self.truth), solution.residual_norm, size, factors, noise_left)
+    @property
+    def tikhonov(self) -> Sweep | None:
+        """The `sweep` of Tikhonov's method."""
+        return self.sweep("tikhonov", penalty=self.penalty)
+
+    @property
+    def tsvd(self) -> Sweep | None:
+        """The `sweep` of the truncated singular value decomposition, or None if there is no singular system."""
+        return None if self.spectral is None else self.sweep("tsvd")
+
+    @property
+    def variation(self) -> Sweep | None:
+        """The `sweep` of total variation."""
+        return self.sweep("tv")

@@ -17,10 +17,10 @@ from invenc.app.widgets.field import Field
 from invenc.app.widgets.layout import Card, Tiles, action, bar, column, grid, heading, words
 from invenc.config.dashboard import DashboardConfig, GenerateConfig
 from invenc.models import Classifier
+from invenc.operators.base import enlarged
 from invenc.plots.images import ImagePlot, SheetPlot, most_detailed
 from invenc.plots.simplex import SimplexPlots
 from invenc.problems import Pairs
-from invenc.problems.baselines import enlarged
 from invenc.training import Snapshot
 from invenc.training.background import Frame
 from invenc.workflows import scripts

@@ -16,6 +16,7 @@ from invenc.app.widgets.controls import Control
 from invenc.app.widgets.layout import Card, Tiles, action, bar, cards, column, decibels, words
 from invenc.config import ProblemConfig
 from invenc.config.dashboard import DashboardConfig, RegulariseConfig
+from invenc.config.parts.methods import Rule
 from invenc.plots.before_after import Comparison, SingularVectorPlot
 from invenc.plots.spectra import (
     RULE_NAMES,
@@ -25,7 +26,6 @@ from invenc.plots.spectra import (
     QualityPlot,
     SingularValuePlot,
 )
-from invenc.solvers.parameter_choice import Rule
 from invenc.solvers.penalties import Penalty
 from invenc.workflows import scripts
 from invenc.workflows.study import Study, Sweep, Trial

@@ -11,8 +11,8 @@ from invenc.app.state.datasets import problem_for
 from invenc.app.state.settings import FIELDS, value_at
 from invenc.config import ProblemConfig, explain
 from invenc.config.parts.families import FAMILIES
+from invenc.operators.base import enlarged
 from invenc.problems import baselines
-from invenc.problems.baselines import enlarged
 from invenc.training.trainer import WATCHED_IMAGES
 
 NAMED_SETTINGS = 3

@@ -1,0 +1,165 @@
+"""The built-in classical methods. The library, Regularise, Restore, `invenc restore` and the baselines share them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, get_args
+
+from pydantic.fields import FieldInfo
+
+import invenc
+from invenc.config.base import Config, choice, number
+from invenc.config.registry import Part, Registry, on_first_use
+
+Rule = Literal["gcv", "lcurve", "discrepancy"]
+RULES: tuple[Rule, ...] = get_args(Rule)
+_ANY_PATH = on_first_use("solvers.path:Path")
+
+
+@dataclass(frozen=True, eq=False)
+class Method(Part):
+    """`build(op, y, settings)` gives the estimate of x, as a tensor or a `Solution`.
+
+    Attributes:
+        parameter: The setting that decides how strongly it regularises, if it has one.
+        symbol: How a result names that parameter, such as "λ".
+        rules: The rules that can choose the parameter.
+        sliders: Its settings on the Regularise page, if they differ from `settings`. The parameter comes first.
+        needs_singular_system: It works only where the operator's singular value decomposition is known.
+        needs_counts: It takes y for counts of photons, so the operator may have no negative entry.
+        is_filter: It scales each singular component of y by a factor.
+        path: Gives the `Path` that follows it along its parameter. A method may bring a quicker one.
+        settle: `settle(y, kernel, settings)` looks at a whole blurred image, and gives the `solve(op, y)` for each
+            of its tiles. A method needs one if it chooses something from y that all tiles must share.
+    """
+
+    parameter: str = ""
+    symbol: str = ""
+    rules: tuple[Rule, ...] = RULES
+    sliders: type[Config] | None = None
+    needs_singular_system: bool = False
+    needs_counts: bool = False
+    is_filter: bool = False
+    path: Callable[..., Any] = _ANY_PATH
+    settle: Callable[..., Any] | None = None
+
+    @property
+    def slider(self) -> tuple[str, FieldInfo]:
+        """The name and the declaration of its parameter on the Regularise page."""
+        fields = (self.sliders or self.settings or Config).model_fields
+        name = next(iter(fields)) if self.sliders else self.parameter
+        return name, fields[name]
+
+
+class Weighted(Config):
+    lam: float | None = number(None, "Weight λ", 1e-10, 100, "The penalty's weight. Chosen from the image if unset.")
+
+
+class TikhonovSettings(Weighted):
+    penalty: Literal["gradient", "identity"] = choice(
+        "gradient",
+        "Tikhonov penalty",
+        "What λ holds down: the differences between neighbours, or the values themselves.",
+        {"gradient": "Gradient, ‖∇x‖²", "identity": "Identity, ‖x‖²"},
+    )
+
+
+class TikhonovSliders(TikhonovSettings):
+    lam: float = number(0.02, "Tikhonov weight λ", 1e-10, 100, "Minimises ‖Ax − y‖² + λ‖Lx‖².")
+
+
+class TsvdSettings(Config):
+    rank: int | None = number(None, "TSVD rank K", 1, 10**9, "How many singular values are inverted. Chosen if unset.")
+
+
+class TsvdSliders(Config):
+    rank: int = number(20_000, "TSVD rank K", 1, 512 * 512, "The truncated SVD inverts so many singular values.")
+
+
+class VariationSettings(Weighted):
+    noise: float | None = number(None, "Noise in your image, σ", 0, 1, "Sets the automatic λ. Estimated if unset.")
+    positive: bool = choice(False, "Non-negative", "Keep the solution at or above black.")
+
+    def unused(self) -> dict[str, str]:
+        return {} if self.lam is None else {"noise": "It only sets the automatic λ."}
+
+
+class VariationSliders(Config):
+    tv_lam: float = number(0.003, "Total variation weight λ", 1e-5, 1, "Minimises ‖Ax − y‖² + λ Σ‖∇x‖.")
+
+
+class StepSettings(Config):
+    steps: int = number(30, "Steps", 1, 10_000, "Each step sharpens, and lets in more noise.")
+
+
+class CountSettings(StepSettings):
+    positive: bool = choice(False, "Non-negative", "This method's result is never below black anyway.")
+
+
+class StepSliders(Config):
+    steps: int = number(30, "Steps", 1, 200, "Each step sharpens, and lets in more noise. Stopping early regularises.")
+
+
+METHODS = Registry(
+    "method",
+    Method(
+        "tikhonov",
+        "Tikhonov",
+        "Fits y while holding down the solution's size or roughness, which damps the small singular values.",
+        lambda op, y, given: invenc.solvers.tikhonov(op, y, given.lam or "gcv", given.penalty),
+        TikhonovSettings,
+        parameter="lam",
+        symbol="λ",
+        sliders=TikhonovSliders,
+        is_filter=True,
+        path=on_first_use("solvers.tikhonov:TikhonovPath"),
+        settle=on_first_use("solvers.tikhonov:settle"),
+    ),
+    Method(
+        "tsvd",
+        "TSVD",
+        "The truncated singular value decomposition (SVD) inverts the K largest singular values and drops the rest.",
+        lambda op, y, given: invenc.solvers.tsvd(op, y, given.rank or "gcv"),
+        TsvdSettings,
+        parameter="rank",
+        symbol="K",
+        sliders=TsvdSliders,
+        needs_singular_system=True,
+        is_filter=True,
+        path=on_first_use("solvers.tsvd:TsvdPath"),
+        settle=on_first_use("solvers.tsvd:settle"),
+    ),
+    Method(
+        "tv",
+        "Total variation",
+        "Prefers images that are flat between sharp edges, so it keeps the edges.",
+        lambda op, y, given: invenc.solvers.total_variation(op, y, given.lam or "auto", given.noise, given.positive),
+        VariationSettings,
+        aliases=("total-variation",),
+        parameter="lam",
+        symbol="λ",
+        sliders=VariationSliders,
+        path=on_first_use("solvers.total_variation:VariationPath"),
+        settle=on_first_use("solvers.total_variation:settle"),
+    ),
+    Method(
+        "richardson-lucy",
+        "Richardson-Lucy",
+        "Takes steps towards the image that makes y most likely as counts of photons, and stops early.",
+        lambda op, y, given: invenc.solvers.richardson_lucy(op, y, given.steps),
+        CountSettings,
+        parameter="steps",
+        symbol="steps",
+        sliders=StepSliders,
+        needs_counts=True,
+    ),
+    Method(
+        "cgls",
+        "CGLS",
+        "Conjugate gradients for least squares (CGLS) fit the large singular values first, and stop early.",
+        lambda op, y, given: invenc.solvers.cgls(op, y, given.steps),
+        StepSettings,
+        parameter="steps",
+        symbol="steps",
+        sliders=StepSliders,
+    ),
+)
