@@ -1,6 +1,8 @@
 """One contract for every layer."""
 
 import copy
+import functools
+import inspect
 import math
 
 import pytest
@@ -11,7 +13,7 @@ from torch.func import functional_call, jacfwd, jacrev
 from torch.testing import assert_close
 
 from invenc import nn
-from invenc.nn.layers.non_invertible import PaddedConv2d
+from invenc.nn.layers.non_invertible import PaddedConv2d, Rectifier
 
 IMAGE, MATRIX = (2, 4, 6), (4, 3)
 UNBOUNDED = nn.Leads | nn.DirichletSoftmax | nn.Softmax | nn.AffineCoupling
@@ -31,6 +33,8 @@ LAYERS = {
     "bicelu-learned": (lambda g: nn.BiCELU(1.5, learnable=True), (5,), True),
     "dirichlet-softmax": (lambda g: nn.DirichletSoftmax(5, 1.4, log=True), (5,), True),
     "bispline": (lambda g: nn.BiSpline(3.0, 7), (5,), True),
+    "relu": (lambda g: Rectifier("relu"), (5,), False),
+    "celu": (lambda g: Rectifier("celu", 0.7), (5,), False),
     "leads": (lambda g: nn.Leads(5), (5,), True),
     "bias": (lambda g: nn.Bias((2, 1, 1), 0.1, g), IMAGE, True),
     "diagonal": (lambda g: nn.Diagonal(MATRIX, 0.1, g), MATRIX, True),
@@ -57,6 +61,16 @@ LAYERS = {
         MATRIX,
         False,
     ),
+    "patch-untied": (
+        lambda g: nn.Patch(nn.UntiedWeight(4, 5, generator=g), nn.UntiedWeight(3, 2, generator=g)),
+        MATRIX,
+        False,
+    ),
+    "patch-bounded": (
+        lambda g: nn.Patch(nn.BoundedWeight(4, 3, generator=g), nn.BoundedWeight(3, 2, "exp", generator=g)),
+        MATRIX,
+        True,
+    ),
     "patch-orthogonal": (
         lambda g: nn.Patch(nn.OrthogonalWeight(4, 4, generator=g), nn.OrthogonalWeight(3, 5, "exp", generator=g)),
         MATRIX,
@@ -72,6 +86,7 @@ LAYERS = {
     "conv-even": (conv(nn.TiedWeight, 2, 5, 2), IMAGE, False),
     "conv-untied": (conv(nn.UntiedWeight, 2, 1, 3), IMAGE, False),
     "conv-strided": (conv(nn.TiedWeight, 2, 3, 3, stride=2), IMAGE, False),
+    "conv-strided-untied": (conv(nn.UntiedWeight, 2, 3, 3, stride=2), IMAGE, False),
     "conv-resolvent": (lambda g: nn.ResolventConv2d(2, 3, 4 / 3, generator=g), IMAGE, True),
     "conv-resolvent-grey": (lambda g: nn.ResolventConv2d(1, 5, 1.1, generator=g), (1, 3, 5), True),
     "conv-resolvent-series": (lambda g: nn.ResolventConv2d(2, 3, terms=3, generator=g), IMAGE, False),
@@ -110,6 +125,16 @@ LAYERS = {
 }
 
 
+def test_every_exported_layer_and_weight_is_in_the_table(generator):
+    """A layer must be a row by itself, and a weight must be the one that a row's layer applies."""
+    layers = [build(generator) for build, _, _ in LAYERS.values()]
+    covered = {type(each) for layer in layers for each in (layer, getattr(layer, "weight", None))}
+    exported = [each for name in nn.__all__ if inspect.isclass(each := getattr(nn, name))]
+    wanted = {kind for kind in exported if issubclass(kind, torch.nn.Module) and not inspect.isabstract(kind)}
+    assert {nn.Dense, nn.TiedWeight} <= wanted
+    assert not wanted - covered
+
+
 def train(layer, shape, steps, rate):
     generator = torch.Generator().manual_seed(1)
     parameters = list(layer.parameters())
@@ -125,6 +150,11 @@ def train(layer, shape, steps, rate):
     return layer
 
 
+@functools.cache
+def briefly_trained(build, shape):
+    return train(build(torch.Generator().manual_seed(0)), shape, steps=8, rate=0.1).double()
+
+
 class Backwards(torch.nn.Module):
     def __init__(self, layer):
         super().__init__()
@@ -137,8 +167,8 @@ class Backwards(torch.nn.Module):
 @pytest.mark.parametrize(("build", "shape", "exact"), LAYERS.values(), ids=LAYERS)
 class TestLayer:
     @pytest.fixture
-    def layer(self, build, shape, exact, generator):
-        return train(build(generator), shape, steps=8, rate=0.1).double()
+    def layer(self, build, shape, exact):
+        return copy.deepcopy(briefly_trained(build, shape))
 
     @pytest.fixture
     def directions(self, layer, shape):

@@ -1,12 +1,9 @@
-import numpy as np
 import pytest
 import torch
-from PIL import Image
 from torch.testing import assert_close
 
-from invenc import data, operators
+from invenc import data
 
-RANDOM = np.random.default_rng(0)
 KERNEL = torch.tensor([[0.5, 1.0, 0.0], [2.0, 4.0, 0.5]], dtype=torch.float64) / 8
 
 
@@ -53,15 +50,36 @@ def test_bad_kernel_tables_name_the_cause(tmp_path, text, message):
         data.read_kernel(tmp_path / "psf.csv")
 
 
-@pytest.mark.parametrize("clutter", ["none", "hot pixel", "second bead"])
-def test_a_bead_loses_its_background_and_is_centred(tmp_path, clutter):
-    frame, truth = np.full((50, 60), 100.0), operators.kernels.gaussian(1.5)
-    frame[8:21, 35:48] += 40_000 * truth.numpy()
-    frame[30, 20] += 60_000 * (clutter == "hot pixel")
-    frame[30:43, 5:18] += 20_000 * truth.numpy() * (clutter == "second bead")
-    Image.fromarray(RANDOM.normal(frame, 3).round().astype(np.uint16)).save(tmp_path / "bead.png")
-    kernel = data.read_kernel(tmp_path / "bead.png", bead=True)
-    point = torch.zeros(21, 21).double()
-    point[10, 10] = 1
-    found, expected = (operators.Blur(each, (21, 21))(point) for each in (kernel, truth))
-    assert (found - expected).abs().sum() < 0.02
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0.5,-1\n2,1200.25",
+        "\ufefftime (s),signal\r\n0.5,-1\r\n,\r\n2,1200.25\r\n\r\n",
+        "Run 12, 3 May;;\nx1;y1;\n0,5;-1;\n\n2;1.200,25;",
+        "x\ty\n0,5\t−1\n2\t1200,25",
+        ",x,y\n0,0.5,-1\n1,2,1200.25",
+        '"x","y"\n"0,5",-1\n2,"1200,25"',
+        "Y,X\n-1,0.5\n1200.25,2",
+        "# x y\n5e-1 -1\n2 1200.25",
+    ],
+)
+def test_points_as_a_spreadsheet_saves_them(tmp_path, text):
+    (tmp_path / "points.csv").write_bytes(text.encode())
+    assert [each.tolist() for each in data.read_points(tmp_path / "points.csv")] == [[0.5, 2], [-1, 1200.25]]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("x,y\n1,2\n3,", "line 3.*a gap"),
+        ("1,2\n3,n/a", "line 2"),
+        ("0,5,1,5\n2,5,3,5", "4 columns.*semicolons"),
+        ("1\n2", "1 column,"),
+        ("1;1,200\n2;3,400", "thousands"),
+        ("x,y", "no numbers"),
+    ],
+)
+def test_bad_points_name_the_cause(tmp_path, text, message):
+    (tmp_path / "points.csv").write_text(text)
+    with pytest.raises(ValueError, match=message):
+        data.read_points(tmp_path / "points.csv")

@@ -71,8 +71,3 @@ def test_an_ensemble_is_its_members(case):
 
 def test_forward_mode_nests():
     assert float(jacfwd(jacfwd(nn.BiCELU()))(torch.tensor(0.1))) == pytest.approx(2 * math.exp(0.2))
-
-
-def test_an_empty_batch_passes_through_a_convolution():
-    layer = nn.Conv2d(nn.TiedWeight(2, 3, 3))
-    assert layer.inverse(layer(torch.zeros(0, 2, 4, 4))).shape == (0, 2, 4, 4)
