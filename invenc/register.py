@@ -17,8 +17,8 @@ from typing import Any, TypeVar
 from invenc.config import Config, ModelConfig, OperatorConfig, RestoreConfig, TrainConfig
 from invenc.config.base import extra_of, names_of
 from invenc.config.dashboard import RegulariseConfig
-from invenc.config.parts.activations import ACTIVATIONS
-from invenc.config.parts.families import FAMILIES, Family
+from invenc.config.parts.activations import ACTIVATIONS, Activation
+from invenc.config.parts.families import FAMILIES, LAYER_TYPES, Family
 from invenc.config.parts.losses import LOSSES, Loss
 from invenc.config.parts.methods import METHODS, Method
 from invenc.config.parts.operators import OPERATORS, OperatorPart
@@ -162,7 +162,12 @@ def layer(name: str, square: bool = False, settings: Settings = None) -> Decorat
         A decorator, which leaves your function as it is.
     """
     _check_settings(settings, ModelConfig)
-    return _registering(FAMILIES, Family, name, settings, square=square)
+
+    def arguments(plan: Any, layer: Any, generator: Any, own: Config) -> tuple[Any, ...]:
+        return layer.before, layer.after, generator, own
+
+    traits = {"square": LAYER_TYPES} if square else {"uses": ("width",)}
+    return _registering(FAMILIES, Family, name, settings, arguments, **traits)
 
 
 def activation(name: str, settings: Settings = None) -> Decorator[Builder]:
@@ -179,7 +184,7 @@ def activation(name: str, settings: Settings = None) -> Decorator[Builder]:
         A decorator, which leaves your function as it is.
     """
     _check_settings(settings, ModelConfig)
-    return _registering(ACTIVATIONS, Part, name, settings)
+    return _registering(ACTIVATIONS, Activation, name, settings, lambda model, own: (model.k, own))
 
 
 def loss(name: str, settings: Settings = None) -> Decorator[Builder]:

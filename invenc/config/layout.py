@@ -10,23 +10,44 @@ Sizes = Annotated[tuple[Annotated[int, Field(ge=1, le=8192)], ...], Field(max_le
 
 
 class Layout(Config):
-    """One entry a layer. Such a model starts and trains as the thesis's did: see `docs/reproduction.md`."""
+    """A network's layers listed one by one, for `ModelConfig.layout`. Each list has one entry for each layer.
 
-    sizes: Sizes = ()
-    """What each layer puts out: units, values a patch, or channels."""
-    patches: Sizes = ()
-    """The number of patches that each patch layer puts out."""
-    patch_size: int = Field(4, ge=1, le=512)
-    """The side of the patches that the image is cut into."""
-    kernels: Sizes = ()
-    strides: Sizes = ()
-    padding: Literal["circular", "zeros"] = "circular"
-    head: Sizes = ()
-    """Further layers, which give the labels or y. With a `style`, they take only the first values of the trunk."""
-    style: Sizes = ()
-    """The layers that make z of the remaining values. Beside labels, each is conditioned on them."""
-    rectifier: Literal["relu", "elu", "celu"] | None = None
-    """An ordinary activation in place of the invertible one."""
+    The layers in `sizes` are the trunk. Two branches may follow it side by side: a `head` and a `style`.
+
+    Such a model starts and trains as the thesis's did. Biases start uniform on ±0.1, except that a patch layer's is
+    orthogonal under an orthogonal start. Down-sampling has no fixed gain, class scores become probabilities with
+    no step between, and x is rebuilt from the code as it was drawn. A run takes a layout with the families
+    "untied", "tied", "orthogonal", "resolvent" and "hybrid".
+
+    Example:
+        >>> from invenc.config import ModelConfig
+        >>> ModelConfig(layout=Layout(sizes=(3, 6, 3, 1), kernels=(3, 5, 5, 3))).layer_count
+        4
+    """
+
+    sizes: Sizes = Field((), description="The size of each layer's output: its units, values in a patch, or channels.")
+    patches: Sizes = Field((), description="The number of patches that each patch layer puts out.")
+    patch_size: int = Field(4, ge=1, le=512, description="The side of the patches that the image is cut into.")
+    kernels: Sizes = Field((), description="The side of each convolution's kernel: an odd number of up to 31.")
+    strides: Sizes = Field((), description="The factor by which each convolution shrinks the image; 1 if not given.")
+    padding: Literal["circular", "zeros"] = Field(
+        "circular", description="What a convolution finds past the image's edge: the far side, or zeros."
+    )
+    head: Sizes = Field(
+        (),
+        description="The sizes of further layers, which give the labels or y. Beside a `style`, they take only the "
+        "first values of the trunk's output.",
+    )
+    style: Sizes = Field(
+        (),
+        description="The sizes of the layers that make z from the values that the head leaves. With labels, each "
+        "layer is conditioned on them, and `model.bottleneck` must be the last size.",
+    )
+    rectifier: Literal["relu", "elu", "celu"] | None = Field(
+        None,
+        description="An ordinary activation in place of the invertible one: the rectified linear unit (relu), the "
+        "exponential one (elu), or the continuously differentiable exponential one (celu).",
+    )
 
     @model_validator(mode="after")
     def _complete(self) -> Self:

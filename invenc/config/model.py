@@ -1,11 +1,14 @@
 """The architecture of an encoder."""
 
+from collections.abc import Mapping
 from typing import Literal
+
+from pydantic import Field
 
 from invenc.config.base import choice, number
 from invenc.config.layout import Layout
-from invenc.config.parts.activations import ACTIVATIONS
-from invenc.config.parts.families import FAMILIES
+from invenc.config.parts.activations import ACTIVATIONS, Activation
+from invenc.config.parts.families import FAMILIES, Family
 from invenc.config.with_parts import WithParts
 
 MAX_CHANNELS = 64
@@ -13,13 +16,26 @@ LAID_OUT = ("depth", "width", "bottleneck", "kernel_size", "patch_size")
 
 
 class ModelConfig(WithParts):
+    """The architecture of an encoder: a network that maps x to y, and whose decoder maps y back to x.
+
+    An encoder is weight, bias, activation, and so on, then an optional diagonal and a last weight and bias. The
+    decoder undoes these in reverse. Two choices combine freely: the `family` says how a weight is undone, and the
+    `layer` type says how it meets the image. The settings of a registered family or activation are fields too.
+
+    Example:
+        >>> config = ModelConfig(family="resolvent", depth=4)
+        >>> config.traits.label, config.square
+        ('IRE: invertible resolvent encoder', True)
+        >>> config.unused()["width"]
+        'This family has no such setting.'
+    """
+
     family: str = choice(
         "tied",
         "Weight family",
-        "How the decoder undoes a weight W: with a weight of its own (AE), with Wᵀ (PIE), with the Wᵀ of an "
-        "orthogonal W (IE), or by inverting W = I − U/λ (IRE). The hybrid has tied ends and resolvents between. "
-        "Bounded weights are kept as their SVD, residual blocks are nonlinear resolvents, and a flow changes one "
-        "part of the signal by a function of the other.",
+        "How the decoder undoes a weight W: an autoencoder (AE) learns a second weight, a pseudo-invertible encoder "
+        "(PIE) uses Wᵀ, an invertible encoder (IE) uses the Wᵀ of an orthogonal W, and an invertible resolvent "
+        "encoder (IRE) inverts W = I − U/λ.",
         kind=FAMILIES.kind,
     )
     layer: Literal["conv", "patch", "dense"] = choice(
@@ -28,50 +44,75 @@ class ModelConfig(WithParts):
         "How a weight meets the image: as a convolution, across and within patches, or as one matrix.",
         {"conv": "Convolution", "patch": "Patch"},
     )
-    depth: int = number(3, "Depth", 1, 8, "Number of weight layers.", step=1)
+    depth: int = number(3, "Depth", 1, 8, "The number of weight layers.", step=1)
     width: int | None = number(
-        None, "Width", 1, 4096, "Hidden channels (convolution), values a patch (patch) or units (dense)."
+        None,
+        "Width",
+        1,
+        4096,
+        "The size of the hidden layers: their channels (convolution), values in a patch (patch) or units (dense). "
+        "If unset, one that suits the family is chosen.",
     )
     bottleneck: int = number(
         0,
         "Bottleneck",
         0,
         4096,
-        "Size of the code when only reconstructing, of the style z beside a label, and else of the middle layer, in "
-        "the width's unit. 0 is none.",
+        "A narrow place in the network, counted as the width is; 0 is none. It is the size of the code if the model "
+        "only reconstructs, of the style z if it has labels, and otherwise of the middle layer.",
     )
     diagonal: Literal["none", "full", "separable"] = choice(
-        "none", "Diagonal", "A learned scaling before the last layer, in the role of the singular values."
+        "none",
+        "Diagonal",
+        "A learned scaling before the last layer, in the role of the singular values: one factor for each value "
+        "(full), or one for each row and each column (separable).",
     )
-    kernel_size: int = number(5, "Kernel side", 1, 11, "Side of each convolution's kernel.", step=2)
-    patch_size: int = number(4, "Patch side", 2, 16, "Side of the patches that the image is cut into.", step=2)
+    kernel_size: int = number(5, "Kernel side", 1, 11, "The side of each convolution's kernel, in pixels.", step=2)
+    patch_size: int = number(4, "Patch side", 2, 16, "The side of the patches that the image is cut into.", step=2)
     activation: str = choice(
         "bicelu",
         "Activation",
-        "An invertible nonlinearity whose slope stays between 1/k and k.",
+        "The nonlinearity between the layers. Each is bi-Lipschitz (Bi): its slope stays between 1/k and k, so it can "
+        "be undone. ReLU is the rectified linear unit, ELU the exponential one, and CELU a smoother ELU.",
         kind=ACTIVATIONS.kind,
     )
-    k: float = number(2.0, "Lipschitz constant k", 1, 8, "The steepest slope; 1 is linear.", step=0.1)
-    beta: float = number(0.5, "Softness β", 0.02, 4, "How wide BiCELU's bend is.")
-    learnable: bool = choice(False, "Learn k and β", "Train the activation's constants too.")
+    k: float = number(
+        2.0,
+        "Lipschitz constant k",
+        1,
+        8,
+        "The activation's steepest slope; its flattest is 1/k. At 1 it is linear.",
+        step=0.1,
+    )
+    beta: float = number(0.5, "Softness β", 0.02, 4, "How wide the bend of the BiCELU activation is.")
+    learnable: bool = choice(False, "Learn k and β", "Train the activation's constants along with the weights.")
     lam: float = number(
-        2.0, "Resolvent λ", 1.01, 10, "W = I − U/λ with ‖U‖ ≤ 1. Near 1, W is freer and worse conditioned."
+        2.0,
+        "Resolvent λ",
+        1.01,
+        10,
+        "The λ in a resolvent's weight W = I − U/λ, where ‖U‖ ≤ 1; not the regularisation weight. Near 1, W is freer "
+        "but harder to invert.",
     )
     terms: int = number(
         0,
         "Neumann terms K",
         0,
         256,
-        "Terms of the series that inverts a resolvent or a residual block. 0 inverts exactly.",
+        "How many terms of the Neumann series I + U/λ + (U/λ)² + … invert a resolvent, or how many iterations a "
+        "residual block. 0 inverts exactly.",
     )
     retraction: Literal["cayley", "exp"] = choice(
-        "cayley", "Retraction", "The map from skew matrices to rotations.", {"exp": "Exponential"}
+        "cayley",
+        "Retraction",
+        "How a free skew-symmetric matrix is turned into a rotation, so that a weight stays orthogonal.",
+        {"exp": "Exponential"},
     )
     init: Literal["identity", "orthogonal", "uniform", "fitted"] | None = choice(
         None,
         "Initialisation",
-        "The weights at step 0. The thesis starts from uniform ones. For a convolution, orthogonal describes only "
-        "the flattened kernels, not the operator.",
+        "The weights before training. If unset, the start that suits the family is chosen; the thesis's is uniform. "
+        "For a convolution, orthogonal describes only the flattened kernels, not the operator.",
         {
             "identity": "Near the identity",
             "orthogonal": "Random orthogonal",
@@ -80,77 +121,113 @@ class ModelConfig(WithParts):
         },
     )
     bias: bool = choice(True, "Biases", "Add a learned offset after each weight.")
-    centre: bool = choice(True, "Centre the data", "Subtract the training mean before the first layer.")
+    centre: bool = choice(True, "Centre the data", "Subtract the training images' mean before the first layer.")
     bound: float = number(
-        30.0, "Network's bound", 1, 10_000, "Neither direction of the whole model stretches a distance by more."
+        30.0,
+        "Network's bound",
+        1,
+        10_000,
+        "The largest factor by which the whole model, in either direction, may stretch a distance.",
     )
-    inner_depth: int = number(2, "Layers in a coupling", 1, 12, "Depth of the network inside each coupling.", step=1)
-    latent: bool = choice(False, "Latent z", "Encode x to y and a z that holds what y lost. Decoding takes z = 0.")
-    stochastic: bool = choice(False, "Variational", "Train on a code drawn round the last layer's, under a KL term.")
+    inner_depth: int = number(
+        2, "Layers in a coupling", 1, 12, "The depth of the small network inside each layer of a flow.", step=1
+    )
+    latent: bool = choice(
+        False,
+        "Latent z",
+        "Encode x to y and to a hidden (latent) z that holds what y lost. Decoding takes z = 0 unless it is given.",
+    )
+    stochastic: bool = choice(
+        False,
+        "Variational",
+        "Train on a code with random noise added, and pull it towards a standard normal by the Kullback-Leibler (KL) "
+        "divergence, so that new codes can be drawn.",
+    )
     head: Literal["dirichlet", "printed", "softmax"] = choice(
         "dirichlet",
         "Probabilities by",
-        "The map from the code to class probabilities.",
+        "How a classifier turns its code into class probabilities. The Dirichlet-Softmax is an invertible softmax; "
+        "as printed in the thesis, it is not one-to-one.",
         {"dirichlet": "Dirichlet-Softmax", "printed": "Dirichlet-Softmax, as printed"},
     )
-    alpha: float = number(1.0, "Dirichlet α", 0.5, 10, "Small favours one class; large, an even mixture.", step=0.1)
-    learn_alpha: bool = choice(False, "Learn α", "Train the Dirichlet-Softmax's α too.")
-    layout: Layout | None = None
-    """The layers one by one, in place of `depth`, `width`, `kernel_size` and `patch_size`."""
+    alpha: float = number(
+        1.0,
+        "Dirichlet α",
+        0.5,
+        10,
+        "The Dirichlet-Softmax's concentration. A small one favours a single class; a large one, an even mixture.",
+        step=0.1,
+    )
+    learn_alpha: bool = choice(False, "Learn α", "Train the Dirichlet-Softmax's α along with the weights.")
+    layout: Layout | None = Field(
+        None, description="The layers listed one by one, in place of `depth`, `width`, `kernel_size` and `patch_size`."
+    )
+
+    @property
+    def traits(self) -> Family:
+        """The description of the chosen family: its label, its help and what it can do."""
+        return FAMILIES[self.family]
+
+    @property
+    def activation_traits(self) -> Activation:
+        """The description of the chosen activation."""
+        return ACTIVATIONS[self.activation]
 
     @property
     def layer_count(self) -> int:
+        """The number of weight layers: the `depth`, or the length of the layout's trunk."""
         return self.depth if self.layout is None else len(self.layout.sizes)
 
     @property
     def has_resolvent(self) -> bool:
-        """Whether λ and K apply."""
-        return self.family in ("resolvent", "hybrid", "residual")
+        """Whether a Neumann series inverts some layers, so that λ (`lam`) and K (`terms`) apply."""
+        return self.traits.has_series
 
     @property
     def square(self) -> bool:
         """Whether every layer keeps the size of its input."""
-        own = FAMILIES[self.family]
-        turning = self.family == "orthogonal" and self.layer == "conv"
-        return turning or self.family in ("resolvent", "bounded", "residual", "flow") or own.square
+        return self.layer in self.traits.square
 
     @property
     def can_narrow(self) -> bool:
-        return not self.square and self.family != "hybrid"
+        """Whether the layers can narrow to a bottleneck."""
+        return not self.square and not self.traits.middle
 
     @property
     def has_blocks(self) -> bool:
         """Whether the layers bring their own biases and nonlinearity."""
-        return self.family in ("residual", "flow")
+        return self.traits.blocks
+
+    @property
+    def by_frequency(self) -> bool:
+        """Whether each layer holds one gain for each frequency. It can then start from least squares, and may ring."""
+        return self.traits.by_frequency and self.layer == "conv"
 
     @property
     def start(self) -> Literal["identity", "orthogonal", "uniform", "fitted"]:
-        """`init`, or if that is unset, the start from which this architecture learns fastest."""
+        """How the weights start: `init`, or if that is unset, the start from which this architecture learns fastest."""
         if self.init or self.layer != "conv":
             return self.init or "identity"
-        return "fitted" if self.family == "bounded" else "identity" if self.square else "orthogonal"
+        return "fitted" if self.by_frequency else "identity" if self.square else "orthogonal"
 
     def unused(self) -> dict[str, str]:
-        single = self.layer_count == 1
-        linear = self.activation == "identity" or single
-        own = not FAMILIES[self.family].built_in
+        """Return the settings that have no effect on this architecture, each with the reason."""
+        single, bend = self.layer_count == 1, self.activation_traits
+        bending = ("activation", *bend.uses, *self.settings_for(bend).declared())
         rules = [
-            (single, ("activation",), "One layer has nothing hidden."),
+            (True, _left_out_by(self.traits, FAMILIES), "This family has no such setting."),
+            (True, _left_out_by(bend, ACTIVATIONS), "This activation has no such setting."),
             (single and not self.square, ("width",), "One layer has nothing hidden."),
-            (self.family == "resolvent" or (own and self.square), ("width",), "It keeps the input's size."),
-            (self.layer != "conv" or own, ("kernel_size",), "Only the built-in convolutions have a kernel."),
+            (single, bending, "One layer has nothing hidden."),
+            (self.layer != "conv", ("kernel_size",), "Only convolutions have a kernel."),
             (self.layer != "patch", ("patch_size",), "Only patch layers cut the image."),
-            (self.activation != "bicelu", ("beta",), "Only BiCELU has a β."),
-            (not ACTIVATIONS[self.activation].built_in, ("learnable",), "Your activation decides that."),
-            (self.activation == "spline", ("learnable",), "A spline learns its whole shape, within k."),
-            (linear, ("k", "beta", "learnable"), "This model has no activation."),
-            (self.has_blocks, ("activation", "k", "beta", "learnable", "bias"), "Each block has its own."),
-            (self.family == "flow" or own, ("init",), "These layers set their own start."),
-            (not self.has_resolvent, ("lam", "terms"), "Only resolvents and residual blocks have it."),
-            (self.family != "orthogonal", ("retraction",), "Only IE has a retraction."),
-            (self.family != "bounded", ("bound",), "Only bounded weights share one."),
-            (self.family != "flow", ("inner_depth",), "Only a flow has couplings."),
+            (self.has_blocks, (*bending, "bias"), "Each block has its own."),
             (self.head == "softmax", ("alpha", "learn_alpha"), "Softmax has no α."),
             (self.layout is not None, LAID_OUT, "The layout fixes it."),
         ]
         return {name: reason for applies, names, reason in rules if applies for name in names}
+
+
+def _left_out_by(part: Family | Activation, others: Mapping[str, Family | Activation]) -> list[str]:
+    """The settings that some part of this kind uses, but not this one."""
+    return [name for other in others.values() for name in other.uses if name not in part.uses]

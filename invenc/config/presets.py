@@ -6,58 +6,36 @@ from pathlib import Path
 from typing import Any
 
 from invenc.config.base import explain
+from invenc.config.parts.families import FAMILIES
 from invenc.config.problem import ProblemConfig, absolute_sources
 from invenc.config.run import RunConfig
 
 TOML_VERSION = 1
-CONVOLUTIONS: dict[str, dict[str, float]] = {
-    "resolvent": {"model.depth": 4, "model.kernel_size": 7},
-    "orthogonal": {"model.k": 1.2},
-    "bounded": {"model.depth": 1, "model.k": 1.1},
-    "residual": {"model.depth": 2, "model.kernel_size": 3},
-    "flow": {"model.depth": 4},
+LAYER_STARTS: dict[str, dict[str, float]] = {
+    "conv": {},
+    "patch": {"model.k": 1.2, "train.batch": 16},
+    "dense": {"model.depth": 2, "model.k": 1.1, "train.batch": 32},
 }
 
 
 def starting_point(family: str, layer: str) -> dict[str, float]:
-    """Settings under which an architecture learns to deblur within a live run.
+    """Return settings, by dotted path, under which an architecture learns to deblur within a live run.
 
     A start near the identity is only near it if k is, so the architectures that start there take a small k.
     """
     defaults = RunConfig().model_dump()
     paths = ("model.depth", "model.k", "model.kernel_size", "train.batch")
     settings = {path: defaults[path.split(".")[0]][path.split(".")[1]] for path in paths}
-    if layer == "dense":
-        settings |= {"model.depth": 3 if family == "hybrid" else 2, "model.k": 1.1, "train.batch": 32}
-    elif layer == "patch":
-        settings |= {"model.k": 1.2, "train.batch": 16}
-    else:
-        settings |= CONVOLUTIONS.get(family, {})
-    # Resolvents cannot widen, and without spare units a bend only adds local minima.
-    return settings | ({"model.k": 1.0} if family == "resolvent" else {})
+    return settings | LAYER_STARTS[layer] | dict(FAMILIES[family].starts.get(layer, {}))
 
 
 def principal_run(problem: ProblemConfig, count: int, family: str, ordering: str, seed: int = 0) -> RunConfig:
-    """One linear layer to `count` values, from a random start, on centred data."""
-    model = {
-        "layer": "dense",
-        "depth": 1,
-        "bottleneck": count,
-        "family": family,
-        "bias": False,
-        "init": "uniform",
-    }
-    train = {
-        "objective": "reconstruct",
-        "ordering": ordering,
-        "batch": 128,
-        "steps": 5000,
-        "rate": 0.01,
-        "seed": seed,
-    }
+    """Return the run that learns principal components: one linear layer to `count` values, from a random start."""
+    model = {"layer": "dense", "depth": 1, "bottleneck": count, "family": family, "bias": False, "init": "uniform"}
+    train = {"objective": "reconstruct", "ordering": ordering, "batch": 128, "steps": 5000, "rate": 0.01, "seed": seed}
     if ordering == "masked":  # The last rows are trained last, so the rate must not have decayed by then.
         train |= {"rate": 0.002, "schedule": "constant"}
-    if family == "untied":  # Nothing else removes the start from directions in which the data hardly varies.
+    if FAMILIES[family].own_decoder:  # Nothing else removes the start from directions in which the data hardly varies.
         train |= {"weight_penalty": 1e-4}
     return RunConfig.model_validate({"problem": problem, "model": model, "train": train})
 
@@ -86,33 +64,38 @@ PRESETS: dict[str, RunConfig] = {
         _LABELLED | {"width": 192, "bottleneck": 8, "stochastic": True},
         {"objective": "generate", "batch": 64, "steps": 4000, "rate": 0.004},
     ),
-    "autoencode": RunConfig().with_values(
-        {
-            "model.layer": "dense",
-            "model.depth": 2,
-            "model.width": 256,
-            "model.bottleneck": 48,
-            "train.objective": "reconstruct",
-            "train.batch": 64,
-            "train.steps": 2000,
-        }
+    "autoencode": _run(
+        {},
+        {"layer": "dense", "depth": 2, "width": 256, "bottleneck": 48},
+        {"objective": "reconstruct", "batch": 64, "steps": 2000},
     ),
 }
+"""Ready-made runs, by name. Change one with `with_values`, and give it to a `Trainer`.
+
+- "deblur": a convolutional pseudo-invertible encoder (PIE) that undoes a 3×3 box blur of photographs.
+- "deblur-exact": one bounded convolution for the same blur, which starts from the least-squares fit.
+- "deblur-latent": a flow for the same blur, with a latent z that holds what the noise hid.
+- "upscale": a flow with a latent z that undoes down-sampling by 4.
+- "classify": a dense classifier of the 8×8 digits.
+- "generate": a variational model that classifies the digits and draws new ones.
+- "autoencode": a dense model that squeezes a crop of a photograph into 48 values, and rebuilds it.
+"""
 
 
 def generator_run(data: str, head: str) -> RunConfig:
-    """The preset `generate`, cut down to a live run."""
+    """Return the preset `generate`, cut down to a live run."""
     size = {"model.width": 64, "train.steps": 1000, "train.rate": 0.01} if data == "digits" else {}
     return PRESETS["generate"].with_values({"problem.data": data, "model.head": head, "train.steps": 2000} | size)
 
 
 def upscaler_run(data: str, factor: int) -> RunConfig:
-    """The preset `upscale`, cut down to a live run."""
+    """Return the preset `upscale`, cut down to a live run."""
     size = {"problem.patch": 64, "model.width": 24, "model.inner_depth": 4, "train.steps": 1000}
     return PRESETS["upscale"].with_values({"problem.data": data, "problem.operator.factor": factor} | size)
 
 
 def read_tables(path: Path) -> dict[str, Any]:
+    """Read a TOML file, and check its format version."""
     tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     if str(tables.pop("format_version", TOML_VERSION)).removesuffix(".0") != str(TOML_VERSION):
         raise ValueError(f"this release reads format_version {TOML_VERSION}. Upgrade invenc.")
@@ -120,12 +103,14 @@ def read_tables(path: Path) -> dict[str, Any]:
 
 
 def preset_named(name: object) -> RunConfig:
+    """Return the preset of this name, or the defaults for None."""
     if name is not None and str(name) not in PRESETS:
         raise ValueError(f"there is no preset {name!r}. Choose from {', '.join(PRESETS)}.")
     return RunConfig() if name is None else PRESETS[str(name)]
 
 
 def changes_in(tables: Mapping[str, Any]) -> dict[str, Any]:
+    """Turn a TOML file's tables into values by dotted path, such as "model.depth"."""
     changes: dict[str, Any] = {}
     for section, table in tables.items():
         if not isinstance(table, dict):
@@ -135,15 +120,29 @@ def changes_in(tables: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def anchored(config: RunConfig, folder: Path) -> RunConfig:
-    """With its data paths resolved against `folder`."""
+    """Return the config with its relative data paths taken to start in `folder`."""
     sources = {"problem.data": config.problem.data, "problem.measured": config.problem.measured}
     return config.with_values({name: absolute_sources(paths, folder) for name, paths in sources.items()})
 
 
 def read_config(source: str | Path) -> RunConfig:
-    """A preset by name, or a TOML file whose tables change the defaults or the `preset` it names.
+    """Read a run's config from a preset's name or a TOML file.
 
-    Data paths in a file are relative to that file.
+    The file's tables `[problem]`, `[model]` and `[train]` change the defaults, or the preset that it names with
+    `preset = "deblur"`. Data paths in a file are relative to that file.
+
+    Args:
+        source: A key of `PRESETS`, or the path of a `.toml` file.
+
+    Returns:
+        The validated config.
+
+    Raises:
+        ValueError: If the file has a setting that is unknown, out of range, or impossible beside the others.
+
+    Example:
+        >>> read_config("deblur").model.depth
+        4
     """
     if str(source) in PRESETS:
         return PRESETS[str(source)]

@@ -6,18 +6,27 @@ from pydantic import Field, model_validator
 
 from invenc.config.base import Config, choice, number
 from invenc.config.model import MAX_CHANNELS, ModelConfig
+from invenc.config.parts.families import FAMILIES
 from invenc.config.parts.losses import LOSSES
 from invenc.config.problem import ProblemConfig
 from invenc.config.with_parts import WithParts
 
-LAYOUT_FAMILIES = ("untied", "tied", "orthogonal", "resolvent", "hybrid")
-
 
 class TrainConfig(WithParts):
+    """How a model is trained: what is minimised, by which optimiser, and for how long.
+
+    The settings of a registered loss are fields too. Numbers such as (4.35) are those of the thesis's equations.
+
+    Example:
+        >>> TrainConfig(objective="reconstruct", steps=200).uses_operator
+        False
+    """
+
     objective: Literal["direct", "round_trip", "reconstruct", "classify", "generate"] = choice(
         "direct",
         "Objective",
-        "Direct: decode y to x and encode x to y. Round trip: encode x to y and recover x from that code. "
+        "What the model learns. Direct: decode y to x and encode x to y. "
+        "Round trip: encode x to y and recover x from that code. "
         "Reconstruct: only recover x; the operator plays no part. Classify: predict the label. "
         "Generate: that, and rebuild x from its label and a style z.",
         {
@@ -27,51 +36,110 @@ class TrainConfig(WithParts):
             "generate": "Classify and generate",
         },
     )
-    loss: str = choice("mse", "Loss", "How an error is scored.", kind=LOSSES.kind)
-    loss_beta: float = number(6, "Log-cosh β", 0.1, 100, "Errors past 1/β count linearly.")
+    loss: str = choice(
+        "mse", "Loss", "How the difference between an output and its target is scored.", kind=LOSSES.kind
+    )
+    loss_beta: float = number(
+        6,
+        "Log-cosh β",
+        0.1,
+        100,
+        "In the log-cosh loss, errors below 1/β count by their square, and larger ones linearly.",
+    )
     label_loss: Literal["cross_entropy", "binary", "binary_logits"] = Field(
-        "cross_entropy", description="The thesis scores each class by itself: its probability, or its score's sigmoid."
+        "cross_entropy",
+        description="How a predicted label is scored: by the cross-entropy of the true class, or as in the "
+        "thesis by a yes or no for each class, on its probability (binary) or its score's sigmoid (binary_logits).",
     )
     optimiser: Literal["soap", "adam"] = choice(
         "soap",
         "Optimiser",
-        "SOAP is Adam in a basis that follows the gradients, and needs far fewer steps. The thesis uses Adam.",
+        "The rule that turns gradients into steps. The thesis uses Adam (adaptive moment estimation). SOAP (Shampoo "
+        "with Adam in the preconditioner's eigenbasis) turns its axes to follow the gradients, and needs "
+        "far fewer steps.",
         {"soap": "SOAP"},
     )
-    rate: float | None = number(None, "Learning rate", 1e-6, 10, "The optimiser's largest step size.")
+    rate: float | None = number(
+        None,
+        "Learning rate",
+        1e-6,
+        10,
+        "The optimiser's largest step size. If unset, one that suits the model is chosen.",
+    )
     schedule: Literal["cycle", "constant"] = choice(
-        "cycle", "Schedule", "Warm up and then decay the rate, or hold it.", {"cycle": "One cycle"}
+        "cycle",
+        "Schedule",
+        "How the learning rate changes: it rises and then falls (one cycle), or stays constant.",
+        {"cycle": "One cycle"},
     )
-    batch: int = number(8, "Batch size", 1, 1024, "Images a step.")
-    shuffle: bool = Field(False, description="Go through the images in epochs, in place of drawing with replacement.")
-    rebase: bool = Field(True, description="Fold an orthogonal weight's rotation into its base as the angle grows.")
-    steps: int = number(500, "Steps", 1, 10_000_000, "Length of the run.")
-    seconds: float | None = Field(None, gt=0, le=1e6, description="A budget that replaces `steps`.")
-    parseval: float = number(0, "Parseval penalty", 0, 10, "Weight of ‖WᵀW − I‖²/n for each free weight.")
-    weight_penalty: float = number(0, "Weight penalty", 0, 1, "Weight of the summed parameter norms.")
+    batch: int = number(8, "Batch size", 1, 1024, "The number of images in each step.")
+    shuffle: bool = Field(
+        False, description="Show every image once before any is repeated, in place of drawing each at random."
+    )
+    rebase: bool = Field(
+        True,
+        description="Fold an orthogonal weight's rotation into its base now and then, so that the angle stays small.",
+    )
+    steps: int = number(500, "Steps", 1, 10_000_000, "How many times the weights are updated.")
+    seconds: float | None = Field(None, gt=0, le=1e6, description="Train for this many seconds, in place of `steps`.")
+    parseval: float = number(
+        0,
+        "Parseval penalty",
+        0,
+        10,
+        "How strongly each tied or untied weight is pulled towards an orthogonal one: the factor on ‖WᵀW − I‖²/n.",
+    )
+    weight_penalty: float = number(
+        0,
+        "Weight penalty",
+        0,
+        1,
+        "How strongly all parameters are pulled towards zero: the factor on the sum of their norms.",
+    )
     tv2: float = number(
-        1e-6, "TV⁽²⁾ penalty", 0, 1, "Weight of the splines' changes of slope. More leaves fewer knots."
+        1e-6,
+        "TV⁽²⁾ penalty",
+        0,
+        1,
+        "The factor on a learned spline's second-order total variation (TV⁽²⁾), the sum of its changes of slope. "
+        "More leaves fewer knots.",
     )
-    kl: float = number(0.1, "KL weight", 0, 10, "Weight of the code's divergence from N(0, I), for each pixel.")
+    kl: float = number(
+        0.1,
+        "KL weight",
+        0,
+        10,
+        "How strongly the code is pulled towards a standard normal: the factor on its Kullback-Leibler (KL) "
+        "divergence, for each pixel.",
+    )
     ordering: Literal["none", "nested", "masked"] = choice(
         "none",
         "Ordering",
-        "Nested: every prefix of the code must reconstruct x. Masked: train one row at a time, as the thesis did.",
+        "Sort the code's values by importance, as principal components are. Nested: the first few must always "
+        "reconstruct x by themselves. Masked: train one row at a time, as the thesis did.",
         {"nested": "Nested objective", "masked": "Masked gradients"},
     )
-    seed: int = number(0, "Seed", 0, 2**31 - 1, "Fixes the start, the batches and the noise.", step=1)
-    device: str = Field("auto", description="auto, cpu, cuda or cuda:N.")
-    graphs: bool = Field(False, description="On CUDA, replay each step as one graph, unless it draws at random.")
+    seed: int = number(0, "Seed", 0, 2**31 - 1, "Fixes the random start, the batches and the noise.", step=1)
+    device: str = Field(
+        "auto", description="Where to train: cpu, cuda or cuda:N for a graphics card, or auto for one if there is one."
+    )
+    graphs: bool = Field(
+        False,
+        description="On a graphics card, record a step once and replay it as a CUDA graph, unless it draws at random.",
+    )
 
     @property
     def uses_operator(self) -> bool:
+        """Whether the objective needs measurements y."""
         return self.objective in ("direct", "round_trip")
 
     @property
     def uses_labels(self) -> bool:
+        """Whether the objective needs labelled images."""
         return self.objective in ("classify", "generate")
 
     def unused(self) -> dict[str, str]:
+        """Return the settings that the chosen loss does not use, each with the reason."""
         return {} if "loss_beta" in LOSSES[self.loss].uses else {"loss_beta": "Only the log-cosh loss has a β."}
 
 
@@ -83,15 +151,16 @@ class Conflict(NamedTuple):
 
 
 def conflicts(problem: ProblemConfig, model: ModelConfig, train: TrainConfig) -> list[Conflict]:
-    supervised, bounded = train.uses_operator, model.family == "bounded"
+    """Return every reason why these three configs cannot make one run."""
+    supervised, traits = train.uses_operator, model.traits
     conv, ordered = model.layer == "conv", train.ordering != "none"
-    layout = model.layout
+    layout, in_layouts = model.layout, [name for name, family in FAMILIES.items() if family.in_layouts]
     headed = layout is not None and bool(layout.head)
     rules = [
         (
-            layout is not None and (model.family not in LAYOUT_FAMILIES or model.latent or ordered),
+            layout is not None and (not traits.in_layouts or model.latent or ordered),
             ("model.latent", "train.ordering"),
-            f"A layout takes the families {', '.join(LAYOUT_FAMILIES)}, and neither a latent z nor an ordering.",
+            f"A layout takes the families {', '.join(in_layouts)}, and neither a latent z nor an ordering.",
         ),
         (
             headed and not (train.uses_labels or (train.objective == "direct" and model.layer == "patch")),
@@ -99,7 +168,7 @@ def conflicts(problem: ProblemConfig, model: ModelConfig, train: TrainConfig) ->
             "A layout with a head needs labels, or patch layers and the objective 'direct'.",
         ),
         (
-            model.family == "resolvent" and supervised and problem.operator.cell > 1 and not model.latent,
+            traits.fixed_size and supervised and problem.operator.cell > 1 and not model.latent,
             ("model.family", "train.objective"),
             "A resolvent is square, so it cannot down-sample. The hybrid can, and so can a latent z.",
         ),
@@ -110,12 +179,12 @@ def conflicts(problem: ProblemConfig, model: ModelConfig, train: TrainConfig) ->
             "A variational model needs the objective 'reconstruct' or 'generate', and no ordering.",
         ),
         (
-            bounded and (model.diagonal != "none" or model.learnable),
+            "bound" in traits.uses and (model.diagonal != "none" or model.learnable),
             ("model.diagonal", "model.learnable"),
             "A diagonal or a learned k could break the network's bound.",
         ),
         (
-            model.init == "fitted" and not (bounded and conv),
+            model.init == "fitted" and not model.by_frequency,
             ("model.init",),
             "The least-squares start is for bounded convolutions.",
         ),
@@ -125,7 +194,7 @@ def conflicts(problem: ProblemConfig, model: ModelConfig, train: TrainConfig) ->
             "The photographs have no labels. Choose the digits, or other labelled data.",
         ),
         (
-            model.family == "hybrid" and model.layer_count < 3,
+            traits.middle and model.layer_count < 3,
             ("model.family",),
             "The hybrid needs a depth of at least 3: two tied ends and a resolvent between them.",
         ),
@@ -145,7 +214,7 @@ def conflicts(problem: ProblemConfig, model: ModelConfig, train: TrainConfig) ->
             "These layers are square, so they cannot narrow to a bottleneck.",
         ),
         (
-            model.family == "resolvent" and model.width is not None,
+            traits.fixed_size and model.width is not None,
             ("model.width",),
             "A resolvent keeps the input's size: leave the width unset, or use the hybrid.",
         ),
@@ -160,7 +229,7 @@ def conflicts(problem: ProblemConfig, model: ModelConfig, train: TrainConfig) ->
             "Ordering needs dense layers and the objective 'reconstruct'.",
         ),
         (
-            train.ordering == "masked" and (model.family not in ("tied", "untied") or model.depth > 1),
+            train.ordering == "masked" and (not traits.free or model.depth > 1),
             ("train.ordering", "model.family"),
             "Masked gradients need one layer whose rows are free parameters (AE or PIE).",
         ),
@@ -169,9 +238,19 @@ def conflicts(problem: ProblemConfig, model: ModelConfig, train: TrainConfig) ->
 
 
 class RunConfig(Config):
-    problem: ProblemConfig = ProblemConfig()
-    model: ModelConfig = ModelConfig()
-    train: TrainConfig = TrainConfig()
+    """Everything that decides a training run: the problem, the model and how it is trained.
+
+    Settings that cannot go together raise `ValueError`, with the reason.
+
+    Example:
+        >>> run = RunConfig().with_values({"problem.operator": "gaussian:2", "model.depth": 2, "train.steps": 100})
+        >>> run.model.depth, run.problem.operator.sigma
+        (2, 2.0)
+    """
+
+    problem: ProblemConfig = Field(ProblemConfig(), description="The images, the forward operator and the noise.")
+    model: ModelConfig = Field(ModelConfig(), description="The network's architecture.")
+    train: TrainConfig = Field(TrainConfig(), description="The objective, the optimiser and the length of the run.")
 
     @model_validator(mode="after")
     def _possible(self) -> Self:

@@ -1,24 +1,26 @@
-"""The layers that a plan calls for."""
+"""From the list of layers to the network: the second half of building a model.
+
+The order in which things are made here is the order of the random draws, so a seed's weights depend on it.
+"""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import pairwise
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 
 import torch
 
 from invenc import nn
-from invenc._tensors import Shape
 from invenc.config import ModelConfig
-from invenc.config.parts.activations import ACTIVATIONS
 from invenc.config.parts.families import FAMILIES
 from invenc.config.registry import Part
-from invenc.models.plan import Plan
+from invenc.models.heads import Heads
+from invenc.models.plan import LayerPlan, Plan, features
 from invenc.nn.activations.softmax import Form
-from invenc.nn.weights.initialisation import Init
+from invenc.nn.layers.non_invertible import PaddedConv2d, Rectifier
+from invenc.nn.weights.initialisation import random_orthogonal
 
 
-def _own(part: Part, config: ModelConfig, *arguments: object) -> nn.Reversible:
+def _built(part: Part, config: ModelConfig, *arguments: object) -> nn.Reversible:
     layer = part.build(*arguments, config.settings_for(part))
     if not isinstance(layer, nn.Reversible):
         raise ValueError(f"{part.name!r} must give an invenc.nn.Reversible, not {type(layer).__name__}.")
@@ -26,30 +28,21 @@ def _own(part: Part, config: ModelConfig, *arguments: object) -> nn.Reversible:
 
 
 def activation(config: ModelConfig) -> nn.Reversible | None:
-    match "identity" if config.has_blocks else config.activation:
-        case "bicelu":
-            return nn.BiCELU(config.k, config.beta, config.learnable)
-        case "bielu":
-            return nn.BiELU(config.k, config.learnable)
-        case "birelu":
-            return nn.BiReLU(config.k, config.learnable)
-        case "spline":
-            return nn.BiSpline(config.k)
-        case "identity":
-            return None
-    return _own(ACTIVATIONS[config.activation], config, config.k)
+    """Make a fresh copy of the nonlinearity between a model's layers, if it has one."""
+    part = config.activation_traits
+    return None if part.linear or config.has_blocks else _built(part, config, config)
 
 
 def simplex(config: ModelConfig, classes: int) -> nn.Reversible:
-    """The map from scores to log-probabilities."""
+    """Make the map from scores to log-probabilities."""
     if config.head == "softmax":
         return nn.Softmax(classes, log=True)
     form: Form = "exact" if config.head == "dirichlet" else "printed"
     return nn.DirichletSoftmax(classes, config.alpha, form, log=True, learnable=config.learn_alpha)
 
 
-def _bound_of_a_layer(plan: Plan) -> float:
-    """An equal share of what the activations and the gain for down-sampling leave of the network's bound."""
+def bound_of_a_layer(plan: Plan) -> float:
+    """Return an equal share of what the activations and the gain for down-sampling leave of the network's bound."""
     config, bend = plan.config, activation(plan.config)
     slope = 1.0 if bend is None else max(bend.lipschitz_bounds()[1], bend.inverse_lipschitz_bounds()[1])
     spent = plan.factor * slope ** (config.depth - 1)
@@ -58,115 +51,122 @@ def _bound_of_a_layer(plan: Plan) -> float:
             f"The activations{' and the down-sampling' * (plan.factor > 1)} alone can stretch a distance by "
             f"{spent:.3g}, past the network's bound of {config.bound:g}. Lower k or the depth, or raise the bound."
         )
-    return (config.bound / spent) ** (1 / plan.families.count("bounded"))
+    return (config.bound / spent) ** (1 / sum("bound" in layer.family.uses for layer in plan.layers))
+
+
+def linear(
+    make_weight: Callable[..., nn.Weight], plan: Plan, layer: LayerPlan, generator: torch.Generator | None
+) -> nn.Reversible:
+    """Make a layer that applies `make_weight(plan, layer, generator)` as a convolution, to patches or as a matrix."""
+    weight, before, after = make_weight(plan, layer, generator), layer.before, layer.after
+    if len(before) == 1:
+        return nn.Dense(weight)
+    if len(before) == 2:  # The second weight acts on the transpose: across the patches.
+        return nn.Patch(make_weight(plan, replace(layer, source=before[::-1], after=after[::-1]), generator), weight)
+    if plan.config.layout and plan.config.layout.padding == "zeros":
+        assert isinstance(weight, nn.TiedWeight | nn.UntiedWeight)
+        return PaddedConv2d(weight, before[1] // after[1])
+    return nn.Conv2d(weight, stride=before[1] // after[1])
 
 
 @dataclass
-class Builder:
+class _Builder:
+    """Makes the modules. A layout's biases, diagonals and variances start as the thesis's did."""
+
     plan: Plan
     generator: torch.Generator | None
 
     def __post_init__(self) -> None:
-        self.config = config = self.plan.config
-        self.init: Init = "identity" if config.start == "fitted" else config.start
-        self.spread = 0.1 if self.init == "uniform" else 0.0
+        self.config, self.layout = self.plan.config, self.plan.config.layout
+        self.spread = 0.1 if self.layout or self.config.start == "uniform" else 0.0
 
-    def weight(self, family: str, sizes: tuple[int, int], before: Shape, side: int) -> nn.Weight:
-        config, size, conv = self.config, sizes[0], len(before) == 3
-        kernel = side if conv else None
-        # Labels are not a resampling of the image, so their layer starts at random.
-        labels = self.plan.classes and sizes[1] == self.plan.shapes[-1][0] and len(before) == 1
-        start = "orthogonal" if labels and self.init == "identity" else self.init, self.generator
-        if family == "orthogonal" and conv:
-            return nn.OrthogonalKernel(size, side, config.retraction, *start)
-        if family == "orthogonal":
-            return nn.OrthogonalWeight(*sizes, config.retraction, *start)
-        if family == "resolvent":
-            return nn.ResolventWeight(size, kernel, config.lam, config.terms or None, *start)
-        if family == "bounded" and conv:
-            return nn.BoundedResponse(size, before[1:], _bound_of_a_layer(self.plan), side, *start)
-        if family == "bounded":  # A patch layer has two factors.
-            return nn.BoundedWeight(size, _bound_of_a_layer(self.plan) ** (1 / len(before)), "cayley", *start)
-        return (nn.TiedWeight if family == "tied" else nn.UntiedWeight)(*sizes, kernel, *start)
+    def own_copy(self, module: nn.Reversible) -> nn.Reversible:
+        return nn.Untied(module) if self.config.traits.own_decoder and list(module.parameters()) else module
 
-    def layer(self, index: int, family: str, before: Shape, after: Shape) -> nn.Reversible:
-        plan, config = self.plan, self.config
-        size, kernel = plan.features(before), config.kernel_size if len(before) == 3 else None
-        if not FAMILIES[family].built_in:
-            layer = _own(FAMILIES[family], config, before, after, self.generator)
-            if (given := tuple(layer.output_shape(before))) != after:
-                raise ValueError(f"The layer {family!r} must map {before} to {after}, but its output_shape is {given}.")
-            return layer
-        if family == "residual":
-            return nn.Residual(size, plan.hidden, kernel, config.lam, config.terms or None, self.init, self.generator)
-        if family == "flow":  # The last coupling, which decodes first, finds z from y.
-            split = plan.features(plan.exit) if size > plan.features(plan.exit) and not plan.classes else None
-            swap, padding = (config.depth - index) % 2 == 0, "replicate" if plan.squeeze > 1 else "circular"
-            options = kernel, split, swap, config.inner_depth, padding, self.generator
-            return nn.AffineCoupling(size, plan.hidden, *options)  # type: ignore[arg-type]
-        weight = self.weight(family, (size, plan.features(after)), before, config.kernel_size)
-        return self.applied(family, weight, before, after)
+    def weights(self, layer: LayerPlan) -> nn.Reversible:
+        module = _built(layer.family, self.config, self.plan, layer, self.generator)
+        if (given := tuple(module.output_shape(layer.before))) != layer.after:
+            raise ValueError(
+                f"The layer {layer.family.name!r} must map {layer.before} to {layer.after}, "
+                f"but its output_shape is {given}."
+            )
+        return module
 
-    def applied(self, family: str, weight: nn.Weight, before: Shape, after: Shape) -> nn.Reversible:
-        if len(before) == 3:
-            return nn.Conv2d(weight, stride=before[1] // after[1])
-        if len(before) == 2:
-            return nn.Patch(self.weight(family, (before[0], after[0]), before, 0), weight)
-        return nn.Dense(weight)
+    def bias(self, layer: LayerPlan, spread: float) -> nn.Bias:
+        return nn.Bias((layer.out_size, 1, 1) if layer.kernel_size else layer.after, spread, self.generator)
 
-    def own_copy(self, layer: nn.Reversible) -> nn.Reversible:
-        return nn.Untied(layer) if self.config.family == "untied" and list(layer.parameters()) else layer
+    def offset(self, layer: LayerPlan) -> Iterator[nn.Reversible]:
+        if layer.conditional:
+            yield nn.ConditionalCoupling(layer.out_size, self.plan.classes, self.generator)
+        elif self.config.bias and not layer.family.blocks:
+            # Tied channels that all sit at the same slope make the decoder mirror the encoder: a saddle.
+            widens = layer.index == 0 and layer.kernel_size and layer.out_size > layer.in_size
+            bias = self.bias(layer, 0.5 if widens and layer.init == "identity" and not self.layout else self.spread)
+            if self.layout and len(layer.after) == 2 and layer.init == "orthogonal":
+                bias.bias.data = random_orthogonal(layer.after[0], layer.after[1], self.generator)
+            yield bias
 
-    def bias(self, index: int, before: Shape, after: Shape) -> nn.Reversible:
-        # Tied channels that all sit at the same slope make the decoder mirror the encoder: a saddle.
-        scatter = self.init == "identity" and len(after) == 3 and index == 0 and after[0] > before[0]
-        shape = (after[0], 1, 1) if len(after) == 3 else after
-        return self.own_copy(nn.Bias(shape, 0.5 if scatter else self.spread, self.generator))
-
-    def log_variance(self, before: Shape, after: Shape) -> nn.Reversible:
-        """It starts small, so that the code is of use from the first step."""
-        slope, level = self.layer(0, "tied", before, after), nn.Bias((after[0], 1, 1) if len(after) == 3 else after)
-        with torch.no_grad():
+    def log_variance(self, layer: LayerPlan) -> nn.Reversible:
+        slope = self.weights(replace(layer, family=FAMILIES["tied"]))
+        if self.layout:
+            return nn.Sequential(slope, *self.offset(layer))
+        level = self.bias(layer, 0.0)
+        with torch.no_grad():  # It starts small, so that the code is of use from the first step.
             next(slope.parameters()).mul_(0.1)
             level.bias.fill_(-4)
         return nn.Sequential(slope, level)
 
-    def stage(self, index: int, before: Shape, after: Shape) -> Iterator[nn.Reversible]:
-        config, family, last = self.config, self.plan.families[index], index == self.config.depth - 1
-        if last and config.diagonal == "full":
-            yield self.own_copy(nn.Diagonal(before, self.spread, self.generator))
-        elif last and config.diagonal == "separable":
-            yield self.own_copy(nn.SeparableDiagonal(before[-2], before[-1], self.spread, self.generator))
-        if len(after) < len(before):
-            yield nn.Reshape(before, before := (math.prod(before),))
-        parts = [self.layer(index, family, before, after)]
-        if config.bias and family not in ("residual", "flow"):
-            parts.append(self.bias(index, before, after))
-        if last and config.stochastic:
-            parts = [nn.Stochastic(nn.Sequential(*parts), self.log_variance(before, after))]
-        yield from parts
-        if not last and (bend := activation(config)) is not None:
-            yield self.own_copy(bend)
+    def branch(self, layers: Iterable[LayerPlan]) -> Iterator[nn.Reversible]:
+        """Weight, bias, activation, and so on, then an optional diagonal and a last weight and bias."""
+        config, rectifier = self.config, self.layout and self.layout.rectifier
+        for layer in layers:
+            if layer.last and config.diagonal == "separable" and len(layer.source) > 1:
+                yield self.own_copy(
+                    nn.SeparableDiagonal(layer.source[-2], layer.source[-1], self.spread, self.generator)
+                )
+            elif layer.last and config.diagonal != "none":
+                yield self.own_copy(nn.Diagonal(layer.source, self.spread, self.generator))
+            if layer.before != layer.source:
+                yield nn.Reshape(layer.source, layer.before)
+            parts = [self.weights(layer), *map(self.own_copy, self.offset(layer))]
+            yield from [nn.Stochastic(nn.Sequential(*parts), self.log_variance(layer))] if layer.stochastic else parts
+            if not layer.last:
+                bend = Rectifier(rectifier, config.beta) if rectifier else activation(config)
+                yield from [] if bend is None else [self.own_copy(bend)]
+
+    def heads(self) -> Iterator[nn.Reversible]:
+        plan, end, channels = self.plan, self.plan.layers[-1].after, self.plan.x_shape[0]
+        if plan.classes and len(end) > 1:  # Patches that make up a whole image are put back in place, then flattened.
+            side = math.isqrt(end[-1] // channels)
+            whole = math.prod(end) == math.prod(plan.x_shape) and channels * side**2 == end[-1]
+            if len(end) == 2 and whole and not any(length % side for length in plan.x_shape[1:]):
+                yield nn.PatchMerge(end := plan.x_shape, side)
+            yield nn.Reshape(end, (math.prod(end),))
+        head = nn.Sequential(*self.branch(plan.head))
+        style = nn.Sequential(*self.branch(plan.style)) if plan.style else None
+        condition = simplex(self.config, plan.classes) if plan.style and plan.classes else None
+        yield Heads(head, style, plan.head[0].source[-1], condition)
 
 
 def layers(plan: Plan, generator: torch.Generator | None) -> Iterator[nn.Reversible]:
-    """Weight, bias, activation, …, an optional diagonal, and a last weight and bias."""
-    config, builder, image = plan.config, Builder(plan, generator), plan.x_shape
-    axis = -3 if config.layer == "conv" else -1
+    """Make the modules of a plan's network, from x onwards."""
+    config, builder, image = plan.config, _Builder(plan, generator), plan.x_shape
+    axis, patch_size = -3 if config.layer == "conv" else -1, (config.layout or config).patch_size
     if plan.squeeze > 1:
         yield (squeeze := nn.Squeeze(plan.squeeze))
         image = squeeze.output_shape(image)
     if config.layer == "dense":
         yield nn.Reshape(image, plan.entry)
     elif config.layer == "patch":
-        yield nn.PatchSplit(image, config.patch_size // plan.squeeze)
-    if spare := plan.features(plan.shapes[0]) - plan.features(plan.entry):
-        yield nn.Concatenate(plan.features(plan.entry), spare, axis)
-    for index, (before, after) in enumerate(pairwise(plan.shapes)):
-        yield from builder.stage(index, before, after)
-    if rest := plan.features(plan.shapes[-1]) - plan.features(plan.exit):
-        yield nn.Split(plan.features(plan.exit), rest, axis)
+        yield nn.PatchSplit(image, patch_size // plan.squeeze)
+    if spare := features(plan.layers[0].source) - features(plan.entry):
+        yield nn.Concatenate(features(plan.entry), spare, axis)
+    yield from builder.branch(plan.layers)
+    if plan.head:
+        yield from builder.heads()
+    if plan.rest:
+        yield nn.Split(features(plan.exit), plan.rest, axis)
     if plan.y_shape is not None and config.layer == "dense":
         yield nn.Reshape(plan.exit, plan.y_shape)
     elif plan.y_shape is not None and config.layer == "patch":
-        yield nn.PatchMerge(plan.y_shape, config.patch_size // plan.factor)
+        yield nn.PatchMerge(plan.y_shape, patch_size // plan.factor)

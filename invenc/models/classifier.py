@@ -18,9 +18,29 @@ CERTAINTY = 0.9
 
 
 class Classifier(Encoder):
-    """An autoencoder whose code starts with one value a class, and ends with `config.bottleneck` for the style.
+    """A model that labels images, and that run backwards draws an image for a label.
 
-    The first go through an invertible softmax, and the rest through a coupling on the label, which leaves z.
+    It is an autoencoder whose code has one score for each class, and then `config.bottleneck` values for the style:
+    what sets an image apart from others of its class. An invertible softmax turns the scores into probabilities, and
+    a shift that depends on the label turns the rest into the style z.
+    The objectives "classify" and "generate" train one.
+
+    Args:
+        config: The architecture.
+        x_shape: The (channels, height, width) of an image.
+        classes: The names of the classes, at least two.
+        generator: The source of the random start. By default, torch's global one.
+
+    Attributes:
+        simplex: The layer that maps scores to log-probabilities.
+        coupling: The layer that shifts the style by the label. None for a layout, which does so in its own layers.
+
+    Example:
+        >>> model = Classifier(ModelConfig(layer="dense", bottleneck=2), (1, 4, 4), ["cat", "dog", "fox"])
+        >>> model.classify(torch.zeros(5, 1, 4, 4)).shape
+        torch.Size([5, 3])
+        >>> model.generate(["dog", "fox"], generator=0).shape
+        torch.Size([2, 1, 4, 4])
     """
 
     def __init__(
@@ -44,16 +64,40 @@ class Classifier(Encoder):
             self.coupling = nn.ConditionalCoupling(config.bottleneck, count, generator)
 
     def forward(self, x: TensorLike) -> Tensor:
+        """Encode images. Call it as `model(x)`.
+
+        Args:
+            x: Images of shape (..., *x_shape).
+
+        Returns:
+            The codes: a score for each class, and then the values for the style.
+        """
         return super().forward(require_trailing(as_tensor(x), self.x_shape, "The input"))
 
     def log_probabilities(self, code: Tensor) -> Tensor:
+        """Read the classes from a code.
+
+        Args:
+            code: What `model(x)` gives.
+
+        Returns:
+            The logarithm of each class's probability, of shape (..., classes).
+        """
         return self.simplex(code[..., : len(self.classes)] * self._gain)[..., :-1]
 
     def classify(self, x: TensorLike) -> Tensor:
-        """Each image's class probabilities."""
+        """Predict the class of each image.
+
+        Args:
+            x: Images of shape (..., *x_shape).
+
+        Returns:
+            The probabilities, of shape (..., classes), in the order of `classes`.
+        """
         return self.log_probabilities(self(x)).exp()
 
     def _shares(self, labels: TensorLike) -> Tensor:
+        """Turn indices, names or blends into each class's share, of shape (..., classes)."""
         if not isinstance(labels, Tensor) and (names := np.asarray(labels)).dtype.kind == "U":
             if unknown := set(names.flat) - set(self.classes):
                 raise ValueError(f"There is no class {str(min(unknown))!r}. The model's `classes` lists them.")
@@ -68,18 +112,47 @@ class Classifier(Encoder):
         return functional.one_hot(given.long(), count).to(self.y_mean)
 
     def style_in(self, code: Tensor, labels: TensorLike) -> Tensor:
+        """Read the style from a code.
+
+        Args:
+            code: What `model(x)` gives.
+            labels: The images' labels, in any form that `generate` takes.
+
+        Returns:
+            z, of shape (..., config.bottleneck).
+        """
         rest = code[..., len(self.classes) :]
         return rest if self.coupling is None else self.coupling(rest, self._shares(labels))
 
     def style(self, x: TensorLike, labels: TensorLike | None = None) -> Tensor:
-        """The z of each image, given its label or else the predicted one."""
+        """Find the style of each image, which `generate` can give to another class.
+
+        Args:
+            x: Images of shape (..., *x_shape).
+            labels: Their labels, in any form that `generate` takes. By default, the predicted ones.
+
+        Returns:
+            z, of shape (..., config.bottleneck).
+        """
         code = self(x)
         return self.style_in(code, self.log_probabilities(code).argmax(-1) if labels is None else labels)
 
     def generate(
         self, labels: TensorLike, z: TensorLike | None = None, generator: torch.Generator | int | None = None
     ) -> Tensor:
-        """An image for each label: an index, a name or a blend (..., classes). z is drawn unless given."""
+        """Draw an image for each label.
+
+        Args:
+            labels: Class indices, class names, or blends: shares of shape (..., classes).
+            z: The styles, of shape (..., config.bottleneck). By default they are drawn from a standard normal.
+            generator: A seed or a generator for that draw.
+
+        Returns:
+            Images of shape (..., *x_shape).
+
+        Raises:
+            ValueError: If a label is not one of the classes, or z's shape does not go with the labels'.
+        """
         shares, count = self._shares(labels), len(self.classes)
         shape = (*shares.shape[:-1], self.config.bottleneck)
         style = torch.randn(shape, generator=as_generator(generator)) if z is None else as_tensor(z)
@@ -95,7 +168,14 @@ class Classifier(Encoder):
         return decoded if self.coupling is None else (6 * decoded - 3).sigmoid()
 
     def rebuild(self, x: TensorLike) -> Tensor:
-        """Each image drawn again from its class probabilities and its style."""
+        """Draw each image again from its class probabilities and its style, to show what the code keeps.
+
+        Args:
+            x: Images of shape (..., *x_shape).
+
+        Returns:
+            Images of the same shape.
+        """
         shares = self.log_probabilities(code := self(x)).exp()
         return self.inverse(code) if self.coupling is None else self.generate(shares, self.style_in(code, shares))
 
@@ -107,4 +187,5 @@ def build(
     classes: Sequence[str],
     generator: torch.Generator | None,
 ) -> Encoder:
+    """Make a `Classifier` if there are classes, and else an `Encoder`."""
     return Classifier(config, x_shape, classes, generator) if classes else Encoder(config, x_shape, y_shape, generator)

@@ -11,21 +11,50 @@ from torch import Tensor
 from invenc import nn
 from invenc._tensors import Shape, TensorLike, as_generator, as_tensor
 from invenc.config import ModelConfig, RunConfig
-from invenc.models import assembly, layouts
+from invenc.models import assembly
 from invenc.models.heads import Heads
 from invenc.models.latent_scale import Spread
-from invenc.models.layout_plan import LayoutPlan, make_plan
+from invenc.models.planning import make_plan
 from invenc.nn.base import Bounds, InputShape, follows_input
 
 Part = TypeVar("Part", bound=nn.Reversible)
 
 
 class Encoder(nn.Reversible):
-    """`model(x)` imitates the forward operator and `model.inverse(y)` undoes it.
+    """A whole model: `model(x)` imitates the forward operator, and `model.inverse(y)` undoes it.
 
-    Without `y_shape` it is an autoencoder, and `model(x)` is a code. The fixed steps round `network` are
-    centring, and for down-sampling by f a gain of 1/f: that is the norm of average pooling, which tied and
-    orthogonal weights could not otherwise have in one direction and undo in the other.
+    Without `y_shape` it is an autoencoder, and `model(x)` is a code. It is a `Reversible` layer, so it has Lipschitz
+    bounds too. A convolutional model with no diagonal takes images of any size.
+
+    The model is y = y_mean + network(x − x_mean) / f, where f is the down-sampling factor, or 1. 1/f is the norm of
+    average pooling, which tied and orthogonal weights could not otherwise have in one direction and undo in the other.
+
+    Args:
+        config: The architecture.
+        x_shape: The (channels, height, width) of an image.
+        y_shape: The (channels, height, width) of a measurement, or None for an autoencoder.
+        generator: The source of the random start. By default, torch's global one.
+
+    Attributes:
+        config: The architecture.
+        x_shape: The shape of an image.
+        y_shape: The shape of a measurement, or None.
+        run: The `RunConfig` that trained it, or None.
+        plan: The description of its layers and their sizes.
+        network: The layers, as a `Sequential`.
+        spread: With a latent z, the small network that predicts how large each lost value is. Otherwise None.
+        x_mean: What is subtracted from x before the first layer.
+        y_mean: What is added after the last.
+        classes: The names of a `Classifier`'s classes. Otherwise empty.
+
+    Raises:
+        ValueError: If the architecture cannot map these shapes, or is past the limits on size.
+
+    Example:
+        >>> model = Encoder(ModelConfig(family="resolvent"), (1, 8, 8), (1, 8, 8), torch.Generator().manual_seed(0))
+        >>> x = torch.linspace(0, 1, 64).view(1, 8, 8)
+        >>> model.exact, torch.allclose(model.inverse(model(x)), x, atol=1e-4)
+        (True, True)
     """
 
     x_mean: Tensor
@@ -43,26 +72,35 @@ class Encoder(nn.Reversible):
         self.config, self.x_shape = config, tuple(x_shape)
         self.y_shape = None if y_shape is None else tuple(y_shape)
         self.run: RunConfig | None = None
-        """The run that trained it, if any."""
         self.plan = make_plan(config, self.x_shape, self.y_shape, len(self.classes))
         self.plan.require_within()
-        plan = self.plan
-        layers = layouts.layers(plan, generator) if isinstance(plan, LayoutPlan) else assembly.layers(plan, generator)
-        self.network = nn.Sequential(*layers)
+        self.network = nn.Sequential(*assembly.layers(self.plan, generator))
         self.spread = Spread(self.plan, generator) if config.latent else None
         per_pixel = y_shape is None and config.layer == "dense"
         self.register_buffer("x_mean", torch.zeros(self.x_shape if per_pixel else ()))
         self.register_buffer("y_mean", torch.zeros(()))
 
     def centre_on(self, x: Tensor, y: Tensor) -> None:
-        """Take the means from training images: per pixel for a dense autoencoder, else one number each."""
+        """Set `x_mean` and `y_mean` from training data: an image for a dense autoencoder, and else one number each.
+
+        Args:
+            x: A batch of images.
+            y: Their measurements. An autoencoder ignores them.
+        """
         self.x_mean.copy_(x.mean(0) if self.x_mean.ndim else x.mean())
         if self.y_shape is not None:
             self.y_mean.copy_(y.mean())
 
     @torch.no_grad()
     def fit_start(self, x: Tensor, y: Tensor) -> None:
-        """Share the least-squares frequency response for these pairs among the bounded convolutions."""
+        """Start a model of bounded convolutions from the frequency response that fits some pairs best.
+
+        The response is found by least squares, and each layer takes an equal share of it.
+
+        Args:
+            x: A batch of images.
+            y: Their measurements.
+        """
         weights = [weight for weight in self.modules() if isinstance(weight, nn.BoundedResponse)]
         before = nn.Squeeze(self.plan.squeeze)(x.double() - self.x_mean)[:, : y.shape[1]]
         whole = nn.BoundedResponse(
@@ -74,51 +112,90 @@ class Encoder(nn.Reversible):
             weight.log_gain[: y.shape[1]] = whole.log_gain / len(weights)
 
     def stages(self) -> Iterator[tuple[nn.Reversible, Shape]]:
-        """Each layer on the way from x, with the shape of its input."""
+        """Go through the layers on the way from x.
+
+        Yields:
+            Each layer, with the shape of its input. Of a variational layer, only the part that gives the mean.
+        """
         for layer, shape in self.network.with_shapes(self.x_shape):
             inner = layer.mean if isinstance(layer, nn.Stochastic) else layer
             parts = inner.with_shapes(shape) if isinstance(inner, nn.Sequential) else [(inner, shape)]
             yield from ((part, size) for part, size in parts if size is not None)
 
     def _around(self, kind: type[Part]) -> tuple[nn.Sequential, Part, nn.Sequential]:
+        """Split the network at its last layer of this kind: the layers before it, itself, and those after it."""
         layers = list(self.network)
         place, found = [(place, layer) for place, layer in enumerate(layers) if isinstance(layer, kind)][-1]
         return nn.Sequential(*layers[:place]), found, nn.Sequential(*layers[place + 1 :])
 
     @property
     def exact(self) -> bool:
-        """With a latent z, whether `inverse(*encode(x))` is x."""
+        """Whether decoding gives x back, to rounding: `inverse(model(x))`, or with a latent z `inverse(*encode(x))`."""
         return (self.network if self.spread is None else self._around(nn.Split)[0]).exact
 
     @property
     def parameter_count(self) -> int:
+        """How many numbers training can change."""
         return sum(parameter.numel() for parameter in self.parameters())
 
     @follows_input
     def forward(self, x: Tensor) -> Tensor:
+        """Encode images. Call it as `model(x)`.
+
+        Args:
+            x: Images of shape (..., channels, height, width).
+
+        Returns:
+            The model's estimate of the measurements y, or an autoencoder's code.
+        """
         return torch.add(self.y_mean, self.network(x - self.x_mean), alpha=1 / self.plan.gain)
 
     def _halves(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """y, the same as the last layer gave it, and what it lacks."""
+        """Return y, then y as the last layer gave it, then the values that y lacks."""
         body, split, tail = self._around(nn.Split)
         kept, lost = split.parts(body(x.to(self.y_mean) - self.x_mean))
         return torch.add(self.y_mean, tail(kept), alpha=1 / self.plan.gain), kept, lost
 
     def encode(self, x: TensorLike) -> tuple[Tensor, Tensor | None]:
-        """y, and the latent z if the model has one. After training, z is about standard normal."""
+        """Encode images to y and to the latent z that holds what y lost.
+
+        Args:
+            x: Images of shape (..., channels, height, width).
+
+        Returns:
+            y and z, which is None unless `config.latent` is set. After training, z is about standard normal.
+        """
         if self.spread is None:
             return self(x), None
         y, kept, lost = self._halves(given := as_tensor(x))
         return y.to(given), (lost / self.spread(kept)).to(given)
 
     def encode_for_training(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        """y, and the loss that fits the scale of z."""
+        """Encode images with a model that has a latent z, and score how well the size of z was predicted.
+
+        Args:
+            x: A batch of images.
+
+        Returns:
+            y, and the term to add to the loss so that z becomes standard normal. It trains only `spread`.
+        """
         assert self.spread is not None
         y, kept, lost = self._halves(x)
         return y, self.spread.misfit(kept, lost)
 
     def inverse(self, y: TensorLike, z: TensorLike | None = None) -> Tensor:
-        """A latent z is 0 unless given."""
+        """Decode measurements, or an autoencoder's code, to images.
+
+        Args:
+            y: What `model(x)` gives, or real measurements of that shape.
+            z: For a model with a latent z, the z that `encode` gives. It is 0 unless given.
+
+        Returns:
+            The estimate of x.
+
+        Raises:
+            ValueError: If z is given to a model that has none, or has the wrong shape.
+        """
         given = as_tensor(y)
         centred = (given.to(self.y_mean) - self.y_mean) * self.plan.gain
         if z is None:
@@ -132,7 +209,19 @@ class Encoder(nn.Reversible):
         return (body.inverse(split.join(kept, deviation * latent)) + self.x_mean).to(given)
 
     def sample(self, y: TensorLike, temperature: float = 1.0, generator: torch.Generator | int | None = None) -> Tensor:
-        """One of the images that could have given y: `inverse(y, z)` for z drawn from N(0, temperature² I)."""
+        """Draw one of the images that could have given y: `inverse(y, z)` for z from N(0, temperature² I).
+
+        Args:
+            y: Measurements.
+            temperature: The standard deviation of z. At 0 the result is `inverse(y)`.
+            generator: A seed or a generator, for a draw that can be repeated.
+
+        Returns:
+            One image for each measurement.
+
+        Raises:
+            ValueError: If the model has no latent z.
+        """
         if self.spread is None:
             raise ValueError("This model has no latent z, so each y has one decoding: call inverse(y).")
         if not 0 <= temperature < math.inf:
@@ -142,7 +231,17 @@ class Encoder(nn.Reversible):
         return self.inverse(y, temperature * torch.randn(shape, generator=as_generator(generator)))
 
     def moments(self, x: TensorLike) -> tuple[Tensor, Tensor]:
-        """The mean and the log-variance of a variational model's code."""
+        """Give the normal distribution from which a variational model draws its code.
+
+        Args:
+            x: Images.
+
+        Returns:
+            The code's mean, and the logarithm of its variance.
+
+        Raises:
+            ValueError: Unless `config.stochastic` is set.
+        """
         if not self.config.stochastic:
             raise ValueError("This model is not variational, so its code has no variance.")
         body, last, tail = self._around(nn.Stochastic)
@@ -150,7 +249,15 @@ class Encoder(nn.Reversible):
         return tail(mean), tail(log_variance)
 
     def halves_of_draw(self, code: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-        """For heads that give y and z: the ŷ of a `draw`, and the image that the true y and the draw's z decode to."""
+        """Give what the loss needs from a layout whose head gives y and whose style gives z.
+
+        Args:
+            code: The output of both branches, as `draw` gives it.
+            y: The true measurements.
+
+        Returns:
+            The code's estimate of y, and the image that the true y and the code's z decode to.
+        """
         place = next(index for index, layer in enumerate(self.network) if isinstance(layer, Heads)) + 1
         body, tail = nn.Sequential(*list(self.network)[:place]), nn.Sequential(*list(self.network)[place:])
         given, size = tail.inverse(y - self.y_mean), self.plan.exit[-1]
@@ -159,16 +266,38 @@ class Encoder(nn.Reversible):
         ) + self.x_mean
 
     def draw(self, x: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:
-        """A draw of the variational layer's or the heads' output, and the KL term of each value that was drawn."""
+        """Encode images with the random noise that a variational model is trained with.
+
+        Args:
+            x: A batch of images.
+            generator: The source of the noise.
+
+        Returns:
+            The output of the variational layer, or of a layout's branches, and for each value that was drawn its
+            Kullback-Leibler divergence from a standard normal.
+        """
         body, last, _ = self._around(Heads) if self.has_heads else self._around(nn.Stochastic)
         return last.sample(body(x - self.x_mean), generator)
 
     @property
     def has_heads(self) -> bool:
+        """Whether it has a layout that ends in branches: a `head`, and perhaps a `style`."""
         return self.config.layout is not None and bool(self.config.layout.head)
 
     def log_det(self, x: TensorLike) -> Tensor:
-        """ln |det J| of x ↦ `encode(x)` at each image of a batch, if that keeps the number of values."""
+        """Give ln |det J| for the Jacobian J of `encode`: how much the model expands volume round each image.
+
+        It needs as many outputs as inputs. A latent model has that under down-sampling, but not under a blur.
+
+        Args:
+            x: A batch of images.
+
+        Returns:
+            One number for each image.
+
+        Raises:
+            ValueError: If the model changes the number of values.
+        """
         centred = (given := as_tensor(x)).to(self.y_mean) - self.x_mean
         if self.spread is None:
             total, size = self.network.log_det(centred), centred[0].numel()
@@ -191,13 +320,21 @@ class Encoder(nn.Reversible):
         return lower * self.plan.gain, upper * self.plan.gain
 
     def frozen(self) -> Self:
-        """A copy on the CPU that takes no gradients and does not follow further training."""
+        """Copy the model as it is now.
+
+        Returns:
+            A copy on the CPU, which takes no gradients and does not follow further training.
+        """
         clone = copy.deepcopy(self).cpu().requires_grad_(False)
         clone.zero_grad()
         return clone
 
     def set_terms(self, terms: int) -> None:
-        """Invert every resolvent by this many Neumann terms from now on, or exactly if 0."""
+        """Change how every resolvent and residual block is inverted from now on, without training again.
+
+        Args:
+            terms: The number K of terms of the Neumann series, or 0 to invert exactly.
+        """
         self.config = self.config.replace(terms=terms)
         if self.run is not None:
             self.run = self.run.replace(model=self.config)

@@ -12,10 +12,9 @@ from torch import Tensor
 
 from invenc._files import replacing
 from invenc.config import Config, ModelConfig, RunConfig, explain, limits
-from invenc.config.parts.families import FAMILIES
 from invenc.models.classifier import build
 from invenc.models.encoder import Encoder
-from invenc.models.layout_plan import make_plan
+from invenc.models.planning import make_plan
 
 MODEL_FILE = "model.safetensors"
 FORMAT_VERSION = 1
@@ -23,6 +22,8 @@ Header = TypeVar("Header", bound=Config)
 
 
 class ModelHeader(Config):
+    """What a model's file says about the model, beside its weights."""
+
     model: ModelConfig
     x_shape: tuple[int, int, int]
     y_shape: tuple[int, int, int] | None
@@ -31,6 +32,7 @@ class ModelHeader(Config):
 
 
 def write_tensors(path: Path, kind: str, header: Config, tensors: Mapping[str, Tensor]) -> None:
+    """Write tensors and a header to one file, which is replaced only once it is complete."""
     metadata = {
         "format": f"invenc-{kind}",
         "format_version": str(FORMAT_VERSION),
@@ -42,6 +44,7 @@ def write_tensors(path: Path, kind: str, header: Config, tensors: Mapping[str, T
 
 
 def read_tensors(path: Path, kind: str, header_type: type[Header]) -> tuple[Header, dict[str, Tensor]]:
+    """Read what `write_tensors` wrote, and check its kind and its format version."""
     if not path.is_file():
         raise ValueError(f"There is no {kind} at {path}. `invenc train … --out DIR` writes one.")
     try:
@@ -58,6 +61,7 @@ def read_tensors(path: Path, kind: str, header_type: type[Header]) -> tuple[Head
 
 
 def fill(model: Encoder, tensors: Mapping[str, Tensor], path: Path) -> None:
+    """Put the tensors that were read from `path` into a model, if they fit it and are finite."""
     expected = {name: tensor.shape for name, tensor in model.state_dict().items()}
     if expected != {name: tensor.shape for name, tensor in tensors.items()}:
         raise ValueError(f"{path} is damaged: its weights are not those of the model that its header describes.")
@@ -67,29 +71,47 @@ def fill(model: Encoder, tensors: Mapping[str, Tensor], path: Path) -> None:
 
 
 def save(model: Encoder, path: str | Path) -> None:
-    """Write the weights, the config and a format version to one `.safetensors` file."""
-    header = ModelHeader.model_validate(
-        {
-            "model": model.config,
-            "x_shape": model.x_shape,
-            "y_shape": model.y_shape,
-            "run": model.run,
-            "classes": model.classes,
-        }
-    )
+    """Write a model to one `.safetensors` file, which is all that `load` needs.
+
+    The file holds the weights, and a header with the configs, the image shapes and any class names. Nothing is pickled.
+
+    Args:
+        model: An `Encoder` or a `Classifier`.
+        path: The file to write. One that is there already is replaced.
+
+    Example:
+        >>> import tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     save(Encoder(ModelConfig(depth=2), (1, 8, 8), (1, 8, 8)), f"{folder}/model.safetensors")
+        ...     load(folder).config.depth
+        2
+    """
+    sizes = {"x_shape": model.x_shape, "y_shape": model.y_shape, "classes": model.classes}
+    header = ModelHeader.model_validate({"model": model.config, "run": model.run} | sizes)
     write_tensors(Path(path), "model", header, model.state_dict())
 
 
 def load(path: str | Path, limit: int = limits.MODEL_WEIGHTS) -> Encoder:
-    """Read a run folder or a `.safetensors` file. Call `requires_grad_()` on the result to train it further."""
+    """Read a model that `save` or `invenc train` wrote. No code from the file is run.
+
+    If the model has a family or an activation of your own, register that first.
+
+    Args:
+        path: A `.safetensors` file, or a run folder that holds `model.safetensors`.
+        limit: The most weights that the model may have. It is checked before the model is built.
+
+    Returns:
+        The `Encoder` or `Classifier`, on the CPU. It takes no gradients: call `requires_grad_()` to train it further.
+
+    Raises:
+        ValueError: If the file is missing, damaged, from a later release, or past the limit.
+    """
     file = Path(path) / MODEL_FILE if Path(path).is_dir() else Path(path)
     header, tensors = read_tensors(file, "model", ModelHeader)
     try:
         plan = make_plan(header.model, header.x_shape, header.y_shape, len(header.classes))
         plan.require_within(weights=limit)
-        if FAMILIES[header.model.family].built_in and plan.weight_count > 2 * sum(
-            tensor.numel() for tensor in tensors.values()
-        ):
+        if header.model.traits.weights and plan.weight_count > 2 * sum(each.numel() for each in tensors.values()):
             raise ValueError("it is damaged: its weights are not those of the model that its header describes.")
     except ValueError as error:
         raise ValueError(f"{file}: {error}") from error

@@ -40,7 +40,7 @@ def _undo(layer: nn.Reversible, y: Tensor, condition: Tensor | None) -> Tensor:
 
 
 class Heads(nn.Reversible):
-    """`head` takes the first `size` values and `style` the rest, and their outputs are joined.
+    """A layout's two branches. `head` takes the first `size` values and `style` the rest; their outputs are joined.
 
     With a `simplex`, which gives log-probabilities, the style's couplings are conditioned on the head's classes.
     """
@@ -68,7 +68,7 @@ class Heads(nn.Reversible):
         return self._joined(as_tensor(x), _Pass())
 
     def sample(self, x: Tensor, generator: torch.Generator) -> tuple[Tensor, Tensor]:
-        """A draw, and the KL term of each value that was drawn."""
+        """Return a random draw of the output, and the KL term of each value that was drawn."""
         code = self._joined(x, way := _Pass(generator))
         return code, torch.cat([code[..., :0], *way.divergences], -1)
 

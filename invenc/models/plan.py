@@ -1,169 +1,157 @@
-"""The sizes of an architecture, worked out before anything is allocated."""
+"""The layers of an architecture and their sizes, worked out before anything is allocated."""
 
 import math
 from dataclasses import dataclass
-from itertools import pairwise
 
 from invenc._tensors import Shape
 from invenc.config import ModelConfig, limits
+from invenc.config.parts.families import Family
+from invenc.nn.weights.initialisation import Init
 
 
 def suggested_width(config: ModelConfig, x_shape: Shape) -> int:
-    """The hidden size used when none is given."""
-    channels = x_shape[0]
-    if config.has_blocks:
-        return {"conv": 16, "patch": 64, "dense": 128}[config.layer]
-    if config.layer == "conv":
-        return 4 if config.family in ("hybrid", "orthogonal") else channels if config.square else 8
-    if config.layer == "patch":
-        return channels * config.patch_size**2 * (1 if config.square or config.family == "orthogonal" else 3)
-    return math.prod(x_shape)
+    """Return the hidden size that is used when none is given."""
+    size = {"conv": x_shape[0], "patch": x_shape[0] * config.patch_size**2, "dense": math.prod(x_shape)}[config.layer]
+    usual = size if config.square else {"conv": 8, "patch": 3 * size, "dense": size}[config.layer]
+    return config.traits.widths(size).get(config.layer, usual)
 
 
 def suggested_rate(config: ModelConfig, x_shape: Shape, labels: bool = False) -> float:
-    """The learning rate used when none is given, chosen on validation photographs."""
+    """Return the learning rate that is used when none is given. It was chosen on validation photographs."""
     if config.start == "fitted" and not labels:
         return 0.001
-    if config.family == "flow" or (labels and config.layer != "dense"):
-        return 0.004
-    if config.layer == "conv":
-        return 0.04
-    large = config.layer == "dense" and max(math.prod(x_shape), config.width or 0) > 256
-    return 0.001 if large else 0.02
+    if config.traits.rate:
+        return config.traits.rate
+    if config.layer == "dense":
+        return 0.001 if max(math.prod(x_shape), config.width or 0) > 256 else 0.02
+    return 0.004 if labels else 0.04 if config.layer == "conv" else 0.02
+
+
+def features(shape: Shape) -> int:
+    """Return what a weight mixes in a signal of this shape: its channels, the values of a patch, or its units."""
+    return shape[0] if len(shape) == 3 else shape[-1]
+
+
+@dataclass(frozen=True)
+class LayerPlan:
+    """The description of one weight layer. A shape is (channels, height, width), (patches, values) or (units,).
+
+    Attributes:
+        family: What builds it.
+        index: Its place in its branch of the model.
+        source: The shape of the signal that arrives.
+        after: The shape of its output.
+        kernel_size: The side of its kernel, or None if it is not a convolution.
+        init: How its weights start.
+        last: Whether it ends its branch, so that the diagonal comes before it and no activation after it.
+        stochastic: Whether it gives a mean and a variance to draw from.
+        conditional: Whether its offset depends on the label.
+    """
+
+    family: Family
+    index: int
+    source: Shape
+    after: Shape
+    kernel_size: int | None
+    init: Init
+    last: bool
+    stochastic: bool
+    conditional: bool
+
+    @property
+    def before(self) -> Shape:
+        """The shape of its input: that of `source`, flattened if the output is flat."""
+        return (math.prod(self.source),) if len(self.after) == 1 else self.source
+
+    @property
+    def in_size(self) -> int:
+        """The channels, values a patch or units that it takes."""
+        return features(self.before)
+
+    @property
+    def out_size(self) -> int:
+        """The channels, values a patch or units that it gives."""
+        return features(self.after)
+
+    @property
+    def taps(self) -> int:
+        """The entries of one kernel, or 1."""
+        return (self.kernel_size or 1) ** 2
+
+    @property
+    def entries(self) -> int:
+        """The entries of one plain weight of these shapes. A patch layer has a second matrix, across the patches."""
+        across = self.before[0] * self.after[0] if len(self.after) == 2 else 0
+        return self.taps * self.in_size * self.out_size + across
 
 
 @dataclass(frozen=True)
 class Plan:
-    """`shapes` are those of the signal before the first weight layer and after each one.
+    """The description of a whole network, from which its size is known.
 
-    The image enters as `entry`, which zeros fill up to the first of those. The last is split into `exit` and z.
+    Attributes:
+        config: The architecture.
+        x_shape: The shape of an image.
+        y_shape: The shape of a measurement, or None if the output is a code.
+        classes: The number of labels, or 0.
+        factor: How many times smaller y's sides are than x's.
+        entry: The image's shape as the layers see it. Zeros fill it up to the first layer's size.
+        exit: The shape of y, or of the code, as the layers give it.
+        rest: The features that the layers give beyond `exit`: the latent z, or spare width that is cropped.
+        layers: The trunk, from x onwards.
+        head: A layout's branch that gives the labels or y.
+        style: A layout's branch that gives z.
+        squeeze: The side of the cells that become channels first, so that square layers can down-sample.
     """
 
     config: ModelConfig
     x_shape: Shape
     y_shape: Shape | None
-    shapes: tuple[Shape, ...]
-    families: tuple[str, ...]
+    classes: int
     factor: int
     entry: Shape
     exit: Shape
+    rest: int
+    layers: tuple[LayerPlan, ...]
+    head: tuple[LayerPlan, ...] = ()
+    style: tuple[LayerPlan, ...] = ()
     squeeze: int = 1
-    """The side of the cells that become channels first, so that square layers can down-sample."""
-    classes: int = 0
 
     @property
     def gain(self) -> int:
-        """What the encoder's output is divided by."""
-        return self.factor
-
-    def features(self, shape: Shape) -> int:
-        return shape[0] if len(shape) == 3 else shape[-1]
+        """What the encoder's output is divided by. The thesis's layouts have no such step."""
+        return 1 if self.config.layout else self.factor
 
     @property
     def hidden(self) -> int:
+        """The width, whether given or suggested."""
         return self.config.width or suggested_width(self.config, self.x_shape)
-
-    def _layer_weights(self, family: str, before: Shape, after: Shape) -> int:
-        if len(after) == 1:
-            before = (math.prod(before),)
-        size, taps = self.features(before), self.config.kernel_size**2 if len(before) == 3 else 1
-        if family == "residual":
-            return 2 * taps * size * self.hidden
-        if family == "flow":
-            first, *rest = map(math.prod, pairwise([size, *[self.hidden] * (self.config.inner_depth - 1), 2 * size]))
-            return taps * first + min(taps, 9) * sum(rest)
-        if family == "bounded" and len(before) == 3:
-            return 2 * (size > 1) * taps * size**2 + 2 * size * before[1] * (before[2] // 2 + 1)
-        count = taps * size * self.features(after) + (before[0] ** 2 if len(before) == 2 else 0)
-        return 2 * count + sum(before) if family == "bounded" else 2 * count if family == "untied" else count
 
     @property
     def weight_count(self) -> int:
-        """Entries in the reversible layers' matrices, kernels and diagonals."""
-        count = sum(map(self._layer_weights, self.families, self.shapes, self.shapes[1:]))
-        scaled = self.shapes[-2]
-        diagonal = {"none": 0, "full": math.prod(scaled), "separable": sum(scaled[-2:])}[self.config.diagonal]
-        return count + diagonal * (2 if self.config.family == "untied" else 1)
+        """The entries of the matrices, kernels and diagonals. A plugin's layer counts as one plain weight."""
+        config, layers, scaled = self.config, self.layers + self.head + self.style, self.layers[-1].source
+        count = sum(each.family.weights(self, each) if each.family.weights else each.entries for each in layers)
+        more = {"none": 0, "full": math.prod(scaled), "separable": 0 if config.layout else sum(scaled[-2:])}
+        # A layout starts each patch layer's bias as a matrix.
+        biases = sum(math.prod(each.after) for each in layers if config.layout and config.bias and len(each.after) == 2)
+        return count + (more[config.diagonal] + biases) * (2 if config.traits.own_decoder else 1)
 
     def require_within(
         self, batch: int = 1, weights: int = limits.MODEL_WEIGHTS, values: int = limits.BATCH_VALUES
     ) -> None:
-        config = self.config
+        """Raise `ValueError` if the model has over `weights` weights, or holds over `values` values for one batch."""
+        config, first = self.config, self.layers[0].source
         if self.weight_count > weights:
             raise ValueError(
                 f"This model has {self.weight_count:,} weights, past the limit of {weights:,}. "
                 "Lower the width or the depth."
             )
         passes = 1 + config.terms // 4 if config.has_resolvent else 1
-        held = sum(map(math.prod, self.shapes))
-        if config.has_blocks:
-            inner = config.inner_depth - 1 if config.family == "flow" else 1 if config.terms else 4
-            held += held // self.features(self.shapes[0]) * self.hidden * inner
+        held = math.prod(first) + sum(math.prod(layer.after) for layer in self.layers)
+        held += held // features(first) * self.hidden * config.traits.inner_layers(config)
         if (held := batch * passes * held) > values:
             raise ValueError(
                 f"A batch through this model holds {held:,} values, past the limit of {values:,}. "
                 f"Lower the batch size, the width{', the Neumann terms' if passes > 1 else ''} or the depth."
             )
-
-
-def checked_factor(config: ModelConfig, x_shape: Shape, out_shape: Shape) -> int:
-    for shape in (x_shape, out_shape):
-        if len(shape) != 3 or min(shape) < 1:
-            raise ValueError(f"An image shape is (channels, height, width), not {shape}.")
-    _, height, width = x_shape
-    factor, side = max(1, height // out_shape[1]), (config.layout or config).patch_size
-    if config.layer != "dense" and (height, width) != (factor * out_shape[1], factor * out_shape[2]):
-        raise ValueError(f"Only dense layers can map {x_shape} to {out_shape}: the sides are not in a whole ratio.")
-    if config.layer == "patch" and (height % side or width % side or side % factor):
-        also = f" and be a multiple of the down-sampling factor {factor}" if factor > 1 else ""
-        raise ValueError(f"The patch side {side} must divide the {height}×{width} image{also}. Choose another.")
-    return factor
-
-
-def _families(config: ModelConfig, classes: int) -> tuple[str, ...]:
-    families = [config.family] * config.depth
-    if config.family == "hybrid":
-        families = ["resolvent" if 0 < i < config.depth - 1 else "tied" for i in range(config.depth)]
-    if classes and config.square:  # The layer that gives the labels has to narrow.
-        families[-1] = "orthogonal" if config.family in ("orthogonal", "bounded") else "tied"
-    return tuple(families)
-
-
-def uniform_plan(config: ModelConfig, x_shape: Shape, y_shape: Shape | None, classes: int) -> Plan:
-    out_shape, side = y_shape or x_shape, config.patch_size
-    factor = checked_factor(config, x_shape, out_shape)
-    squeeze = factor if config.square and x_shape[1:] == (factor * out_shape[1], factor * out_shape[2]) else 1
-    if config.diagonal == "separable" and config.layer == "dense":
-        raise ValueError("A separable diagonal needs convolution or patch layers.")
-    if config.latent and y_shape is None:
-        raise ValueError("A latent z completes a y, so the model needs a y_shape.")
-
-    def internal(image: Shape, patch: int) -> Shape:
-        if config.layer == "patch":
-            return (math.prod(image[1:]) // patch**2, image[0] * patch**2)
-        return image if config.layer == "conv" else (math.prod(image),)
-
-    def sized(shape: Shape, size: int) -> Shape:
-        return (size, *shape[1:]) if config.layer == "conv" else (*shape[:-1], size)
-
-    axis = 0 if config.layer == "conv" else -1
-    entry = internal((x_shape[0] * squeeze**2, x_shape[1] // squeeze, x_shape[2] // squeeze), side // squeeze)
-    leaving = internal(out_shape, side // factor)
-    if y_shape is None and config.bottleneck and not config.square:
-        leaving = sized(leaving, config.bottleneck)
-    # z takes the values that y lacks. If y lacks none, then it is noise that hides them, and z is as large as x.
-    x_size, y_size = math.prod(entry) * leaving[axis] // math.prod(leaving), leaving[axis]
-    whole = y_size if not config.latent else x_size if x_size > y_size else x_size + y_size
-    width = config.width or suggested_width(config, x_shape)
-    if config.square:
-        spare = config.family in ("orthogonal", "bounded")
-        shapes = [sized(entry, max(entry[axis], whole, width * spare))] * (config.depth + 1)
-    else:
-        hidden = [width] * (config.depth - 1)
-        if y_shape is not None and config.bottleneck and hidden:
-            hidden[len(hidden) // 2] = config.bottleneck
-        shapes = [entry, *(sized(entry, size) for size in hidden), sized(leaving, whole)]
-    if classes:
-        shapes[-1] = leaving = (classes + config.bottleneck,)
-    families = _families(config, classes)
-    return Plan(config, x_shape, y_shape, tuple(shapes), families, factor, entry, leaving, squeeze, classes)

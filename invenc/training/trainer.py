@@ -13,8 +13,8 @@ from invenc.analysis.scores import accuracy, reconstruct
 from invenc.config import RunConfig
 from invenc.models import Classifier, Encoder
 from invenc.models.classifier import build
-from invenc.models.layout_plan import make_plan
 from invenc.models.plan import Plan, suggested_rate
+from invenc.models.planning import make_plan
 from invenc.nn.layers.elementwise import Scaling
 from invenc.problems import Pairs, Problem
 from invenc.training import losses, schedules

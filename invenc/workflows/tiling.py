@@ -5,7 +5,6 @@ import math
 import torch
 from torch import Tensor
 
-from invenc.config.parts.families import FAMILIES
 from invenc.models import Encoder
 from invenc.workflows.deconvolve import Progress
 
@@ -18,18 +17,11 @@ def _mirrored(count: int, side: int, start: int) -> Tensor:
 
 
 def _geometry(model: Encoder, trained_side: int, image_side: int) -> tuple[int, int, int]:
-    """A tile's side, the rim that is thrown away because it wraps round, and the width of the cross-fade."""
-    config = model.config
-    if config.layer != "conv" or config.diagonal != "none" or not FAMILIES[config.family].built_in:
+    """Return a tile's side, the rim that is thrown away because it wraps round, and the width of the cross-fade."""
+    config, reach = model.config, model.config.traits.reach
+    if config.layer != "conv" or config.diagonal != "none" or reach is None:
         return trained_side, trained_side // 4, trained_side // 4
-    reach = config.kernel_size // 2 + (config.inner_depth if config.family == "flow" else 1)
-    if config.family == "bounded":  # Its kernel is as large as the images that it was trained on.
-        reach = trained_side // 2
-    elif (config.square and config.family != "flow") or config.has_resolvent:
-        reach *= 3  # Such an inverse reaches further than its kernel, though it fades quickly.
-    rim = config.depth * reach
-    if config.layout is not None:
-        rim = sum(side // 2 + 1 for side in config.layout.kernels) * (3 if config.has_resolvent else 1)
+    rim = sum(reach(config, layer.kernel_size or 1, trained_side) for layer in model.plan.layers)
     return min(CONVOLUTION_TILE, image_side + 16) + 2 * rim, rim, 8
 
 

@@ -111,7 +111,7 @@ def test_train_and_weights(visit):
 
     expect(tab.control("train.objective").get_by_role("option", name="have no labels").first).to_be_disabled()
     tab.choose("model.layer", "Patch")
-    tab.choose("model.family", "IE: orthogonal")
+    tab.choose("model.family", "IE: invertible encoder")
     tab.choose("weight", "U1")
     tab.wait_for_text("to within rounding")
 

@@ -24,7 +24,7 @@ def test_robustness(visit, tmp_path):
     tab.wait_for_text("Untrained")
     with tab.changing("The learned filter/decoder", "Quality against noise/model"):
         tab.press("Train")
-    tab.wait_for_text("1. PIE: tied, step 60")
+    tab.wait_for_text("1. PIE: pseudo-invertible encoder, step 60")
     assert f"CNJ: {tab.tile('CNJ')}" in exported(tab, tmp_path)
     with tab.changing(ATTACK):
         tab.slide("robustness.radius", "ArrowLeft", 3)
