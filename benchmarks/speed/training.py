@@ -14,11 +14,13 @@ BUDGET = 120
 
 def bare_loop(trainer: Trainer) -> None:
     train, model = trainer.config.train, trainer.model
-    for taken in range(train.steps):
+    for group in trainer.optimiser.param_groups:
+        group["lr"] = trainer.rate / 2
+    for _ in range(train.steps):
         x, y, _ = trainer.problem.batch(train.batch, trainer.generator, model.y_mean)
         trainer.optimiser.zero_grad()
         losses.objective(model, x, y, train, trainer.generator).backward()
-        trainer.optimiser.step(trainer.rate / 2, taken)
+        trainer.optimiser.step()
 
 
 def overhead(config: RunConfig) -> Row:

@@ -17,7 +17,7 @@ from invenc.analysis.principal import (
     principal_components,
     project,
 )
-from invenc.analysis.scores import Scores, accuracy, reconstruct, score
+from invenc.analysis.scores import Scores, accuracy, reconstruct, score, score_model
 from invenc.analysis.stability import PathPoint, TradeOff, classical_paths, noise_curve, trade_off
 
 __all__ = [
@@ -55,6 +55,7 @@ __all__ = [
     "reconstruct",
     "reid",
     "score",
+    "score_model",
     "trade_off",
     "weight_views",
 ]

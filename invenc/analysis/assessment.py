@@ -28,6 +28,7 @@ class Assessment:
     """
 
     def __init__(self, model: Encoder, problem: Problem, count: int = 64) -> None:
+        problem = problem.seen_by(model.config)
         self.model, self.problem, self.main = model, problem, main_direction(model)
         self.pairs = problem.held_out(count)
         self.probed = Pairs(*map(probed, self.pairs))
@@ -95,6 +96,8 @@ class Assessment:
             return "This model inverts no operator."
         if self.problem.operator is None:
             return "The data are pairs, so the operator is unknown."
+        if self.problem.back_projected:
+            return "This model reads the back-projection of y, so it never meets the operator's singular vectors."
         if not self.problem.operator.has_singular_system:
             return "This operator has no structure that gives its singular vectors, and is too large for a dense SVD."
         return ""

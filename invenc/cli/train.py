@@ -17,6 +17,9 @@ from invenc.register import run_plugins
 if TYPE_CHECKING:
     from invenc.training import Trainer
 
+SCORE_EVERY = 1.0
+"""Seconds between the points of the training curves."""
+
 
 def train(
     out: Annotated[Path, typer.Option(help="The run folder to write.")],
@@ -74,9 +77,9 @@ def _measured_blur(psf: str, bead: bool) -> dict[str, Any]:
 
 
 def _train(config: RunConfig | None, out: Path, device: str | None, resume: bool, simulated: bool) -> None:
+    from invenc.analysis import score_model
     from invenc.training.folders import save_run
     from invenc.workflows import train as workflow
-    from invenc.workflows.evaluate import report
 
     if resume or config is None:
         trainer = workflow.resume(out, config, device)
@@ -91,7 +94,7 @@ def _train(config: RunConfig | None, out: Path, device: str | None, resume: bool
             file=sys.stderr,
         )
         raise typer.Exit(130)
-    scores = report(trainer.model, trainer.problem)
+    scores = score_model(trainer.model, trainer.problem, baselines=True)
     save_run(trainer, out, scores)
     print_scores(scores)
     print(f"Saved to {out}, at step {trainer.step_count:,}")
@@ -103,10 +106,13 @@ def _follow(trainer: "Trainer", out: Path) -> None:
     """Train under a progress bar. Ctrl-C ends it between steps, where the state is whole."""
     from invenc.workflows import train as workflow
 
-    with interruptible() as stop, Meter("steps") as meter, closing(workflow.train(trainer, out)) as snapshots:
-        for snapshot in snapshots:
-            last = snapshot.latest
-            quality = f"{last.psnr_x:.2f} dB" if last.accuracy is None else f"{last.accuracy:.1%}"
-            meter.show(quality, last.step, trainer.config.train.steps)
+    trainer.snapshot()
+    shown, total = None, trainer.config.train.steps
+    with interruptible() as stop, Meter("steps") as meter, closing(workflow.train(trainer, out, SCORE_EVERY)) as steps:
+        for _ in steps:
+            if (last := trainer.history[-1]) is not shown:
+                quality = f"{last.psnr_x:.2f} dB" if last.accuracy is None else f"{last.accuracy:.1%}"
+                meter.show(quality, last.step, total)
+                shown = last
             if stop.is_set():
                 break

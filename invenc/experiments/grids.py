@@ -57,7 +57,7 @@ def grid(base: RunConfig, axes: Mapping[str, Sequence[Any]], folder: str | Path 
         if isinstance(values, str) or not isinstance(values, Sequence) or not values:
             raise ValueError(f"the grid's {path} must be a list of at least one value, such as [1, 2].")
         if "." not in path:
-            known = [f"{part}.{path}" for part, section in base if path in type(section).model_fields]
+            known = [known for known, _ in flattened(base.model_dump()) if known.endswith(f".{path}")]
             raise ValueError(f"the grid's {path} needs its table's name, as in {(known or ['model.k'])[0]}.")
     if (count := math.prod(map(len, axes.values()))) > limits.SWEEP_RUNS:
         raise ValueError(f"the grid has {count:,} runs, past the limit of {limits.SWEEP_RUNS:,}.")

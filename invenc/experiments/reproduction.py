@@ -1,7 +1,7 @@
 """Running recipes into a folder. What is finished there is kept, and what was stopped goes on."""
 
-import time
 from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,15 +14,16 @@ from invenc.experiments import thesis_data
 from invenc.experiments.image_sheets import save_sheet
 from invenc.experiments.outcomes import OUTCOME_FILE, Outcome, read_outcome
 from invenc.experiments.recipes import Example, Recipe, choose
-from invenc.experiments.scoring import scores_of
 from invenc.experiments.thesis_scores import probe_counts, thesis_figures
 from invenc.experiments.worked_examples import fitted_count, work_out
 from invenc.models import Classifier, Encoder
 from invenc.problems import Problem
 from invenc.training import Trainer, folders
 from invenc.training.devices import choose_device
+from invenc.workflows.train import train
 
-CHECKPOINT_SECONDS = 30.0
+SCORE_EVERY = 30.0
+"""Seconds between the points of a run's curves, and between its checkpoints."""
 SHOWN_IMAGES = 8
 
 
@@ -50,16 +51,16 @@ def _rows(model: Encoder, config: RunConfig, problem: Problem) -> dict[str, Tens
 
 
 def _differences(recipe: Recipe, trainer: Trainer, share: float) -> Iterator[str]:
-    corpus, images, train = recipe.corpus, trainer.problem.images, trainer.config.train
+    corpus, images, ours = recipe.corpus, trainer.problem.images, trainer.config.train
     if (len(images.train), len(images.test)) != (corpus.train, corpus.test):
         yield (
             f"The data has {len(images.train):,} training and {len(images.test):,} test images, where the thesis had "
             f"{corpus.train:,} and {corpus.test:,}. The budget is counted in steps, not epochs."
         )
-    if train.steps != recipe.config.train.steps:
-        yield f"The budget is {train.steps:,} of the published {recipe.config.train.steps:,} steps."
-    if train.seed != recipe.config.train.seed:
-        yield f"The seed is {train.seed}, not {recipe.config.train.seed}."
+    if ours.steps != recipe.config.train.steps:
+        yield f"The budget is {ours.steps:,} of the published {recipe.config.train.steps:,} steps."
+    if ours.seed != recipe.config.train.seed:
+        yield f"The seed is {ours.seed}, not {recipe.config.train.seed}."
     yield "Condition numbers are over {} test images. CNA's δ was sought on {} training images.".format(
         *probe_counts(trainer.problem, share)
     )
@@ -70,7 +71,7 @@ def _differences(recipe: Recipe, trainer: Trainer, share: float) -> Iterator[str
 def _conclude(recipe: Recipe, trainer: Trainer, folder: Path) -> Outcome:
     config, problem, model = trainer.config, trainer.problem, trainer.model.requires_grad_(False)
     share, rows = trainer.step_count / recipe.config.train.steps, _rows(model, config, problem)
-    folders.save_run(trainer, folder, scores_of(model, problem))
+    folders.save_run(trainer, folder, analysis.score_model(model, problem, stability=True))
     return Outcome(
         experiment=recipe.experiment,
         figures={recipe.name: thesis_figures(model, config, problem, share)},
@@ -117,27 +118,11 @@ class Reproduction:
             self._loaded = config.problem, thesis_data.load(job.corpus, config.problem)
         return self._loaded[1]
 
-    def _train(
-        self, recipe: Recipe, config: RunConfig, folder: Path, at: Progress
-    ) -> Generator[Progress, None, Trainer]:
+    def _trainer(self, recipe: Recipe, config: RunConfig, folder: Path) -> Trainer:
         problem, checkpoint = self._problem(recipe, config), folder / folders.CHECKPOINT_FILE
         if checkpoint.exists():
-            trainer = folders.load_checkpoint(checkpoint, problem, config.train.device)
-        else:
-            trainer = Trainer(config, problem)
-        saved = time.monotonic()
-        try:
-            while trainer.status == "ready":
-                yield at._replace(step=trainer.step_count)
-                trainer.step()
-                if trainer.status != "ready" or time.monotonic() - saved > CHECKPOINT_SECONDS:
-                    trainer.snapshot()
-                    folders.save_run(trainer, folder)
-                    saved = time.monotonic()
-        except GeneratorExit:
-            folders.save_run(trainer, folder)
-            raise
-        return trainer
+            return folders.load_checkpoint(checkpoint, problem, config.train.device)
+        return Trainer(config, problem)
 
     def _place(self, job: Recipe | Example, config: RunConfig) -> Path:
         if isinstance(job, Example):
@@ -161,7 +146,9 @@ class Reproduction:
                 yield at._replace(outcome=read_outcome(folder))
                 continue
             if isinstance(job, Recipe):
-                trainer = yield from self._train(job, config, folder, at)
+                trainer = self._trainer(job, config, folder)
+                with closing(train(trainer, folder, SCORE_EVERY)) as steps:
+                    yield from (at._replace(step=step) for step in steps)
                 yield at
                 outcome = _conclude(job, trainer, folder)
             else:

@@ -86,7 +86,7 @@ def _plug_in(source: bytes) -> None:
 
 
 def _files(config: RunConfig, images: "ImageSet | None") -> dict[str, bytes]:
-    from invenc.experiments.scoring import scores_of
+    from invenc.analysis import score_model
     from invenc.models.files import MODEL_FILE
     from invenc.problems import Problem
     from invenc.training import Trainer, folders
@@ -94,7 +94,8 @@ def _files(config: RunConfig, images: "ImageSet | None") -> dict[str, bytes]:
     with claimed(config.train.device) as device, tempfile.TemporaryDirectory() as folder:
         trainer = Trainer(config.with_values({"train.device": device}), Problem(config.problem, images))
         trainer.fit()
-        folders.save_run(trainer, Path(folder), scores_of(trainer.model.requires_grad_(False), trainer.problem))
+        scores = score_model(trainer.model.requires_grad_(False), trainer.problem, stability=True)
+        folders.save_run(trainer, Path(folder), scores)
         return {name: (Path(folder) / name).read_bytes() for name in (MODEL_FILE, folders.SUMMARY_FILE)}
 
 

@@ -97,8 +97,8 @@ class BackgroundRun:
             )
             blocks |= {part.data_ptr(): part.nbytes() for part in parts}
             # Beside the weights are their gradients, the start, the last good ones and the latest snapshot.
-            state = sum(value.nbytes for value in trainer.optimiser.state.values())
-            blocks[id(trainer)] = state + 5 * sum(value.nbytes for value in trainer.model.state_dict().values())
+            weights = sum(value.nbytes for value in trainer.model.state_dict().values())
+            blocks[id(trainer)] = trainer.optimiser_bytes + 5 * weights
         return blocks
 
     def close(self) -> None:

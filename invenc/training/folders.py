@@ -32,7 +32,7 @@ class CheckpointHeader(Config):
 def save_checkpoint(trainer: Trainer, path: Path) -> None:
     """Everything needed to continue, in one file, so that a kill cannot leave its parts out of step."""
     tensors = {f"model.{name}": value for name, value in trainer.model.state_dict().items()}
-    tensors |= {f"optimiser.{name}": value for name, value in trainer.optimiser.state.items()}
+    tensors |= {f"optimiser.{name}": value for name, value in trainer.optimiser_tensors().items()}
     header = CheckpointHeader(
         run=trainer.config,
         step=trainer.step_count,
@@ -48,7 +48,7 @@ def load_checkpoint(path: Path, problem: Problem | None = None, device: str | No
     trainer = Trainer(header.run.with_values({"train.device": device or header.run.train.device}), problem)
     weights = {name.removeprefix("model."): value for name, value in tensors.items() if name.startswith("model.")}
     files.fill(trainer.model, weights, path)
-    for name, value in trainer.optimiser.state.items():
+    for name, value in trainer.optimiser_tensors().items():
         value.copy_(tensors[f"optimiser.{name}"])
     trainer.generator.set_state(tensors["generator"])
     trainer.continue_from(header.step, header.seconds, header.history, header.divergence)

@@ -4,14 +4,15 @@ import math
 import time
 from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from invenc import metrics, nn
-from invenc.analysis.scores import accuracy, reconstruct
+from invenc import nn
+from invenc.analysis.scores import score_model
 from invenc.config import RunConfig
-from invenc.models import Classifier, Encoder
+from invenc.models import Encoder
 from invenc.models.classifier import build
 from invenc.models.plan import Plan, suggested_rate
 from invenc.models.planning import make_plan
@@ -34,15 +35,21 @@ SNAPSHOT_SHARE = 0.06
 
 
 def plan_for(config: RunConfig, problem: Problem) -> Plan:
+    """The layers of a run's model, and their sizes, before any weight is made."""
+    problem = problem.seen_by(config.model)
     classes = len(problem.labels.names) if config.train.uses_labels else 0
     return make_plan(config.model, problem.x_shape, problem.y_shape if config.train.uses_operator else None, classes)
 
 
-def _rotated(model: Encoder) -> list[Tensor]:
-    """The matrices and kernels, as against parameters that hold one value for each entry of a signal."""
+def parameter_groups(model: Encoder, soap: bool) -> list[dict[str, Any]]:
+    """The optimiser's groups. Parameters that hold one value for each entry of a signal are never rotated."""
     pointwise = nn.Bias, Scaling, nn.BoundedResponse
-    owners = (module for module in model.modules() if not isinstance(module, pointwise))
-    return [array for module in owners for array in module.parameters(recurse=False) if array.ndim > 1]
+    owners = (module for module in model.modules() if soap and not isinstance(module, pointwise))
+    rotated = {array for module in owners for array in module.parameters(recurse=False) if array.ndim > 1}
+    return [
+        {"params": [array for array in model.parameters() if (array in rotated) == rotate], "rotated": rotate}
+        for rotate in (False, True)
+    ]
 
 
 class Trainer:
@@ -56,7 +63,7 @@ class Trainer:
     """
 
     def __init__(self, config: RunConfig, problem: Problem | None = None) -> None:
-        self.problem = problem or Problem(config.problem)
+        self.problem = (problem or Problem(config.problem)).seen_by(config.model)
         if self.problem.operator is None:
             config = config.replace(problem=self.problem.config)
         self.config = config if config.train.seconds is None else _with_calibrated_steps(config, self.problem)
@@ -77,7 +84,8 @@ class Trainer:
         self.rate = train.rate or suggested_rate(config.model, plan.x_shape, train.uses_labels)
         # A rotation would spread a masked gradient over the other rows.
         soap = train.optimiser == "soap" and train.ordering != "masked"
-        self.optimiser = Optimiser(self.model.parameters(), _rotated(self.model) if soap else [])
+        self.optimiser = Optimiser(parameter_groups(self.model, soap), self.rate)
+        self.optimiser_bytes = sum(value.nbytes for value in self.optimiser_tensors().values())
         self.watched: Pairs = self.problem.held_out(WATCHED_IMAGES)
         """The held-out pairs that snapshots are scored on."""
         self.step_count, self.seconds = 0, 0.0
@@ -92,6 +100,11 @@ class Trainer:
             self._first_loss = self._last_loss = float(self._objective(start))
         self._keep_as_good()
 
+    def optimiser_tensors(self) -> dict[str, Tensor]:
+        """Return the optimiser's own tensors, named as in a checkpoint: "3.mean" is for the model's parameter 3."""
+        states = enumerate(map(self.optimiser.state_of, self.model.parameters()))
+        return {f"{index}.{name}": value for index, state in states for name, value in state.items() if name != "step"}
+
     @property
     def status(self) -> Status:
         if self.divergence:
@@ -100,12 +113,9 @@ class Trainer:
 
     def continue_from(self, step: int, seconds: float, history: Sequence[Record], divergence: str) -> None:
         """Take the model's present weights to be those of an earlier run at `step`."""
-        self.step_count, self.seconds, self.history, self.divergence = (
-            step,
-            seconds,
-            list(history),
-            divergence,
-        )
+        self.step_count, self.seconds, self.history, self.divergence = step, seconds, list(history), divergence
+        for parameter in self.model.parameters():
+            self.optimiser.state_of(parameter)["step"] = step
         self._last_loss = history[-1].loss if history else self._first_loss
         self._keep_as_good()
 
@@ -144,11 +154,9 @@ class Trainer:
             and self.model.y_mean.is_cuda
             and not (self.config.model.stochastic or train.ordering == "nested")
         ):
-            batch, loss = (
-                self._batch(self.generator),
-                partial(losses.objective, self.model, config=train, generator=self.generator),
-            )
-            self._graph = self._graph or Graph(loss, self.optimiser.parameters, batch)
+            batch = self._batch(self.generator)
+            loss = partial(losses.objective, self.model, config=train, generator=self.generator)
+            self._graph = self._graph or Graph(loss, list(self.model.parameters()), batch)
             return self._graph(*batch)
         value = self._objective(self.generator)
         value.backward()
@@ -176,7 +184,9 @@ class Trainer:
         if train.ordering == "masked":
             schedules.mask_gradients(self.model, self.step_count, train.steps)
         share = schedules.one_cycle(self.step_count, train.steps) if train.schedule == "cycle" else 1.0
-        self.optimiser.step(share * self.rate, self.step_count)
+        for group in self.optimiser.param_groups:
+            group["lr"] = share * self.rate
+        self.optimiser.step()
         self.step_count += 1
         self._losses.append(loss)
         if train.rebase and self.step_count % CHECK_EVERY == 0:
@@ -201,20 +211,11 @@ class Trainer:
         self.step_count, self._losses = step, []
 
     def _record(self) -> Record:
-        with nn.cached():
-            result = reconstruct(self.model, self.watched)
         if self._losses:
             self._last_loss, self._losses = float(torch.stack(self._losses).mean()), []
-        model = self.model
-        return Record(
-            self.step_count,
-            self.seconds,
-            self._last_loss,
-            metrics.psnr(result.x, self.watched.x),
-            None if self.model.y_shape is None else metrics.psnr(result.y, self.watched.clean),
-            metrics.relative_error(result.round_trip, self.watched.x),
-            accuracy(model, *self.problem.held_out_labelled(WATCHED_LABELS)) if isinstance(model, Classifier) else None,
-        )
+        scores = score_model(self.model, self.problem, WATCHED_LABELS, pairs=self.watched, ssim=False)
+        recorded = {name: value for name, value in scores.items() if name in Record._fields}
+        return Record(self.step_count, self.seconds, self._last_loss, **recorded)
 
     def snapshot(self) -> Snapshot:
         """Score the model on `watched`, add that to the history, and return a copy of both."""

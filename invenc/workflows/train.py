@@ -2,17 +2,20 @@
 
 import time
 from collections.abc import Generator
+from contextlib import suppress
 from pathlib import Path
 
 from invenc._files import require_folder
 from invenc.config import RunConfig
+from invenc.config.differences import differences
 from invenc.problems import Problem
-from invenc.training import Snapshot, Trainer, folders
+from invenc.training import Trainer, folders
 
 CHECKPOINT_SECONDS = 10.0
 
 
 def start(config: RunConfig, folder: Path, must_simulate: bool = False) -> Trainer:
+    """Begin a run in an empty folder. With `must_simulate`, data that brings its own measurements is refused."""
     require_folder(folder)
     if folder.exists() and any(folder.iterdir()):
         raise ValueError(f"{folder} is not an empty folder. Add --resume to continue its run, or choose another --out.")
@@ -28,12 +31,11 @@ def resume(folder: Path, requested: RunConfig | None = None, device: str | None 
     """Continue the folder's run. `requested`, if given, must describe that same run."""
     trainer = folders.load_checkpoint(folder / folders.CHECKPOINT_FILE, device=device)
     if requested is not None:
-        ignored = {"device", "seconds"} | ({"steps"} if requested.train.seconds else set())
-        unused = {"operator", "noise", "edges"} if trainer.problem.operator is None else set()
-        exclude = {"train": ignored, "problem": unused}
-        saved, asked = (config.model_dump(exclude=exclude) for config in (trainer.config, requested))
-        changed = [f"{part}.{name}" for part in saved for name in saved[part] if saved[part][name] != asked[part][name]]
-        if changed:
+        ignored = ["train.device", "train.seconds", *["train.steps"] * bool(requested.train.seconds)]
+        if trainer.problem.operator is None:
+            ignored += ["problem.operator.", "problem.noise", "problem.edges"]
+        paths = (each.path for each in differences(trainer.config, requested))
+        if changed := [path for path in paths if not path.startswith(tuple(ignored))]:
             raise ValueError(
                 f"The run in {folder} has another {', '.join(changed)}. "
                 "Give only --resume and --out to continue it as it was."
@@ -41,15 +43,28 @@ def resume(folder: Path, requested: RunConfig | None = None, device: str | None 
     return trainer
 
 
-def train(trainer: Trainer, folder: Path) -> Generator[Snapshot, None, None]:
-    """Yield snapshots, saving a checkpoint now and then, at the end, and if the caller stops early."""
-    saved = time.monotonic()
-    for snapshot in trainer.run(every=1.0):
-        try:
-            yield snapshot
-        except GeneratorExit:
-            folders.save_run(trainer, folder)
-            raise
-        if trainer.status != "ready" or time.monotonic() - saved > CHECKPOINT_SECONDS:
-            folders.save_run(trainer, folder)
-            saved = time.monotonic()
+def train(trainer: Trainer, folder: Path, every: float) -> Generator[int, None, None]:
+    """Train to the end, and save the run now and then, at the end, and when the generator is closed.
+
+    Args:
+        trainer: The run.
+        folder: Its run folder.
+        every: The seconds between the points that are added to `trainer.history`. The run is saved at the first of
+            them that comes `CHECKPOINT_SECONDS` after the last save.
+
+    Yields:
+        The number of steps taken, before every step. That is where the run can safely be stopped.
+    """
+    recorded = saved = time.monotonic()
+    with suppress(GeneratorExit):
+        while trainer.status == "ready":
+            if time.monotonic() - recorded > every:
+                trainer.snapshot()
+                recorded = time.monotonic()
+                if recorded - saved > CHECKPOINT_SECONDS:
+                    folders.save_run(trainer, folder)
+                    saved = recorded
+            yield trainer.step_count
+            trainer.step()
+    trainer.snapshot()
+    folders.save_run(trainer, folder)

@@ -4,9 +4,9 @@ import time
 import numpy as np
 import pytest
 
+from invenc.analysis import score_model
 from invenc.config import RunConfig
 from invenc.experiments import choose
-from invenc.experiments.scoring import scores_of
 from invenc.training import Trainer, folders
 from tests.browser import Tab, chromium, find_chromium, serving
 
@@ -20,7 +20,7 @@ def results(tmp_path_factory):
     runs["8.Q/PIE"] = choose(["8.Q:PIE"])[0].config.with_values({"problem.data": "digits", "train.steps": 1})
     for name, config in runs.items():
         (trainer := Trainer(config)).fit()
-        folders.save_run(trainer, root / name, scores_of(trainer.model, trainer.problem))
+        folders.save_run(trainer, root / name, score_model(trainer.model, trainer.problem, stability=True))
     (root / "<i>grid/runs/torn").mkdir()
     (root / "<i>grid/runs/torn/run.json").write_text("{")
     return root

@@ -75,7 +75,10 @@ def test_a_model_refuses_images_of_another_size(run):
 @pytest.mark.parametrize("interruption", ["SIGINT", "SIGKILL"])
 def test_resuming_equals_an_unbroken_run(run, tmp_path, monkeypatch, interruption):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")  # As in this process: the thread count changes rounding.
-    program = "import invenc.workflows.train as t, invenc.cli as c; t.CHECKPOINT_SECONDS = 0; c.main()"
+    program = (
+        "import sys, invenc.workflows.train as t, invenc.cli as c; "
+        "t.CHECKPOINT_SECONDS = 0; sys.modules['invenc.cli.train'].SCORE_EVERY = 0.05; c.main()"
+    )
     command = [sys.executable, "-c", program, "train", "deblur", "--data", "digits", "--steps", "400", "--out", "r"]
     process, summary = (
         subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True),

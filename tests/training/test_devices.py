@@ -6,8 +6,7 @@ from torch.testing import assert_close
 
 from invenc import _tensors
 from invenc.config import PRESETS, RunConfig
-from invenc.training import Trainer, losses
-from invenc.training.optimiser import Optimiser
+from invenc.training import Optimiser, Trainer, losses
 from tests.devices import NoWaiting
 
 SMALL = RunConfig().with_values({"problem.data": "digits", "train.batch": 4, "train.device": "cpu"})
@@ -38,8 +37,8 @@ CONFIGS = [SMALL.with_values(changes) for changes in CHANGES] + [
 class TestStep:
     def test_it_never_waits_for_the_device(self, config):
         trainer = Trainer(config)
-        parameters = list(trainer.model.to("meta").parameters())
-        trainer.optimiser, trainer.step_count = Optimiser(parameters, [p for p in parameters if p.ndim > 1]), 1
+        trainer.optimiser = Optimiser(trainer.model.to("meta").parameters())
+        trainer.continue_from(1, 0.0, [], "")
         trainer.step()  # The first sends the data and the tables over.
         with NoWaiting():
             trainer.step()

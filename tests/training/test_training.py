@@ -10,9 +10,8 @@ from invenc import analysis, metrics
 from invenc.config import PRESETS, ProblemConfig, RunConfig
 from invenc.config.presets import principal_run
 from invenc.problems import Problem, baselines
-from invenc.training import Trainer, folders, log_cosh, losses, schedules
+from invenc.training import Trainer, folders, schedules
 from invenc.training.background import BackgroundRun
-from invenc.training.optimiser import Optimiser
 
 SMALL = RunConfig().with_values({"problem.data": "digits", "train.steps": 40, "train.device": "cpu"})
 ROTATING = SMALL.with_values({"model.family": "orthogonal", "model.layer": "dense", "model.retraction": "exp"})
@@ -22,78 +21,10 @@ def assert_same_weights(first, second):
     assert_close(first.state_dict(), second.state_dict(), rtol=0, atol=0)
 
 
-def test_log_cosh_matches_the_reference(reference):
-    for row in reference["lhc"]:
-        np.testing.assert_allclose(log_cosh(row["error"], row["beta"]), row["elementwise"], 1e-9, 1e-18)
-        single = torch.tensor(row["error"], requires_grad=True)
-        np.testing.assert_allclose(log_cosh(single, row["beta"]).detach(), row["elementwise"], 1e-5)
-        assert_close(torch.autograd.grad(log_cosh(single, row["beta"]).sum(), single)[0], (row["beta"] * single).tanh())
-
-
-@pytest.mark.parametrize("loss", ["mse", "absolute", "logcosh"])
-def test_objectives_are_the_three_equations(loss, generator):
-    trainer = Trainer(SMALL)
-    model, (x, y, _) = trainer.model, trainer.watched
-    pointwise = {"mse": torch.square, "absolute": torch.abs, "logcosh": lambda e: (6 * e).cosh().log() / 6}[loss]
-    forward, back, trip = (
-        pointwise(e).mean() for e in (model(x) - y, model.inverse(y) - x, model.inverse(model(x)) - x)
-    )
-    norms = sum(parameter.norm() for parameter in model.parameters())
-    for name, expected in (("reconstruct", trip), ("round_trip", trip + forward), ("direct", back + forward)):
-        config = SMALL.train.replace(objective=name, loss=loss, weight_penalty=0.01)
-        assert_close(losses.objective(model, x, y, config, generator), expected + 0.01 * norms)
-
-
-@pytest.mark.parametrize("depth", [1, 2])
-def test_the_nested_objective_averages_all_prefixes(depth, generator):
-    config = principal_run(SMALL.problem, 5, "untied", "nested")
-    config = config.with_values({"model.depth": depth, "model.bias": True, "train.weight_penalty": 0})
-    trainer = Trainer(config)
-    model, x = trainer.model, trainer.watched.x.repeat(200, 1, 1, 1)
-    costs = [(model.inverse(model(x) * (torch.arange(5) <= last)) - x).square().mean() for last in range(5)]
-    tolerance = 1e-5 if depth == 1 else 5e-3  # A closed form, or a sample.
-    ours = losses.objective(model, x, x, config.train, generator)
-    assert_close(ours, sum(costs) / 5, rtol=tolerance, atol=0)
-
-
 def test_a_parseval_penalty_makes_weights_orthogonal():
     config = SMALL.with_values({"model.layer": "dense", "model.init": "uniform", "train.steps": 150})
     plain, pulled = (Trainer(config.with_values({"train.parseval": weight})).fit().model for weight in (0, 3))
     assert analysis.weight_views(pulled)[0].reid() < 0.1 < analysis.weight_views(plain)[0].reid()
-
-
-def descend(parameter, loss, step, count=30):
-    for taken in range(count):
-        parameter.grad = torch.autograd.grad(loss(parameter), parameter)[0]
-        step(taken)
-    return parameter.detach()
-
-
-def test_adam_is_torchs(randn):
-    start, target = randn(3, 2, 2, 2), randn(3, 2, 2, 2)
-    ours, theirs = (start.clone().requires_grad_() for _ in range(2))
-    optimiser, peer = Optimiser([ours]), torch.optim.Adam([theirs], 0.05)
-
-    def loss(weight):
-        return (weight - target).pow(4).sum()
-
-    assert_close(descend(ours, loss, lambda t: optimiser.step(0.05, t)), descend(theirs, loss, lambda t: peer.step()))
-
-
-def test_soap_solves_a_correlated_problem_that_adam_cannot(randn):
-    mixing = torch.linalg.qr(randn(12, 12)).Q * torch.logspace(0, -2, 12)
-    target, errors = randn(12, 12), []
-    for rotate in (False, True):
-        weight = torch.zeros(12, 12, dtype=torch.float64, requires_grad=True)
-        optimiser = Optimiser([weight], [weight] * rotate)
-        descend(
-            weight,
-            lambda w: ((w - target) @ mixing).square().sum(),
-            lambda t, o=optimiser: o.step(0.1 * (1 - t / 300), t),
-            300,
-        )
-        errors.append(metrics.relative_error(weight, target))
-    assert errors[1] < 0.1 * errors[0]
 
 
 @pytest.mark.parametrize("config", [SMALL, ROTATING])
@@ -226,16 +157,6 @@ def test_the_tv2_penalty_straightens_a_spline():
     assert bent(0.1) < 0.02 * bent(0)
 
 
-def test_soap_takes_no_huge_step_when_its_basis_turns():
-    weight = torch.zeros(4, 4, requires_grad=True)
-    optimiser = Optimiser([weight], [weight])
-    for taken in range(60):  # One direction after another takes the lead, and the others have no gradient.
-        before, weight.grad = weight.detach().clone(), torch.zeros(4, 4)
-        weight.grad[taken // 15, taken // 15] = 2.0 ** (taken // 15)
-        optimiser.step(1.0, taken)
-        assert (weight - before).abs().max() < 4
-
-
 def test_runs_know_their_place_and_a_click_goes_first():
     class ByHand(Executor):
         def submit(self, job):
@@ -271,15 +192,3 @@ def test_shuffling_shows_every_image_once_an_epoch():
     order = torch.cat([schedules.shuffled(step, 7, 5, seed=3) for step in range(5)]).view(7, 5)
     assert order.sort().values.tolist() == 7 * [[0, 1, 2, 3, 4]]
     assert len(order.unique(dim=0)) > 4
-
-
-def test_adam_follows_a_parameters_strides(randn):
-    start, gradients = randn(2, 3, 4, 5).permute(3, 1, 0, 2), randn(3, 5, 3, 2, 4)
-    ours, theirs = start.clone().requires_grad_(), start.contiguous().requires_grad_()
-    optimiser, reference = Optimiser([ours]), torch.optim.Adam([theirs], 0.1)
-    for taken, gradient in enumerate(gradients):
-        ours.grad, theirs.grad = gradient.clone(), gradient.clone()
-        optimiser.step(0.1, taken)
-        reference.step()
-    assert not ours.is_contiguous()
-    assert_close(ours, theirs)

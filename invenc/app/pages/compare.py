@@ -12,6 +12,7 @@ from invenc.app.pages.base import Page
 from invenc.app.server.refresh import Draw
 from invenc.app.server.scratch_files import hiding
 from invenc.app.state import datasets, pins
+from invenc.app.state.kept_runs import KeptRun
 from invenc.app.state.session import Session
 from invenc.app.state.settings import FIELDS
 from invenc.app.widgets import sidebar, upload_handlers
@@ -19,6 +20,7 @@ from invenc.app.widgets.field import Field
 from invenc.app.widgets.layout import CARD, Card, Text, action, bar, column, heading, words
 from invenc.app.widgets.table import RowTable
 from invenc.config import limits
+from invenc.config.base import registry_of
 from invenc.config.dashboard import DashboardConfig
 from invenc.experiments.results import SCORES, SEED, Result, over_seeds, results_csv, telling, varying
 from invenc.plots.run_scores import Curves, ScorePlot, value_text
@@ -40,8 +42,15 @@ HELP = (
 )
 
 
-def _title(path: str) -> str:
-    return (FIELDS[path].title if path in FIELDS else None) or path.split(".", 1)[-1].replace("_", " ").capitalize()
+def title_of(path: str, results: Sequence[Result]) -> str:
+    """A setting's label. If it is a part's own setting, that part is the one of the first run that has a value."""
+    (section, _, name), field = path.rpartition("."), FIELDS.get(path)
+    settings = next((run.settings for run in results if run.settings.get(path) is not None), {})
+    for chooser, value in settings.items():
+        registry = registry_of(FIELDS[chooser]) if chooser in FIELDS and chooser.startswith(f"{section}.") else None
+        if registry and (part := registry.find(str(value))) and part.settings:
+            field = part.settings.model_fields.get(name, field)
+    return (field and field.title) or name.replace("_", " ").capitalize()
 
 
 def _key(result: Result) -> str:
@@ -98,7 +107,7 @@ def _score_cell(name: str, value: float | None) -> tuple[float | None, str]:
     return min(value, 1e300), format(value, FORMS.get(name, ".2f"))
 
 
-def _content(results: Sequence[Result], paths: Sequence[str], scores: Sequence[str]) -> dict[str, Any]:
+def _content(results: Sequence[Result], paths: Mapping[str, str], scores: Sequence[str]) -> dict[str, Any]:
     grouped = len({result.group for result in results}) > 1
     troubled = any(result.status != "finished" for result in results)
 
@@ -109,7 +118,7 @@ def _content(results: Sequence[Result], paths: Sequence[str], scores: Sequence[s
         return [*((name, name) for name in names), *settings, *shown]
 
     return {
-        "columns": [*["Group"] * grouped, "Run", *["Status"] * troubled, *map(_title, paths), *map(SCORES.get, scores)],
+        "columns": [*["Group"] * grouped, "Run", *["Status"] * troubled, *paths.values(), *map(SCORES.get, scores)],
         "rows": [{"key": _key(each), "note": each.message, "cells": cells(each)} for each in results[:SHOWN_ROWS]],
     }
 
@@ -149,7 +158,7 @@ class ComparePage(Page):
         return results_csv(self._shown, varying(self._shown))
 
     def prepare(self, config: DashboardConfig) -> Draw:
-        everything = [*(pin.result for pin in self.session.pins), *pins.offered()]
+        everything = [*(pin.result for pin in self.session.pins if pin.result), *pins.offered()]
         groups = {result.group: result.group for result in everything}
         groups |= {EVERYTHING: "All together"} if len(groups) > 1 else {}
         group = _chosen(config.compare.group, groups)
@@ -158,13 +167,13 @@ class ComparePage(Page):
         results.sort(key=lambda each: (each.group, not each.scores, [_rank(each.settings.get(path)) for path in paths]))
         options = {
             "group": groups,
-            "setting": {path: _title(path) for path in paths},
+            "setting": {path: title_of(path, results) for path in paths},
             "score": {name: title for name, title in SCORES.items() if any(name in each.scores for each in results)},
         }
         chosen = {name: _chosen(getattr(config.compare, name), options[name]) for name in options}
         setting, score = chosen["setting"], chosen["score"]
         curves = curves_of(results, setting, score) if setting and score else {}
-        listed = [path for path in paths if path == setting or path in paths[:SHOWN_SETTINGS]]
+        listed = {path: options["setting"][path] for path in paths if path in (setting, *paths[:SHOWN_SETTINGS])}
         content = _content(results, listed, list(options["score"]))
         cut = len(listed) < len(paths) or len(results) > SHOWN_ROWS
 
@@ -176,18 +185,18 @@ class ComparePage(Page):
                 field.display(
                     options[name] or {"": "None"}, chosen[name], reason="" if options[name] else "No choice yet."
                 )
-            self._plot.update(curves, _title(setting), SCORES.get(score, ""))
+            self._plot.update(curves, options["setting"].get(setting, ""), SCORES.get(score, ""))
             self._card.withdraw("" if curves else "It needs finished runs that differ in a setting.")
             self._count.text = f"{len(results):,} run{'s' * (len(results) > 1)}." + " The saved table has more." * cut
             self._unpin.disabled = self._pinned(self._table.picked) is None
 
         return draw
 
-    def _pinned(self, key: str) -> pins.Pin | None:
-        return next((pin for pin in self.session.pins if _key(pin.result) == key), None)
+    def _pinned(self, key: str) -> KeptRun | None:
+        return next((pin for pin in self.session.pins if pin.result and _key(pin.result) == key), None)
 
     def _remove(self, _: Any) -> None:
-        self.session.pins = tuple(pin for pin in self.session.pins if _key(pin.result) != self._table.picked)
+        self.session.pins.remove(self._pinned(self._table.picked))
         self._table.picked, self._opened.text = "", INVITATION
         self.settings.announce()
 
@@ -220,7 +229,7 @@ class ComparePage(Page):
         return draw
 
     def script(self, config: DashboardConfig) -> str:
-        runs = [(pin.model.run, pin.result.settings["step"]) for pin in self.session.pins if pin.model.run is not None]
+        runs = [(pin.config, pin.step) for pin in self.session.pins]
         if not runs:
             raise ValueError("The script repeats the pinned runs, and there are none. A sweep's own file repeats it.")
         return scripts.comparison([(run.replace(problem=datasets.exported(run.problem)), step) for run, step in runs])

@@ -9,13 +9,14 @@ from torch import Tensor
 
 from invenc import analysis
 from invenc.analysis import Assessment, Condition, NearestFilter, TradeOff
+from invenc.analysis.filters import PENALTIES
 from invenc.analysis.maps import Direction, evaluate
 from invenc.analysis.stability import NOISE_LEVELS
 from invenc.app.pages.base import RunPage
 from invenc.app.server.refresh import Draw
 from invenc.app.state import model_ranking
-from invenc.app.state.archive import Trained
 from invenc.app.state.datasets import problem_for
+from invenc.app.state.kept_runs import KeptRun
 from invenc.app.widgets import sidebar
 from invenc.app.widgets.controls import Control
 from invenc.app.widgets.layout import Card, Text, Tiles, bar, cards, grid
@@ -32,6 +33,12 @@ from invenc.workflows import scripts
 SHOWN_IMAGES = 7
 TALL = "clamp(290px, 22vw, 420px)"
 CERTIFIED: dict[Direction, str] = {"forward": "Encoder", "inverse": "Decoder", "round_trip": "Round trip"}
+FILTER_LINES = {
+    None: "Truncated SVD (TSVD), K = {:,}",
+    "identity": "Tikhonov, λ = {:.2g}",
+    "gradient": "Tikhonov ∇ (gradient penalty), λ = {:.2g}",
+}
+"""How the nearest classical filters are listed, by their penalty."""
 REST = 2.0
 """While a model trains, the page waits this many times as long as it last worked, so as not to starve the run."""
 
@@ -95,8 +102,8 @@ class RobustnessPage(RunPage):
         if fresh:
             problem = problem_for(frame.snapshots[0].config.problem)
             self._assessed = frame, [Assessment(each.model, problem, WATCHED_IMAGES) for each in frame.snapshots]
-        (frame, assessments), archived = self._assessed, self.session.archive.entries
-        key = frame, config.robustness, [id(each) for each in archived]
+        (frame, assessments), archived = self._assessed, self.session.archive.runs
+        key = frame, config.robustness, archived
         if self._drawn is None or self._drawn[0] != key:
             judged = assessments[-1 if config.robustness.second else 0]
             # The settings may be a moment ahead of the frame.
@@ -149,25 +156,26 @@ class RobustnessPage(RunPage):
             name: [_shown(first, quality) for quality in each.noise_curve.values()]
             for name, each in zip(plots.MODEL_COLOURS, assessments, strict=False)
         }
-        noise = first.problem.config.noise if first.main == "inverse" else 0.0
-        if first.main == "inverse":
+        noise = 0.0
+        # Noise on a back-projection is not the measurement's noise, so nothing can be set beside it.
+        if first.main == "inverse" and not first.problem.back_projected:
+            noise = first.problem.config.noise
             curves |= model_ranking.reference_curves(first.problem.config)
         return lambda: self._noise.update(NOISE_LEVELS, curves, noise, _unit(first))
 
-    def _prepare_trade_off(self, frame: Frame, assessments: list[Assessment], archived: tuple[Trained, ...]) -> Draw:
-        first, present = assessments[0], [Trained.of(each, self.slot().opened) for each in frame.snapshots]
-        earlier = self._ranking.earlier(archived, present, first)
-        names = [each.name for each in earlier if each.score] + [
-            model_ranking.describe(each, present[0]) for each in present
-        ]
-        scores = [each.score for each in earlier if each.score] + [each.trade_off for each in assessments]
-        points = [TradeOff(_shown(first, quality), cnj) for quality, cnj in scores]
-        unit = "%" if first.main == "classify" else " dB"
-        lines = [
-            f"{number}. {name}: {point.quality:.2f}{unit}, CNJ {figure_text(point.cnj)}"
-            for number, (name, point) in enumerate(zip(names, points, strict=True), 1)
-        ]
-        lines += [f"Not drawn: {each.name}; {each.absence}" for each in earlier if not each.score]
+    def _prepare_trade_off(self, frame: Frame, assessments: list[Assessment], archived: tuple[KeptRun, ...]) -> Draw:
+        first, present = assessments[0], [KeptRun.of(each, self.slot().opened) for each in frame.snapshots]
+        scores = self._ranking.scores([run for run in archived if not any(map(run.repeats, present))], first)
+        scores |= {run: each.trade_off for run, each in zip(present, assessments, strict=True)}
+        unit, points, lines, absent = "%" if first.main == "classify" else " dB", [], [], []
+        for run, score in scores.items():
+            name = model_ranking.describe(run, present[0])
+            if isinstance(score, TradeOff):
+                points.append(point := TradeOff(_shown(first, score.quality), score.cnj))
+                lines.append(f"{len(points)}. {name}: {point.quality:.2f}{unit}, CNJ {figure_text(point.cnj)}")
+            else:
+                absent.append(f"Not drawn: {name}; {score}")
+        lines += absent
         paths = {} if first.why_no_filter else model_ranking.classical_paths(first.problem.config)
         if first.why_no_filter:
             lines.append(f"No TSVD or Tikhonov curves. {first.why_no_filter}")
@@ -210,8 +218,7 @@ def _figure(label: str, condition: Condition) -> tuple[str, str, str]:
 
 
 def _filter_line(name: str, found: NearestFilter) -> str:
-    parameter = f"K = {found.parameter:,}" if name == "TSVD" else f"λ = {found.parameter:.2g}"
-    return f"{name.replace(', gradient', ' ∇ (gradient penalty)')}, {parameter}: {found.distance:.3f} away (RMS)"
+    return f"{FILTER_LINES[PENALTIES.get(name)].format(found.parameter)}: {found.distance:.3f} away (root mean square)"
 
 
 def _certified_note(model: Encoder, direction: Direction, bounds: Bounds) -> str:

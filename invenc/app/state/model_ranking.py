@@ -1,26 +1,31 @@
 """A tab's models and the classical solvers, scored on one problem."""
 
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any
 
 from invenc import analysis, solvers
 from invenc.analysis import Assessment, TradeOff
+from invenc.analysis.maps import Map
 from invenc.analysis.stability import NOISE_LEVELS
-from invenc.app.state.archive import Trained
-from invenc.app.state.datasets import problem_for
-from invenc.app.state.settings import FIELDS, value_at
+from invenc.app.state import datasets
+from invenc.app.state.kept_runs import KeptRun
+from invenc.app.state.settings import SERVER_SIDE
 from invenc.config import ProblemConfig, explain
+from invenc.config.differences import differences
 from invenc.config.parts.families import FAMILIES
-from invenc.operators.base import enlarged
+from invenc.config.problem import BUILT_IN_DATA
+from invenc.models import Encoder
 from invenc.problems import baselines
 from invenc.training.trainer import WATCHED_IMAGES
 
 NAMED_SETTINGS = 3
+UNNAMED = ("model.family", "train.steps", *SERVER_SIDE)
 
 
 @lru_cache(maxsize=32)
 def classical_paths(config: ProblemConfig) -> dict[str, list[TradeOff]]:
-    problem = problem_for(config)
+    """The quality and condition number of each classical filter, from much regularisation to little."""
+    problem = datasets.problem_for(config)
     assert problem.operator is not None
     pairs = problem.held_out(WATCHED_IMAGES)
     paths = analysis.classical_paths(problem.operator, pairs.y, pairs.x)
@@ -30,9 +35,9 @@ def classical_paths(config: ProblemConfig) -> dict[str, list[TradeOff]]:
 @lru_cache(maxsize=32)
 def reference_curves(config: ProblemConfig) -> dict[str, list[float]]:
     """The PSNR against noise of the measurement, and of the Tikhonov filter that suits the training images."""
-    problem = problem_for(config)
+    problem = datasets.problem_for(config)
     op, pairs = problem.operator, problem.held_out(WATCHED_IMAGES)
-    maps = {"input": lambda y: enlarged(y, problem.x_shape[1:])}
+    maps: dict[str, Map] = {"input": problem.input_image}
     _, _, lam, penalty = baselines(problem, pairs)
     if op is not None and lam is not None and penalty is not None:
         maps["Tikhonov"] = lambda y: solvers.tikhonov(op, y, lam, penalty).x
@@ -42,48 +47,42 @@ def reference_curves(config: ProblemConfig) -> dict[str, list[float]]:
     }
 
 
-class Entrant(NamedTuple):
-    name: str
-    score: TradeOff | None
-    absence: str = ""
-    """Why it has no score."""
-
-
-def describe(trained: Trained, present: Trained) -> str:
+def describe(run: KeptRun, present: KeptRun) -> str:
     """A model's family and age, and what else sets it apart from the present one."""
-    config, family = trained.config, trained.config.model.family
-    paths = [path for path in FIELDS if path.startswith(("problem.", "model.", "train."))]
+
+    def shown(path: str, value: Any) -> Any:
+        if path == "problem.data":
+            return value[0] if value[0] in BUILT_IN_DATA else "of your own"
+        return "automatic" if value is None else value
+
     changed = [
-        f"{path.rpartition('.')[2].replace('_', ' ')} {'automatic' if value is None else str(value).split(':')[0]}"
-        for path in paths
-        if (value := value_at(config, path)) != value_at(present.config, path)
-        and path not in ("model.family", "train.steps")
+        f"{name.replace('_', ' ')} {shown(path, value)}"
+        for path, name, value in differences(present.config, run.config)
+        if not path.startswith(UNNAMED)
     ]
     listed = [*changed[:NAMED_SETTINGS], *["…"] * (len(changed) > NAMED_SETTINGS)]
-    return ", ".join([FAMILIES[family].label, trained.opened or f"step {trained.step:,}", *listed])
+    return ", ".join([FAMILIES[run.config.model.family].label, run.opened or f"step {run.step:,}", *listed])
 
 
 class Ranking:
     """Scores each earlier model once for each problem."""
 
     def __init__(self) -> None:
-        self._known: dict[object, tuple[TradeOff | None, str]] = {}
+        self._known: dict[object, TradeOff | str] = {}
 
-    def earlier(self, archived: tuple[Trained, ...], present: list[Trained], judged: Assessment) -> list[Entrant]:
-        """The archived models that are not also present, on the problem and at the job of `judged`."""
-        others = [each for each in archived if not any(map(each.repeats, present))]
-        keys = [(each.model, judged.problem.config, judged.main) for each in others]
-        self._known = {
-            key: self._known.get(key) or _scored(each, judged) for key, each in zip(keys, others, strict=True)
-        }
-        return [Entrant(describe(each, present[0]), *self._known[key]) for key, each in zip(keys, others, strict=True)]
+    def scores(self, runs: list[KeptRun], judged: Assessment) -> dict[KeptRun, TradeOff | str]:
+        """Each run's score on the problem and at the job of `judged`, or else the reason why it has none."""
+        keys = {run: (run.model, judged.problem.config, judged.main) for run in runs}
+        self._known = {key: self._known.get(key) or _scored(run.model, judged) for run, key in keys.items()}
+        return {run: self._known[key] for run, key in keys.items()}
 
 
-def _scored(trained: Trained, judged: Assessment) -> tuple[TradeOff | None, str]:
-    ours, theirs = ((model.x_shape, model.y_shape, model.classes) for model in (judged.model, trained.model))
-    if ours != theirs:
-        return None, "it has another job or image size"
+def _scored(model: Encoder, judged: Assessment) -> TradeOff | str:
+    # Where y is no picture, a dense model reads it as it is, and a convolutional one reads its back-projection.
+    y_shape = judged.model.y_shape and judged.problem.seen_by(model.config).y_shape
+    if (model.x_shape, model.y_shape, model.classes) != (judged.model.x_shape, y_shape, judged.model.classes):
+        return "it has another job or image size"
     try:
-        return Assessment(trained.model, judged.problem, WATCHED_IMAGES).trade_off, ""
+        return Assessment(model, judged.problem, WATCHED_IMAGES).trade_off
     except ValueError as error:
-        return None, explain(error)
+        return explain(error)

@@ -3,14 +3,13 @@
 import os
 import threading
 import time
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
+from invenc.analysis import score_model
 from invenc.app.state import datasets
-from invenc.config import limits
+from invenc.app.state.kept_runs import KeptRun, KeptRuns
 from invenc.experiments.results import Result, compared, read_results, settings_of
-from invenc.experiments.scoring import scores_of
-from invenc.models import Encoder
 from invenc.training import Snapshot
 
 FOLDER_VARIABLE = "INVENC_RESULTS"
@@ -21,12 +20,8 @@ _READING = threading.Lock()
 _read: tuple[Path | None, float, list[Result]] = None, 0.0, []
 
 
-class Pin(NamedTuple):
-    result: Result
-    model: Encoder
-
-
 def results_folder() -> Path | None:
+    """The folder that `invenc serve --results` named, if it did."""
     if not (named := os.environ.get(FOLDER_VARIABLE)):
         return None
     if not (folder := Path(named).expanduser()).is_dir():
@@ -35,7 +30,7 @@ def results_folder() -> Path | None:
 
 
 def offered() -> list[Result]:
-    """Read again every few seconds, since a sweep may still be writing."""
+    """The runs in the results folder. It is read again every few seconds, since a sweep may still be writing."""
     global _read
     with _READING:
         folder = results_folder()
@@ -45,22 +40,23 @@ def offered() -> list[Result]:
         return _read[2]
 
 
-def with_pins(pins: tuple[Pin, ...], snapshots: tuple[Snapshot, ...], opened: str) -> tuple[Pin, ...]:
-    """`pins`, and these models scored on their problem's held-out images. One that is there already is not added."""
+def pin(pins: KeptRuns, snapshots: tuple[Snapshot, ...], opened: str) -> None:
+    """Score these models on their problem's held-out images, and add all of them or none. No model is pinned twice."""
     if not snapshots:
         raise ValueError("There is no model yet. Open the Train page first.")
+    runs = list(pins)
     for snapshot in snapshots:
         config, last, model = snapshot.config, snapshot.latest, snapshot.model.frozen()
         # A run that was paused is another experiment than one that ended.
         changes = {"problem.data": datasets.label(config.problem.data[0]), "step": last.step}
         settings, model.run = settings_of(config, changes), config
-        if any(pin.result.settings == settings and pin.result.message == opened for pin in pins):
+        if any(run.result and run.result.settings == settings and run.opened == opened for run in runs):
             continue
-        weights = model.parameter_count + sum(pin.model.parameter_count for pin in pins)
-        if len(pins) >= limits.PINS or weights > limits.PINNED_WEIGHTS:
-            raise ValueError(f"A tab keeps {limits.PINS} pins, of {limits.PINNED_WEIGHTS:,} weights in all. Unpin one.")
-        scores = scores_of(model, datasets.problem_for(config.problem), SCORED_IMAGES) | {"seconds": last.seconds}
-        name = f"Pin {1 + max((int(pin.result.name.split()[1]) for pin in pins), default=0)}"
+        new = KeptRun(config, last.step, opened, model, 1 + max((run.number for run in runs), default=0))
+        if not pins.has_room_for([*runs, new]):
+            raise ValueError(f"A tab keeps {pins.most} pins, of {pins.most_weights:,} weights in all. Unpin one.")
+        scores = score_model(model, datasets.problem_for(config.problem), SCORED_IMAGES, stability=True)
+        scores = compared(scores | {"seconds": last.seconds})
         status = "diverged" if snapshot.status == "diverged" else "finished"
-        pins = (*pins, Pin(Result(PINNED, name, settings, compared(scores), status, opened), model))
-    return pins
+        runs.append(replace(new, result=Result(PINNED, f"Pin {new.number}", settings, scores, status, opened)))
+    pins.runs = tuple(runs)

@@ -6,12 +6,13 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from invenc.app.state.archive import Archive
 from invenc.app.state.datasets import problem_for
-from invenc.app.state.settings import DEFAULTS, FIELDS, KERNEL, LAYOUT, Settings, value_at
+from invenc.app.state.kept_runs import KeptRun, KeptRuns
+from invenc.app.state.settings import DEFAULTS, KERNEL, LAYOUT, SERVER_SIDE, Settings
 from invenc.app.widgets.field import ASSETS
 from invenc.config import ModelConfig, ProblemConfig, RunConfig, limits
 from invenc.config.dashboard import DashboardConfig
+from invenc.config.differences import differences
 from invenc.config.presets import generator_run, principal_run, upscaler_run
 from invenc.models import load
 from invenc.models.plan import suggested_width
@@ -25,6 +26,8 @@ from invenc.training.trainer import plan_for
 TRAINERS = ThreadPoolExecutor(max(1, min(4, (os.cpu_count() or 2) - 1)), "invenc-train")
 RUNS_VARIABLE = "INVENC_MAX_RUNS"
 STARTER = ASSETS / "starter.safetensors"
+UNFOLLOWED = SERVER_SIDE - {KERNEL, LAYOUT}
+"""An opened model may bring these settings, and a reload loses them. That must not end its run."""
 Configs = Callable[[DashboardConfig], Sequence[RunConfig]]
 _RUNS: "weakref.WeakSet[BackgroundRun]" = weakref.WeakSet()
 
@@ -112,15 +115,14 @@ class RunSlot:
         """Whether the tab has yet to train or reset, so that the default settings may open trained."""
         self.opened = ""
         """The name of the file that the weights came from, if they did."""
-        self.archive: Archive | None = None
+        self.archive: KeptRuns | None = None
         """Where a run's models go when it is replaced."""
         settings.listen(self._follow)
 
     def _follow(self) -> None:
         old, new = self._config, self._settings.config
         self._config = new
-        followed = (path for path in (*FIELDS, KERNEL, LAYOUT) if path.startswith(self._paths))
-        changed = {path for path in followed if value_at(old, path) != value_at(new, path)}
+        changed = {path for path, _, _ in differences(old, new) if path.startswith(self._paths)} - UNFOLLOWED
         if self._run is None or not changed:
             return
         if changed == {"model.terms"} and self._run.frame.state != "failed":
@@ -206,6 +208,6 @@ class RunSlot:
     def close(self) -> None:
         if self._run is not None:
             if self.archive is not None:
-                self.archive.add(self._run.frame.snapshots, self.opened)
+                self.archive.add(KeptRun.of(each, self.opened) for each in self.frame.snapshots if each.latest.step)
             self._run.close()
         self._run, self.opened = None, ""

@@ -6,17 +6,22 @@ from typing import NamedTuple
 
 from invenc.app.server.refresh import Draw, Refresher
 from invenc.app.server.scratch_files import Files
-from invenc.app.state import datasets
-from invenc.app.state.archive import Archive
-from invenc.app.state.pins import Pin, with_pins
+from invenc.app.state import datasets, pins
+from invenc.app.state.kept_runs import KeptRuns
 from invenc.app.state.restore_jobs import Job
 from invenc.app.state.runs import RunSlot, encoder_configs, generator_configs, principal_configs, upscaler_configs
 from invenc.app.state.settings import LAYOUT, POINTS, URL_POINTS, Settings, from_query, value_at
+from invenc.config import limits
 from invenc.config.dashboard import DashboardConfig
 from invenc.models import Encoder
 
+ARCHIVED_MODELS = 32
+ARCHIVED_WEIGHTS = 20_000_000
+
 
 class NamedModel(NamedTuple):
+    """An uploaded model, with its file's name."""
+
     name: str
     model: Encoder
 
@@ -26,6 +31,8 @@ def _nothing(*_: object) -> None:
 
 
 class Session:
+    """One tab's settings, runs, uploads and pins. Its pages share it."""
+
     on_frame: Callable[[], None]
     """Called from another thread whenever a run or a job has something new."""
     say: Callable[[str], None]
@@ -37,7 +44,8 @@ class Session:
         self.settings = Settings(config)
         self.on_frame = self.say = self.send = _nothing
         self.encoder = RunSlot(self.settings, encoder_configs, ("problem.", "model.", "train.", "twin."), self.notify)
-        self.archive = self.encoder.archive = Archive()
+        self.archive = self.encoder.archive = KeptRuns(ARCHIVED_MODELS, ARCHIVED_WEIGHTS)
+        """The Train page's earlier models, which the Robustness page ranks."""
         principal = ("problem.data", "problem.patch", "principal.ordering", "principal.family", "principal.count")
         self.principal = RunSlot(self.settings, principal_configs, principal, self.notify)
         self.generator = RunSlot(self.settings, generator_configs, ("problem.data", "generate.head"), self.notify)
@@ -48,10 +56,11 @@ class Session:
         self.images: Files | None = None
         self.model: NamedModel | None = None
         self.job: Job | None = None
-        self.pins: tuple[Pin, ...] = ()
+        self.pins = KeptRuns(limits.PINS, limits.PINNED_WEIGHTS)
         self._pinning = threading.Lock()
 
     def notify(self) -> None:
+        """Call whatever `on_frame` is by now."""
         self.on_frame()
 
     def perform(self, work: Callable[[], Draw]) -> None:
@@ -65,12 +74,14 @@ class Session:
 
         def work() -> Draw:
             with self._pinning:
-                self.pins = with_pins(self.pins, snapshots, opened)
+                pins.pin(self.pins, snapshots, opened)
             return self.settings.announce
 
         self.perform(work)
 
     def download(self, name: str, make: Callable[[], bytes]) -> None:
+        """Make a file's content off the event loop, and have the browser save it."""
+
         def work() -> Draw:
             content = make()
             return lambda: self.send(name, content)
@@ -91,16 +102,15 @@ class Session:
         self.settings.replace(config)
         for ours, theirs in zip(self._slots, old._slots, strict=True):
             ours.take_over(theirs)
-        self.archive.entries, self.pins = old.archive.entries, old.pins
+        self.archive.runs, self.pins.runs = old.archive.runs, old.pins.runs
         old.close()
         self.settings.announce()
         return refused
 
     def memory(self) -> dict[int, int]:
         """The bytes worth keeping for a reload, by block. It is empty if the address alone would do."""
-        blocks = self.archive.memory() | {key: size for slot in self._slots for key, size in slot.memory().items()}
+        blocks = {key: size for each in (self.archive, self.pins, *self._slots) for key, size in each.memory().items()}
         kernel = self.settings.config.problem.operator.kernel
-        blocks |= {id(pin.model): 4 * pin.model.parameter_count for pin in self.pins}
         if self.model is not None:
             blocks[id(self.model)] = 4 * self.model.model.parameter_count
         if kernel or self.dataset or self.images or len(self.settings[POINTS]) > URL_POINTS:
@@ -117,8 +127,9 @@ class Session:
             self.job.cancel()
 
     def close(self) -> None:
+        """Stop all work, and let go of everything."""
         self.suspend()
         for slot in self._slots:
             slot.close()
         self.dataset = self.images = self.model = self.job = None
-        self.archive.entries = self.pins = ()
+        self.archive.runs = self.pins.runs = ()
