@@ -46,6 +46,13 @@ def require_trailing(value: Tensor, shape: Shape, name: str) -> Tensor:
     return value
 
 
+def require_axis(value: Tensor, axis: int, size: int, name: str) -> Tensor:
+    """Return `value`, or raise a `ValueError` that calls it `name` unless its (negative) `axis` has length `size`."""
+    if value.ndim < -axis or value.shape[axis] != size:
+        raise ValueError(f"{name} has shape {tuple(value.shape)}, but axis {axis} must have {size}.")
+    return value
+
+
 def as_generator(generator: torch.Generator | int | None) -> torch.Generator | None:
     """Turn a seed into a generator, and pass anything else through."""
     return torch.Generator().manual_seed(generator) if isinstance(generator, int) else generator

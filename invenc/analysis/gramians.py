@@ -207,9 +207,7 @@ def _views(model: Encoder) -> Iterator[WeightView]:
                 yield WeightView(f"{letter}{number}", part, shape)
                 if isinstance(part.weight, nn.UntiedWeight):
                     yield WeightView(f"{letter}{number} decoder", part, shape, decoder=True)
-        elif isinstance(layer, nn.Untied):
-            continue
-        elif inner := list(_inner_weights(layer, shape)):
+        elif not isinstance(layer, nn.Untied) and (inner := list(_inner_weights(layer, shape))):
             number += 1
             yield from (WeightView(f"W{number}.{place}", part, shape) for place, part in enumerate(inner, 1))
 

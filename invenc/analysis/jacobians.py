@@ -104,8 +104,7 @@ def jacobian_spectrum(
     """
     batch = as_batch(as_tensor(image)[None])
     require_count(steps, "steps")
-    if count is not None:
-        require_count(count, "count")
+    require_count(LEADING if count is None else count, "count")
     inputs, outputs = batch.numel(), evaluate(function, batch).numel()
     whole = count is None and max(inputs, outputs) <= SMALL
     rows = outputs if whole else min(count or LEADING, inputs, outputs)

@@ -34,12 +34,11 @@ class Picture:
     def full_scale(self) -> float:
         return float(np.iinfo(self.pixels.dtype).max) if self.pixels.dtype.kind in "iu" else 1.0
 
-    def samples(self, pixels: np.ndarray | None = None) -> np.ndarray:
+    def samples(self) -> np.ndarray:
         """A view with the axes (..., S, Y, X)."""
-        array = self.pixels if pixels is None else pixels
         if "S" not in self.axes:
-            return array[..., None, :, :]
-        return np.moveaxis(array, self.axes.index("S"), -3)
+            return self.pixels[..., None, :, :]
+        return np.moveaxis(self.pixels, self.axes.index("S"), -3)
 
     def interleaved(self) -> np.ndarray:
         """The axes (..., Y, X, S), as files hold them, without S if there is one sample."""
@@ -57,9 +56,16 @@ class Picture:
     def plane_count(self) -> int:
         return math.prod(self.samples().shape[:-3])
 
-    def _colours(self, pixels: np.ndarray | None = None) -> np.ndarray:
-        samples = self.samples(pixels)
+    def _colours(self) -> np.ndarray:
+        """`samples` without alpha."""
+        samples = self.samples()
         return samples[..., : 3 if samples.shape[-3] >= 3 else 1, :, :]
+
+    def _with_colours(self, places: Any, values: np.ndarray) -> "Picture":
+        """A copy with new values at the index `places` of `_colours`."""
+        changed = replace(self, pixels=self.pixels.copy())
+        changed._colours()[places] = values
+        return changed
 
     def planes(self) -> Tensor:
         """(planes, C, H, W) in float32 with C 1 or 3, and without alpha. Integers are scaled to 0-1."""
@@ -74,10 +80,7 @@ class Picture:
             limits = np.iinfo(self.pixels.dtype)
             values = values * np.array(self.full_scale, np.float32 if self.pixels.itemsize <= 2 else np.float64)
             values = np.rint(values, out=values).clip(limits.min, limits.max, out=values)
-        pixels = self.pixels.copy()
-        colours = self._colours(pixels)
-        colours[...] = values.reshape(colours.shape)
-        return replace(self, pixels=pixels)
+        return self._with_colours(..., values.reshape(self._colours().shape))
 
     @cached_property
     def _outliers(self) -> tuple[np.ndarray, ...]:
@@ -85,19 +88,13 @@ class Picture:
 
     def mended(self) -> "Picture":
         """With hot and dead pixels replaced by their surroundings."""
-        if not len(self._outliers[0]):
-            return self
-        pixels = self.pixels.copy()
-        self._colours(pixels)[self._outliers] = surroundings(self._colours(), self._outliers)
-        return replace(self, pixels=pixels)
+        places = self._outliers
+        return self._with_colours(places, surroundings(self._colours(), places)) if len(places[0]) else self
 
     def with_outliers_of(self, original: "Picture") -> "Picture":
         """With the pixels that `original.mended` replaces as they were measured."""
-        if not len(original._outliers[0]):
-            return self
-        pixels = self.pixels.copy()
-        self._colours(pixels)[original._outliers] = original._colours()[original._outliers]
-        return replace(self, pixels=pixels)
+        places = original._outliers
+        return self._with_colours(places, original._colours()[places]) if len(places[0]) else self
 
     def window(self) -> tuple[float, float]:
         """The values of `planes` to treat as 0 and 1: those themselves, unless the data is dim or on another scale.

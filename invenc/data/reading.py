@@ -66,15 +66,18 @@ def read_picture(path: str | Path) -> Picture:
         raise ValueError(f"{path} must hold real numbers, with at most four samples a pixel.")
     if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
         raise ValueError(f"{path} holds NaN or infinite values: replace them first.")
-    pixels = (
-        pixels * np.uint8(255) if pixels.dtype == bool else pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
-    )
-    return Picture(pixels, picture.axes, picture.tags)
+    pixels = pixels * np.uint8(255) if pixels.dtype == bool else pixels
+    return Picture(pixels.astype(pixels.dtype.newbyteorder("="), copy=False), picture.axes, picture.tags)
+
+
+def is_image(path: Path) -> bool:
+    """Whether it is named like an image, and is not a hidden file such as macOS's "._" copies."""
+    return path.suffix.lower() in SUFFIXES and path.name[0] != "."
 
 
 def image_files(folder: Path) -> list[Path]:
-    """The images directly in a folder, by name, without hidden files such as macOS's "._" copies."""
-    files = sorted(path for path in folder.iterdir() if path.suffix.lower() in SUFFIXES and path.name[0] != ".")
+    """The images directly in a folder, by name."""
+    files = sorted(filter(is_image, folder.iterdir()))
     if not files:
         raise ValueError(f"{folder} holds no images ({', '.join(SUFFIXES)}). Subfolders are not searched.")
     return files

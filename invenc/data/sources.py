@@ -16,7 +16,7 @@ from invenc.data import builtin, downloads
 from invenc.data.folders import paired_folders, read_folder
 from invenc.data.idx_and_cifar import IDX_LABELS, is_official, read_official
 from invenc.data.npz import read_npz
-from invenc.data.reading import SUFFIXES, image_files, read_picture
+from invenc.data.reading import SUFFIXES, image_files, is_image, read_picture
 from invenc.data.sets import ImageSet
 from invenc.data.stacks import Stack, fitting_size, hold_out, tiles
 
@@ -54,8 +54,7 @@ def _loose_name(path: Path) -> str:
 
 
 def _holds_images(folder: Path) -> bool:
-    images = (path for path in folder.iterdir() if path.suffix.lower() in SUFFIXES and path.name[0] != ".")
-    return paired_folders(folder) is not None or any(images)
+    return paired_folders(folder) is not None or any(map(is_image, folder.iterdir()))
 
 
 def find_sets(folder: Path) -> dict[str, list[Path]]:

@@ -49,6 +49,5 @@ def write_picture(picture: Picture, path: Path) -> None:
                 file.write(imagecodecs.png_encode(pixels))
             else:
                 tags = {name: value for name, value in picture.tags.get("pillow", {}).items() if value}
-                Image.fromarray(pixels).save(
-                    file, Image.registered_extensions()[suffix], **QUALITY.get(suffix, {}), **tags
-                )
+                kind = Image.registered_extensions()[suffix]
+                Image.fromarray(pixels).save(file, kind, **QUALITY.get(suffix, {}), **tags)

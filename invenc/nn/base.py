@@ -35,6 +35,9 @@ class Reversible(nn.Module, ABC):
         tensor([8.])
     """
 
+    _fixed_bounds: tuple[Bounds, Bounds] = (0.0, math.inf), (0.0, math.inf)
+    """Those of `forward` and of `inverse`, for a layer whose bounds depend on neither its parameters nor the shape."""
+
     @property
     def exact(self) -> bool:
         """Whether `inverse(forward(x))` is x, up to rounding, whatever the parameters."""
@@ -72,7 +75,7 @@ class Reversible(nn.Module, ABC):
         Returns:
             (lower, upper), with lower ‖a − b‖ ≤ ‖f(a) − f(b)‖ ≤ upper ‖a − b‖ for all a and b. (0, ∞) promises nothing.
         """
-        return 0.0, math.inf
+        return self._fixed_bounds[0]
 
     def inverse_lipschitz_bounds(self, shape: InputShape = None) -> Bounds:
         """Give limits on how much `inverse` can shrink and stretch a distance.
@@ -84,7 +87,7 @@ class Reversible(nn.Module, ABC):
         Returns:
             (lower, upper), as `lipschitz_bounds` gives them for `forward`.
         """
-        return 0.0, math.inf
+        return self._fixed_bounds[1]
 
     def output_shape(self, shape: Shape) -> Shape:
         """Work out the shape of an output.
@@ -245,7 +248,33 @@ class Sequential(Reversible):
         return multiply(layer.inverse_lipschitz_bounds(size) for layer, size in self.with_shapes(shape))
 
 
-class Untied(Reversible):
+class Wrapper(Reversible):
+    """A layer that hands each direction to a layer inside it."""
+
+    @abstractmethod
+    def _inner(self, inverse: bool = False) -> Reversible:
+        """The layer that serves `forward`, or `inverse`."""
+
+    def forward(self, x: TensorLike) -> Tensor:
+        return self._inner()(x)
+
+    def inverse(self, y: TensorLike) -> Tensor:
+        return self._inner(inverse=True).inverse(y)
+
+    def output_shape(self, shape: Shape) -> Shape:
+        return self._inner().output_shape(shape)
+
+    def _log_det(self, batch: Tensor) -> Tensor:
+        return self._inner().log_det(batch)
+
+    def lipschitz_bounds(self, shape: InputShape = None) -> Bounds:
+        return self._inner().lipschitz_bounds(shape)
+
+    def inverse_lipschitz_bounds(self, shape: InputShape = None) -> Bounds:
+        return self._inner(inverse=True).inverse_lipschitz_bounds(shape)
+
+
+class Untied(Wrapper):
     """A layer whose way back has its own copy of the parameters, as in an autoencoder (AE).
 
     The two copies start equal and drift apart in training, so it is not `exact`. It serves biases and diagonals; for a
@@ -259,41 +288,20 @@ class Untied(Reversible):
         decoder: The copy, which `inverse` uses.
     """
 
+    exact = False
+
     def __init__(self, layer: Reversible) -> None:
         super().__init__()
         self.encoder, self.decoder = layer, copy.deepcopy(layer)
 
-    @property
-    def exact(self) -> bool:
-        return False
-
-    def forward(self, x: TensorLike) -> Tensor:
-        return self.encoder(x)
-
-    def inverse(self, y: TensorLike) -> Tensor:
-        return self.decoder.inverse(y)
-
-    def output_shape(self, shape: Shape) -> Shape:
-        return self.encoder.output_shape(shape)
-
-    def _log_det(self, batch: Tensor) -> Tensor:
-        return self.encoder.log_det(batch)
-
-    def lipschitz_bounds(self, shape: InputShape = None) -> Bounds:
-        return self.encoder.lipschitz_bounds(shape)
-
-    def inverse_lipschitz_bounds(self, shape: InputShape = None) -> Bounds:
-        return self.decoder.inverse_lipschitz_bounds(shape)
+    def _inner(self, inverse: bool = False) -> Reversible:
+        return self.decoder if inverse else self.encoder
 
 
 class Isometry(Reversible):
     """A layer that keeps every distance."""
 
+    _fixed_bounds = (1.0, 1.0), (1.0, 1.0)
+
     def _log_det(self, batch: Tensor) -> Tensor:
         return batch.new_zeros(())
-
-    def lipschitz_bounds(self, shape: InputShape = None) -> Bounds:
-        return 1.0, 1.0
-
-    def inverse_lipschitz_bounds(self, shape: InputShape = None) -> Bounds:
-        return 1.0, 1.0

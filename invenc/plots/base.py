@@ -82,6 +82,7 @@ class Plot:
         self.caption, self.file_name = caption, re.sub(r"[^a-z0-9]+", "-", title.lower()).strip("-")
         self._exported: list[tuple[str, ColumnDataSource]] = []
         zoom = BoxZoomTool(match_aspect=bool(ranges))
+        save = SaveTool(filename=self.file_name, description="Save image")
         self.figure: Any = figure(
             title=title,
             name=title,
@@ -89,13 +90,7 @@ class Plot:
             y_axis_label=y_label,
             x_axis_type="log" if x_log else "linear",
             y_axis_type="log" if y_log else "linear",
-            tools=[
-                zoom,
-                PanTool(),
-                WheelZoomTool(),
-                ResetTool(),
-                SaveTool(filename=self.file_name, description="Save image"),
-            ],
+            tools=[zoom, PanTool(), WheelZoomTool(), ResetTool(), save],
             active_drag=zoom,
             toolbar_location="above",
             min_border_right=12,
@@ -131,6 +126,10 @@ class Plot:
         if name := label or export:
             self._exported.append((name, source))
         return Series(source, self.add_to_legend(label, renderer))
+
+    def line_and_dots(self, label: str, colour: str, size: int) -> tuple["Series", "Series"]:
+        """Add a labelled line, and unlabelled dots of the same colour to mark points on it."""
+        return self.series("line", label, color=colour), self.series("scatter", color=colour, size=size)
 
     def table(self) -> Table:
         """What is drawn now. The rows are made as they are read, which may be on another thread."""
@@ -179,10 +178,7 @@ class Series:
     def set(self, x: ArrayLike = (), y: ArrayLike = (), dtype: type = np.float32) -> None:
         """Replace the points. With none, the series leaves the legend too."""
         data: dict[str, np.ndarray] = {name: np.array(values, dtype=dtype) for name, values in (("x", x), ("y", y))}
-        send(
-            self.source,
-            {name: np.where(np.isfinite(values), values, np.nan) for name, values in data.items()},
-        )
+        send(self.source, {name: np.where(np.isfinite(values), values, np.nan) for name, values in data.items()})
         if self._item is not None:
             self._item.visible = len(data["x"]) > 0
 

@@ -121,11 +121,7 @@ def architecture_svg(model: Encoder) -> str:
         x += stage.width
         parts.append(_shape(x + GAP / 2, stage.shape))
     ends = ("p, z", "p, z") if model.classes else ("z", "z") if model.y_shape is None else ("ŷ", "y")
-    parts += [
-        _arrows(x, x + GAP),
-        _text(x + GAP + 18, TOP, ends[0], 17),
-        _text(x + GAP + 18, BOTTOM, ends[1], 17),
-    ]
+    parts += [_arrows(x, x + GAP), _text(x + GAP + 18, TOP, ends[0], 17), _text(x + GAP + 18, BOTTOM, ends[1], 17)]
     width = x + GAP + 40
     return (
         f'<svg viewBox="0 0 {width} 132" role="img" aria-label="Encoder and decoder" fill="currentColor" '

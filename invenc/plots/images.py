@@ -58,12 +58,7 @@ class ImagePlot(Plot):
         send(self.source, {"image": [pixels], "x": [left], "y": [top], "dw": [width], "dh": [height]})
 
     def show(
-        self,
-        image: Tensor,
-        low: float = 0.0,
-        high: float = 1.0,
-        palette: str = "grey",
-        box: Box | None = None,
+        self, image: Tensor, low: float = 0.0, high: float = 1.0, palette: str = "grey", box: Box | None = None
     ) -> None:
         """Draw a matrix over `box` = (left, top, width, height). NaN is transparent."""
         levels = (((image - low) / (high - low)).clamp(0, 1) * 254 + 1.5).nan_to_num(0)
@@ -120,9 +115,6 @@ def square_layout(values: Tensor) -> Tensor:
 
 class SheetPlot(ImagePlot):
     """Labelled rows of small images."""
-
-    def __init__(self, title: str, caption: str, x_label: str, y_label: str) -> None:
-        super().__init__(title, caption, x_label, y_label)
 
     def update(
         self,

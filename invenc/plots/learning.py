@@ -14,18 +14,16 @@ from invenc import nn
 from invenc.config import ModelConfig
 from invenc.models import Encoder
 from invenc.models.assembly import activation
-from invenc.plots.base import BLUE, GREEN, GREY, ORANGE, Plot, Series
+from invenc.plots.base import BLUE, GREEN, GREY, ORANGE, Plot
 from invenc.problems import Baselines
 
 Line = tuple[ArrayLike, ArrayLike]
 
 
 class _RunPlot(Plot):
-    def _add_runs(self) -> None:
-        self._runs: list[tuple[Series, Series]] = [
-            (self.series("line", label, color=colour), self.series("scatter", color=colour, size=7))
-            for label, colour in (("model", BLUE), ("second", ORANGE))
-        ]
+    def __init__(self, title: str, y_label: str, caption: str, y_log: bool = False) -> None:
+        super().__init__(title, "step", y_label, caption, y_log=y_log)
+        self._runs = [self.line_and_dots("model", BLUE, size=7), self.line_and_dots("second", ORANGE, size=7)]
 
     def _draw(self, lines: Sequence[Line]) -> np.ndarray:
         padded = [*lines, ((), ())]
@@ -43,15 +41,11 @@ class LossPlot(_RunPlot):
         caption = (
             "The objective on fresh training batches. It should fall and level off; a climb means too high a rate."
         )
-        super().__init__("Training loss", "step", "loss", caption, y_log=True)
-        self._add_runs()
+        super().__init__("Training loss", "loss", caption, y_log=True)
 
     def update(self, lines: Sequence[Line], steps: int) -> None:
         decades = np.log10(self._draw(lines).clip(1e-12))
-        self.fit(
-            [0, steps],
-            10.0 ** np.array([np.floor(decades.min(initial=0)), np.ceil(decades.max(initial=-12))]),
-        )
+        self.fit([0, steps], 10.0 ** np.array([np.floor(decades.min(initial=0)), np.ceil(decades.max(initial=-12))]))
 
 
 class PsnrPlot(_RunPlot):
@@ -62,8 +56,7 @@ class PsnrPlot(_RunPlot):
             "The model on images that it never trained on. "
             "Under an operator, grey marks the measurement itself and green the best Tikhonov filter."
         )
-        super().__init__("Held-out PSNR", "step", "PSNR of x̂ (dB)", caption)
-        self._add_runs()
+        super().__init__("Held-out PSNR", "PSNR of x̂ (dB)", caption)
         self._input = self.series("line", "input", color=GREY, line_dash="dashed")
         self._tikhonov = self.series("line", "Tikhonov", color=GREEN, line_dash="dashed")
 
@@ -78,10 +71,8 @@ class PsnrPlot(_RunPlot):
         marks = [mark for mark in (*levels, *latest) if math.isfinite(mark)] or [0.0]
         # A random start is far below everything of interest, so the view follows the run up.
         bottom = max(min(values.min(initial=math.inf), *marks), min(marks) - (20 if accuracy else 4))
-        self.fit(
-            [0, steps],
-            [2 * math.floor(bottom / 2), 2 * math.ceil(max(values.max(initial=-math.inf), *marks) / 2 + 0.1)],
-        )
+        top = max(values.max(initial=-math.inf), *marks)
+        self.fit([0, steps], [2 * math.floor(bottom / 2), 2 * math.ceil(top / 2 + 0.1)])
 
 
 class ActivationPlot(Plot):

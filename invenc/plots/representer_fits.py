@@ -78,11 +78,8 @@ class FitPlots:
         )
         self._limits = self.certificate.series("line", color=GREY, line_dash="dashed", line_width=1)
         self._duals = [
-            (
-                self.certificate.series("line", name, color=colour),
-                self.certificate.series("scatter", color=colour, size=9),
-            )
-            for name, colour in (("sparse kernels", GREEN), ("TV⁽²⁾ spline", PURPLE))
+            self.certificate.line_and_dots("sparse kernels", GREEN, size=9),
+            self.certificate.line_and_dots("TV⁽²⁾ spline", PURPLE, size=9),
         ]
         self._view = np.array([[-0.05, 1.05], [-1.0, 1.3]])
         self._frame(self._view)
@@ -110,22 +107,13 @@ class FitPlots:
 
     def update(self, fits: Fits | None) -> None:
         if fits is None:
-            for series in (
-                *self.rkhs.drawn,
-                *self.sparse.drawn,
-                self._smooth,
-                self._spline,
-                self._knots,
-                *chain(*self._duals),
-            ):
+            splines = self._smooth, self._spline, self._knots
+            for series in chain(self.rkhs.drawn, self.sparse.drawn, splines, *self._duals):
                 series.set()
             return
         marks = [fits.sparse.centres_[:, 0], fits.spline.knots_]
-        t = np.unique(
-            np.concatenate(
-                [np.linspace(self._view[0, 0], self._view[0, 1], 240), *(each[:200] for each in (fits.x, *marks))]
-            )
-        )
+        grid = np.linspace(self._view[0, 0], self._view[0, 1], 240)
+        t = np.unique(np.concatenate([grid, *(each[:200] for each in (fits.x, *marks))]))
         self.rkhs.update(t, fits.rkhs, fits.rkhs.kernel_, fits.level)
         self.sparse.update(t, fits.sparse, replace(fits.sparse.kernel_, width=fits.width), fits.level)
         t = np.unique(np.concatenate([t, fits.x, *marks]))

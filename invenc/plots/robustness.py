@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 from bokeh.models import ColumnDataSource, LabelSet, Span
-from torch import Tensor
 
 from invenc.analysis import LearnedFilter, NearestFilter, Spectrum, TradeOff
 from invenc.nn.base import Bounds
@@ -69,8 +68,7 @@ class JacobianPlot(Plot):
             "Past 2,048 pixels, only the leading values are found."
         )
         super().__init__("Spectrum of the Jacobian", "index", "singular value", caption, y_log=True)
-        self._values = self.series("line", "measured", color=BLUE)
-        self._dots = self.series("scatter", color=BLUE, size=6)
+        self._values, self._dots = self.line_and_dots("measured", BLUE, size=6)
         self._bounds = self.series("line", "certified", color=GREEN, line_dash="dashed")
 
     def update(self, spectrum: Spectrum, certified: Bounds) -> None:
@@ -160,8 +158,8 @@ class LearnedFilterPlot(Plot):
         self._learned = self.series("scatter", "decoder", color=BLUE, size=5)
 
     def update(self, learned: LearnedFilter, nearest: Mapping[str, NearestFilter]) -> None:
-        places: Tensor = learned.indices + 1
-        self._learned.set(places.numpy(), learned.factors.numpy())
+        places = (learned.indices + 1).numpy()
+        self._learned.set(places, learned.factors.numpy())
         for name, series in self._classical.items():
-            series.set(*((places.numpy(), nearest[name].factors.numpy()) if name in nearest else ()))
-        self.fit(places.numpy(), [0, 1, *learned.factors.tolist()])
+            series.set(*((places, nearest[name].factors.numpy()) if name in nearest else ()))
+        self.fit(places, [0, 1, *learned.factors.tolist()])

@@ -61,9 +61,8 @@ class Samples:
         h, slope, curve = self.kernel.derivatives(distances)
         r = self.y - h @ atoms.weights if residual is None else residual
         free = distances.all(0) | (not self.kernel.pointed)  # A corner that sits on a point stays there.
-        hessians = np.einsum("mk,mki,mkj->kij", r[:, None] * curve, t, t) + (r @ slope)[:, None, None] * np.eye(
-            t.shape[2]
-        )
+        hessians = np.einsum("mk,mki,mkj->kij", r[:, None] * curve, t, t)
+        hessians += (r @ slope)[:, None, None] * np.eye(t.shape[2])
         return r, h, (slope * free)[..., None] * t, hessians * free[:, None, None]
 
     def slid(self, atoms: Atoms, lam: float, steps: int = 60) -> Atoms:

@@ -156,10 +156,8 @@ class LpRegression(Regressor):
             if unknowns > limits.AUTOMATIC_SVD_SIDE:
                 raise ValueError(f"Past {limits.AUTOMATIC_SVD_SIDE} unknowns, an operator needs p = 1 and lam > 0.")
             self._fit_matrix(*self._data(X.matrix(), data.ravel()), p, lam)
-            self.coef_, self.dual_coef_ = (
-                self.coef_.reshape(leading + X.domain_shape),
-                self.dual_coef_.reshape(data.shape),
-            )
+            self.coef_ = self.coef_.reshape(leading + X.domain_shape)
+            self.dual_coef_ = self.dual_coef_.reshape(data.shape)
             return self
         if p > 1 or not lam:
             raise ValueError("Several channels at once need p = 1 and lam > 0. Fit them one at a time.")
@@ -206,5 +204,4 @@ class LpRegression(Regressor):
         if isinstance(X, Operator):
             check_is_fitted(self)
             return X(as_tensor(self.coef_)).numpy()
-        points = self._points(X)
-        return points @ self.coef_.ravel()
+        return self._points(X) @ self.coef_.ravel()

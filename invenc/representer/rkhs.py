@@ -60,12 +60,11 @@ def _newton(gram: Array, y: Array, lam: float, loss: losses.Loss) -> tuple[Array
 
 
 class _Hilbert(Estimator):
-    kernel: str
-    width: float
-    alpha: float
-    lam: Weight
     centres_: Array
     coef_: Array
+
+    def __init__(self, kernel: str = "gaussian", width: float = 1.0, lam: Weight = 0.01, alpha: float = 1.5) -> None:
+        self.kernel, self.width, self.lam, self.alpha = kernel, width, lam, alpha
 
     def _fit_kernel(self) -> Kernel:
         self.kernel_ = Kernel(self.kernel, self.width, self.alpha)
@@ -74,9 +73,8 @@ class _Hilbert(Estimator):
     def _solve_squared(self, gram: Array, y: Array) -> None:
         values, vectors = linalg.eigh(gram, driver="evd")
         values = values.clip(min=0)
-        lam = self.lam_ = (
-            _best_weight(values, vectors, y) if self.lam == "loo" else checked(self.lam, 'lam, if not "loo",')
-        )
+        lam = _best_weight(values, vectors, y) if self.lam == "loo" else checked(self.lam, 'lam, if not "loo",')
+        self.lam_ = lam
         usable = values + lam > len(y) * EPS * values[-1]
         a = self.coef_ = vectors[:, usable] @ (y @ vectors[:, usable] / (values + lam)[usable])
         self.loo_residuals_ = _leave_one_out(values, vectors, y, lam) if usable.all() else None
@@ -141,7 +139,8 @@ class KernelRegression(Regressor, _Hilbert):
         loss: str | losses.Loss = "squared",
         delta: float = 1.0,
     ) -> None:
-        self.kernel, self.width, self.lam, self.alpha, self.loss, self.delta = kernel, width, lam, alpha, loss, delta
+        super().__init__(kernel, width, lam, alpha)
+        self.loss, self.delta = loss, delta
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit the function to points and their values.
@@ -205,9 +204,6 @@ class KernelClassifier(ClassifierMixin, _Hilbert):
         >>> KernelClassifier().fit([0.0, 3.0], ["cat", "dog"]).predict([0.5, 2.0]).tolist()
         ['cat', 'dog']
     """
-
-    def __init__(self, kernel: str = "gaussian", width: float = 1.0, lam: float = 0.01, alpha: float = 1.5) -> None:
-        self.kernel, self.width, self.lam, self.alpha = kernel, width, lam, alpha
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Fit the log-odds to points and their labels.
@@ -292,9 +288,6 @@ class Tikhonov(_Hilbert):
         >>> round(average(1, 2)(fitted.predict), 6)
         3.0
     """
-
-    def __init__(self, kernel: str = "gaussian", width: float = 1.0, lam: Weight = 0.01, alpha: float = 1.5) -> None:
-        self.kernel, self.width, self.lam, self.alpha = kernel, width, lam, alpha
 
     def fit(self, X: Sequence[Functional], y: ArrayLike) -> Self:
         """Fit the function to measurements.

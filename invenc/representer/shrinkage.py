@@ -30,10 +30,8 @@ def shrink(op: Operator, y: Array, lam: float, steps: int, tolerance: float) -> 
         if step % CHECK_EVERY == 0:
             residual = data - op(x)
             value = float(residual.square().sum() + lam * x.abs().sum())
-            if (
-                value - dual_value(y, residual.numpy(), float(op.adjoint(residual).abs().max()), lam)
-                <= tolerance * value
-            ):
+            dual = dual_value(y, residual.numpy(), float(op.adjoint(residual).abs().max()), lam)
+            if value - dual <= tolerance * value:
                 break
         before, x = x, functional.softshrink(ahead + rate * allowed * op.adjoint(data - op(ahead)), rate * lam / 2)
         momentum = 1.0 if ((ahead - x) * (x - before)).sum() > 0 else momentum

@@ -31,9 +31,8 @@ class _Search:
     def _look(self, lam: float) -> None:
         self.residual = self.samples.y - self.samples.matrix(self.atoms) @ self.atoms.weights
         starts = reduce(add, (lattice.peaks(self.residual) for lattice in self._lattices))
-        self._peaks = self.samples.climbed(
-            starts[starts.weights >= min(0.5 * starts.weights.max(), 0.4 * lam)] + self.atoms, self.residual
-        )
+        promising = starts[starts.weights >= min(0.5 * starts.weights.max(), 0.4 * lam)]
+        self._peaks = self.samples.climbed(promising + self.atoms, self.residual)
         self.correlation = float(abs(self._peaks.weights).max())
 
     def bounds(self, lam: float) -> tuple[float, float]:

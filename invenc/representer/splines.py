@@ -92,8 +92,8 @@ class SmoothSpline(_Spline):
             self._certify(rest, rest)
             return self
         # The integral is (Dz)ᵀ R⁻¹ Dz for the values z.
-        differences, inner = sparse.eye_array(len(x) - 1, len(x), k=1) - sparse.eye_array(len(x) - 1, len(x)), gaps
-        metric = sparse.diags_array(inner, format="csc")
+        differences = sparse.eye_array(len(x) - 1, len(x), k=1) - sparse.eye_array(len(x) - 1, len(x))
+        metric = sparse.diags_array(gaps, format="csc")
         if self.order == 2:
             slopes = (sparse.diags_array(1 / gaps) @ differences).tocsr()
             differences, beside = slopes[1:] - slopes[:-1], gaps[1:-1] / 6
@@ -274,5 +274,4 @@ class SparseSpline(_Spline):
         Returns:
             Its value at each point, (N,).
         """
-        t = self._points(X)[:, 0]
-        return np.interp(t, *self._certificate)
+        return np.interp(self._points(X)[:, 0], *self._certificate)

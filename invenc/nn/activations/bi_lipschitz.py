@@ -45,7 +45,7 @@ def _logarithmic(y: Tensor, k: Scalar, beta: Scalar, gain: Scalar) -> tuple[Tens
 class Activation(Reversible):
     """The base of activations whose slope stays in [1/k, k]. A learned k is exp|t| ≥ 1, for a free t."""
 
-    def __init__(self, k: float, learnable: bool, generator: torch.Generator | None) -> None:
+    def __init__(self, k: float = 2.0, learnable: bool = False, generator: torch.Generator | None = None) -> None:
         super().__init__()
         if not 1 <= k < math.inf:
             raise ValueError(f"k must be at least 1 (1 is the identity), not {k}.")
@@ -88,9 +88,6 @@ class BiReLU(Activation):
         >>> BiReLU(k=2.0)([-1.0, 3.0]).tolist()
         [-0.5, 6.0]
     """
-
-    def __init__(self, k: float = 2.0, learnable: bool = False, generator: torch.Generator | None = None) -> None:
-        super().__init__(k, learnable, generator)
 
     def _bend(self, x: Tensor, slope: Scalar) -> Tensor:
         if isinstance(slope, Tensor):
@@ -136,9 +133,6 @@ class BiELU(_Smooth):
         learnable: Whether k is trained.
         generator: Not used, since nothing here is random. It is accepted so that layers can be built alike.
     """
-
-    def __init__(self, k: float = 2.0, learnable: bool = False, generator: torch.Generator | None = None) -> None:
-        super().__init__(k, learnable, generator)
 
     def _constants(self, k: Scalar) -> tuple[Scalar, Scalar]:
         return 1.0, k

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from invenc._tensors import TensorLike, as_tensor
+from invenc._tensors import TensorLike, as_tensor, require_axis
 from invenc.nn.base import Isometry, Reversible, follows_input
 from invenc.nn.weights.initialisation import initial
 from invenc.nn.weights.matrix_or_kernel import wrapped
@@ -86,8 +86,7 @@ class AffineCoupling(Reversible):
         self.inner = Perceptron([size, *[hidden] * (depth - 1), 2 * size], kernel_size, padding, generator)
 
     def _scale_and_shift(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        if x.ndim < -self._axis or x.shape[self._axis] != self.size:
-            raise ValueError(f"The input has shape {tuple(x.shape)}, but axis {self._axis} must have {self.size}.")
+        require_axis(x, self._axis, self.size, "The input")
         places = torch.arange(self.size, device=x.device).view(-1, *[1] * (-1 - self._axis))
         if self.size == 1 and self._axis == -3:
             rows, columns = (torch.arange(side, device=x.device) for side in x.shape[-2:])

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from invenc._tensors import Shape, TensorLike, as_generator, as_tensor, sent
-from invenc.nn.base import Bounds, InputShape, Reversible
+from invenc._tensors import Shape, TensorLike, as_generator, as_tensor, require_axis, sent
+from invenc.nn.base import Reversible, Wrapper
 
 LOG_VARIANCES = -20, 10
 
@@ -22,10 +22,7 @@ class _Partition(Reversible):
         return (*shape[: self.axis], size, *shape[self.axis :][1:])
 
     def _checked(self, value: TensorLike, size: int, name: str) -> Tensor:
-        given = as_tensor(value)
-        if given.ndim < -self.axis or given.shape[self.axis] != size:
-            raise ValueError(f"{name} has shape {tuple(given.shape)}, but axis {self.axis} must have {size}.")
-        return given
+        return require_axis(as_tensor(value), self.axis, size, name)
 
     def parts(self, whole: TensorLike) -> tuple[Tensor, Tensor]:
         """Cut a signal in two along the layer's axis.
@@ -75,9 +72,8 @@ class Split(_Partition):
         ([1.0, 2.0, 0.0], [1.0, 2.0, 3.0])
     """
 
-    @property
-    def exact(self) -> bool:
-        return False
+    exact = False
+    _fixed_bounds = (0.0, 1.0), (1.0, 1.0)
 
     def forward(self, x: TensorLike) -> Tensor:
         return self.parts(x)[0]
@@ -97,12 +93,6 @@ class Split(_Partition):
     def output_shape(self, shape: Shape) -> Shape:
         return self._resized(shape, self.sizes[0])
 
-    def lipschitz_bounds(self, shape: InputShape = None) -> Bounds:
-        return 0.0, 1.0
-
-    def inverse_lipschitz_bounds(self, shape: InputShape = None) -> Bounds:
-        return 1.0, 1.0
-
 
 class Concatenate(_Partition):
     """A layer that widens its input by appending a latent z, or zeros. Its inverse drops them again.
@@ -112,6 +102,8 @@ class Concatenate(_Partition):
         second: The number that are appended.
         axis: The axis to extend, counted from the end: −1 for vectors, and −3 for channels.
     """
+
+    _fixed_bounds = (1.0, 1.0), (0.0, 1.0)
 
     def forward(self, x: TensorLike, z: TensorLike | None = None) -> Tensor:
         """Append z to the input.
@@ -131,12 +123,6 @@ class Concatenate(_Partition):
     def output_shape(self, shape: Shape) -> Shape:
         return self._resized(shape, sum(self.sizes))
 
-    def lipschitz_bounds(self, shape: InputShape = None) -> Bounds:
-        return 1.0, 1.0
-
-    def inverse_lipschitz_bounds(self, shape: InputShape = None) -> Bounds:
-        return 0.0, 1.0
-
 
 def gaussian_kl(mean: Tensor, log_variance: Tensor) -> Tensor:
     """The divergence of N(mean, variance) from N(0, 1), for each entry."""
@@ -149,7 +135,7 @@ def gaussian_sample(mean: Tensor, log_variance: Tensor, generator: torch.Generat
     return torch.addcmul(mean, noise, (log_variance / 2).exp())
 
 
-class Stochastic(Reversible):
+class Stochastic(Wrapper):
     """The last layer of a variational encoder: it gives a Gaussian distribution over codes.
 
     `sample` draws from that distribution. In every other way, `forward` and `inverse` included, it acts as `mean`.
@@ -166,6 +152,9 @@ class Stochastic(Reversible):
     @property
     def exact(self) -> bool:
         return self.mean.exact
+
+    def _inner(self, inverse: bool = False) -> Reversible:
+        return self.mean
 
     def moments(self, x: TensorLike) -> tuple[Tensor, Tensor]:
         """Compute the distribution of the code.
@@ -190,21 +179,3 @@ class Stochastic(Reversible):
         """
         moments = self.moments(x)
         return gaussian_sample(*moments, generator), gaussian_kl(*moments)
-
-    def forward(self, x: TensorLike) -> Tensor:
-        return self.mean(x)
-
-    def inverse(self, y: TensorLike) -> Tensor:
-        return self.mean.inverse(y)
-
-    def output_shape(self, shape: Shape) -> Shape:
-        return self.mean.output_shape(shape)
-
-    def _log_det(self, batch: Tensor) -> Tensor:
-        return self.mean.log_det(batch)
-
-    def lipschitz_bounds(self, shape: InputShape = None) -> Bounds:
-        return self.mean.lipschitz_bounds(shape)
-
-    def inverse_lipschitz_bounds(self, shape: InputShape = None) -> Bounds:
-        return self.mean.inverse_lipschitz_bounds(shape)

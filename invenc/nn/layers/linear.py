@@ -47,9 +47,6 @@ class Linear(Reversible):
     def exact(self) -> bool:
         return all(module.exact for module in self.modules() if isinstance(module, Weight))
 
-    def _like(self) -> Tensor:
-        return next(self.parameters())
-
 
 class Dense(Linear):
     """A fully connected layer: y = Wx along the last axis.
@@ -86,7 +83,7 @@ class Dense(Linear):
         return (*shape[:-1], self.out_features)
 
     def _probe(self, inverse: bool) -> Tensor:
-        size, like = self.out_features if inverse else self.in_features, self._like()
+        size, like = self.out_features if inverse else self.in_features, next(self.parameters())
         basis = torch.eye(size, dtype=like.dtype, device=like.device)
         return (self.inverse(basis) if inverse else self(basis)).T
 
@@ -254,7 +251,7 @@ class Conv2d(Linear):
         if shape is None:
             raise ValueError("A convolution's spectrum depends on the image: pass shape=(height, width).")
         count = self.out_channels if inverse else self.in_channels * self.stride**2
-        impulses = self._like().new_zeros(count, count, *self.output_shape(tuple(shape))[-2:])
+        impulses = next(self.parameters()).new_zeros(count, count, *self.output_shape(tuple(shape))[-2:])
         impulses[:, :, 0, 0].diagonal().fill_(1)
         if inverse:
             responses = functional.pixel_unshuffle(self.inverse(impulses), self.stride)

@@ -14,13 +14,12 @@ from invenc.nn.weights.matrix_or_kernel import ConvAction
 class Rectifier(Reversible):
     """ReLU, ELU or CELU. None has a Lipschitz inverse, so the way back applies nothing."""
 
+    exact = False
+    _fixed_bounds = (0.0, 1.0), (1.0, 1.0)
+
     def __init__(self, kind: Literal["relu", "elu", "celu"], beta: float = 1.0) -> None:
         super().__init__()
         self.kind, self.beta = kind, beta if kind == "celu" else 1.0
-
-    @property
-    def exact(self) -> bool:
-        return False
 
     def forward(self, x: TensorLike) -> Tensor:
         return as_tensor(x).relu() if self.kind == "relu" else functional.celu(as_tensor(x), self.beta)
@@ -28,23 +27,15 @@ class Rectifier(Reversible):
     def inverse(self, y: TensorLike) -> Tensor:
         return as_tensor(y)
 
-    def lipschitz_bounds(self, shape: InputShape = None) -> Bounds:
-        return 0.0, 1.0
-
-    def inverse_lipschitz_bounds(self, shape: InputShape = None) -> Bounds:
-        return 1.0, 1.0
-
 
 class PaddedConv2d(Reversible):
     """Cross-correlation with zeros past the edges, and its transpose on the way back. It has no symbol."""
 
+    exact = False
+
     def __init__(self, weight: TiedWeight | UntiedWeight, stride: int = 1) -> None:
         super().__init__()
         self.weight, self.stride, self._padding = weight, stride, weight.shape[-1] // 2
-
-    @property
-    def exact(self) -> bool:
-        return False
 
     @follows_input
     def forward(self, x: Tensor) -> Tensor:

@@ -47,10 +47,8 @@ class _Patches(Isometry):
         channels, height, width = self.image_shape = tuple(image_shape)
         if patch_size < 1 or height % patch_size or width % patch_size:
             raise ValueError(f"Patches of side {patch_size} do not tile a {height}×{width} image.")
-        self._grid, self._patch = (
-            (height // patch_size, width // patch_size),
-            (channels, patch_size, patch_size),
-        )
+        self._grid = height // patch_size, width // patch_size
+        self._patch = channels, patch_size, patch_size
         self.matrix_shape = (math.prod(self._grid), math.prod(self._patch))
 
     def _split(self, images: TensorLike) -> Tensor:

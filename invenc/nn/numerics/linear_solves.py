@@ -38,7 +38,7 @@ class _Solve(Primitive):
         return _Solve.apply(matrix, moved, lu, pivots, ctx.transposed)
 
 
-def solve_rows(matrix: Tensor, rows: Tensor, factors: tuple[Tensor, Tensor], transposed: bool = False) -> Tensor:
-    """M⁻¹r, or M⁻ᵀr, for each vector r along the last axis, given `factors = factor(M)`."""
+def solve_rows(matrix: Tensor, rows: Tensor, factors: tuple[Tensor, Tensor]) -> Tensor:
+    """M⁻¹r for each vector r along the last axis, given `factors = factor(M)`."""
     flat = rows.reshape(-1, rows.shape[-1])
-    return _Solve.apply(matrix, flat, *factors, transposed).reshape(rows.shape)
+    return _Solve.apply(matrix, flat, *factors, False).reshape(rows.shape)

@@ -55,9 +55,8 @@ def small_cayley(tangent: Tensor, base: Tensor) -> Tensor:
     """The whole Cayley weight, in the fewest operations: at a small size, they cost more to start than to do."""
     # With S = (2I − A)⁻¹, R(A) = 4S − I.
     inverse = torch.linalg.inv_ex(_twice_identity(len(base)).like(base) - _skew_matrix(tangent, base)).inverse
-    return torch.addmm(
-        base, *((base, inverse) if base.shape[0] == base.shape[1] else (inverse, base)), beta=-1, alpha=4
-    )
+    left, right = (base, inverse) if base.shape[0] == base.shape[1] else (inverse, base)
+    return torch.addmm(base, left, right, beta=-1, alpha=4)
 
 
 def formed(tangent: Tensor, base: Tensor, retraction: Retraction, rows: Tensor, sign: int) -> Tensor:
@@ -90,11 +89,9 @@ class Turn:
         return _Turned.apply(tangent, rows, self, tangent.requires_grad and torch.is_grad_enabled())[0]
 
     def spread(self, rows: Tensor, with_parts: bool) -> tuple[Tensor, Tensor]:
-        return (
-            self.skew.exp(rows, self.sign, with_parts)
-            if self.retraction == "exp"
-            else self.skew.cayley(rows, self.sign)
-        )
+        if self.retraction == "exp":
+            return self.skew.exp(rows, self.sign, with_parts)
+        return self.skew.cayley(rows, self.sign)
 
     def reversed(self) -> "Turn":
         return Turn(self.skew, self.base, self.retraction, -self.sign)

@@ -145,15 +145,12 @@ class LowRankSkew(Skew):
 
     @cached_property
     def wide(self) -> tuple[Tensor, Tensor]:
-        # The core's condition grows as ‖P‖², which single precision cannot afford without rebasing.
+        # The condition of the core RᵀL grows as ‖P‖², which single precision cannot afford without rebasing.
         return self.left.double(), self.right.double()
-
-    def _core(self) -> Tensor:
-        return self.wide[1].T @ self.wide[0]
 
     @cached_property
     def _factors(self) -> tuple[Tensor, Tensor]:
-        shifted = self._core() * -0.5
+        shifted = self.wide[1].T @ self.wide[0] * -0.5
         shifted.diagonal().add_(1)
         return factor(shifted)
 

@@ -141,13 +141,8 @@ class ConvAction(Action):
         margin = math.prod(1 / math.cos(math.pi * d / n) for d, n in zip(degrees, grid, strict=True))
         peak, pair = leading_pair(symbol(weight, grid).permute(2, 3, 0, 1).flatten(0, 1))
         columns = grid[1] // 2 + 1
-        rows_angle, columns_angle = (
-            2
-            * math.pi
-            / points
-            * frequency
-            * (torch.arange(taps, dtype=weight.dtype, device=weight.device) - taps // 2)
-            for points, frequency, taps in zip(grid, (peak // columns, peak % columns), weight.shape[2:], strict=True)
-        )
+        offsets = (torch.arange(n, dtype=weight.dtype, device=weight.device) - n // 2 for n in weight.shape[2:])
+        axes = zip(grid, (peak // columns, peak % columns), offsets, strict=True)
+        rows_angle, columns_angle = (2 * math.pi / points * frequency * offset for points, frequency, offset in axes)
         wave = torch.exp(1j * (rows_angle[:, None] + columns_angle))
         return margin * (pair.conj()[..., None, None] * wave).real

@@ -89,11 +89,10 @@ class OrthogonalWeight(Weight):
             return small_cayley(self.tangent, self.base)
         square = self.shape[0] == self.shape[1]
         rows, sign = (self.base, -1) if square else (self.base.T, +1)
-        turned = (
-            self._rotate(rows, sign)
-            if self._can_turn()
-            else formed(self.tangent, self.base, self.retraction, rows, sign)
-        )
+        if self._can_turn():
+            turned = self._rotate(rows, sign)
+        else:
+            turned = formed(self.tangent, self.base, self.retraction, rows, sign)
         return turned if square else turned.T
 
     def _multiply(self, rows: Tensor, transposed: bool) -> Tensor:
