@@ -33,7 +33,7 @@ class Certificate(NamedTuple):
     round_trip: Bounds
 
 
-def _widened(*estimates: Bounds) -> Bounds:
+def _round_outwards(*estimates: Bounds) -> Bounds:
     if any(math.isnan(bound) for estimate in estimates for bound in estimate):
         return 0.0, math.inf
     lower, upper = min(low for low, _ in estimates), max(high for _, high in estimates)
@@ -73,8 +73,8 @@ def certificate(model: Reversible, shape: Sequence[int] | None = None) -> Certif
         require_finite(parameter, "The model")
     size = getattr(model, "x_shape", None) if shape is None else tuple(shape)
     versions = model, copy.deepcopy(model).cpu().double()
-    forward = _widened(*(version.lipschitz_bounds(size) for version in versions))
-    inverse = _widened(*(version.inverse_lipschitz_bounds(size) for version in versions))
+    forward = _round_outwards(*(version.lipschitz_bounds(size) for version in versions))
+    inverse = _round_outwards(*(version.inverse_lipschitz_bounds(size) for version in versions))
     # A model with a latent z is exact only if it is given that z back, and `inverse(y)` takes z = 0.
     exact = (model.network if isinstance(model, Encoder) else model).exact
-    return Certificate(forward, inverse, _widened((1.0, 1.0)) if exact else multiply([forward, inverse]))
+    return Certificate(forward, inverse, _round_outwards((1.0, 1.0)) if exact else multiply([forward, inverse]))

@@ -90,7 +90,7 @@ def _to_radius(changes: Tensor, radius: float, otherwise: Tensor) -> Tensor:
     return torch.where(sizes > 0, changes / sizes * radius, otherwise)
 
 
-def _moves(function: Map, moved: Tensor, outputs: Tensor) -> tuple[Tensor, Tensor]:
+def _squared_changes(function: Map, moved: Tensor, outputs: Tensor) -> tuple[Tensor, Tensor]:
     """‖f(x + δ) − f(x)‖² for each image, and half its gradient."""
 
     def part(inputs: Tensor, clean: Tensor) -> tuple[Tensor, Tensor]:
@@ -112,7 +112,7 @@ def _ascend(function: Map, batch: Tensor, outputs: Tensor, delta: Tensor, radius
     best = delta = torch.where(each(behind > ahead, delta), -delta, delta)
     record = torch.zeros_like(ahead)
     for _ in range(steps + 1):
-        squares, slopes = map(pooled, _moves(function, batch + delta, outputs))
+        squares, slopes = map(pooled, _squared_changes(function, batch + delta, outputs))
         best, record = torch.where(each(squares > record, delta), delta, best), record.maximum(squares)
         delta = _to_radius(slopes, radius, delta)
     return best

@@ -26,7 +26,7 @@ class Spectrum(NamedTuple):
     complete: bool
 
 
-def _leading(gram: Map, start: Tensor, steps: int, seed: int) -> tuple[Tensor, Tensor]:
+def _block_lanczos(gram: Map, start: Tensor, steps: int, seed: int) -> tuple[Tensor, Tensor]:
     """Block Lanczos on JᵀJ, for many problems at once: k singular values of each, and two right vectors.
 
     `start` is (problems, k, n). A block finds repeated values, which every convolution has. The vectors are the
@@ -64,7 +64,7 @@ def extreme_gains(function: Map, batch: Tensor, steps: int, seed: int) -> tuple[
         def gram(block: Tensor) -> Tensor:
             return at.pull(at.push(block.reshape(images.shape))).reshape(block.shape)
 
-        values, vectors = _leading(gram, start.flatten(1)[:, None], steps, seed)
+        values, vectors = _block_lanczos(gram, start.flatten(1)[:, None], steps, seed)
         weakest, strongest = (vector.reshape(images.shape) for vector in vectors.unbind(1))
         # A small eigenvalue of JᵀJ has lost twice the digits that the product with J loses.
         return values[:, 0].to(images), strongest, norms(at.push(weakest))
@@ -75,7 +75,7 @@ def extreme_gains(function: Map, batch: Tensor, steps: int, seed: int) -> tuple[
     return gains, vectors, least
 
 
-def _in_copies(product: Map, rows: Tensor, like: Tensor) -> Tensor:
+def _apply_to_rows(product: Map, rows: Tensor, like: Tensor) -> Tensor:
     """Apply a product that takes batches shaped `like` to any number of flat rows."""
     padded = torch.cat([rows, rows[:1].expand(-len(rows) % len(like), -1)])
     return torch.cat([product(part.reshape(like.shape)).flatten(1) for part in padded.split(len(like))])[: len(rows)]
@@ -111,10 +111,11 @@ def jacobian_spectrum(
     copies = batch.expand(min(rows, chunk_size(batch)), *batch.shape[1:])
     at = Linearised(function, copies)
     if whole:
-        jacobian = _in_copies(at.pull, torch.eye(outputs).to(at.outputs), at.outputs)
+        jacobian = _apply_to_rows(at.pull, torch.eye(outputs).to(at.outputs), at.outputs)
         return Spectrum(torch.linalg.svdvals(jacobian.cpu().double()), True)
 
     def gram(block: Tensor) -> Tensor:
-        return _in_copies(lambda changes: at.pull(at.push(changes)), block[0], copies)[None]
+        return _apply_to_rows(lambda changes: at.pull(at.push(changes)), block[0], copies)[None]
 
-    return Spectrum(_leading(gram, seeded_normal(batch.new_empty(1, rows, inputs), seed), steps, seed)[0][0], False)
+    start = seeded_normal(batch.new_empty(1, rows, inputs), seed)
+    return Spectrum(_block_lanczos(gram, start, steps, seed)[0][0], False)

@@ -29,7 +29,7 @@ def _centred(bead: np.ndarray) -> np.ndarray:
     return padded[centre[0] : centre[0] + 2 * reach[0] + 1, centre[1] : centre[1] + 2 * reach[1] + 1]
 
 
-def isolated(frame: np.ndarray) -> np.ndarray:
+def isolate_bead(frame: np.ndarray) -> np.ndarray:
     """The brightest bead alone, less the background just round it, and cropped about its centroid."""
     signal = frame - np.median(_border(frame))
     noise = 1.4826 * float(np.median(np.abs(_border(signal))))

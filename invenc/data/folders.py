@@ -14,7 +14,7 @@ def paired_folders(folder: Path) -> tuple[Path, Path] | None:
     return (inner["x"], inner["y"]) if inner.keys() >= {"x", "y"} else None
 
 
-def _partners(files: list[Path], measured: Path) -> list[Path]:
+def _measurement_files(files: list[Path], measured: Path) -> list[Path]:
     """Each file's measurement: the one with the same name, whatever its extension."""
     others = image_files(measured)
     for own, folder in ((files, files[0].parent), (others, measured)):
@@ -27,20 +27,23 @@ def _partners(files: list[Path], measured: Path) -> list[Path]:
     return [by_stem[path.stem] for path in files]
 
 
-def _greys(planes: Tensor, low: float, high: float) -> Tensor:
+def _as_greys(planes: Tensor, low: float, high: float) -> Tensor:
     return planes.sub_(low).div_(high - low).flatten(0, 1)[:, None]
 
 
 def _read(path: Path, partner: Path | None) -> Stack:
     picture = read_picture(path).mended()
     if partner is None:
-        return Stack(_greys(picture.planes(), *picture.window()))
+        return Stack(_as_greys(picture.planes(), *picture.window()))
     measurement = read_picture(partner).mended()
     x, y = picture.planes(), measurement.planes()
     # Restoring sees only y, so x is scaled as y is, unless it is of quite another exposure or bit depth.
     alike = 0.5 * y.abs().mean() <= x.abs().mean() <= 2 * y.abs().mean()
     try:
-        return Stack(_greys(x, *(measurement if alike else picture).window()), _greys(y, *measurement.window()))
+        return Stack(
+            _as_greys(x, *(measurement if alike else picture).window()),
+            _as_greys(y, *measurement.window()),
+        )
     except ValueError as error:
         raise ValueError(f"{path} and {partner}: {error}") from error
 
@@ -53,7 +56,7 @@ def read_folder(
     Files are cut as they are read, so the memory used does not grow with the folder.
     """
     files = image_files(folder)
-    partners = _partners(files, measured) if measured else [None] * len(files)
+    partners = _measurement_files(files, measured) if measured else [None] * len(files)
     held = set(range(len(files)) if all_held_out else hold_out(len(files))[1].tolist())
     stacks, small = [], []
     for index, (path, partner) in enumerate(zip(files, partners, strict=True)):

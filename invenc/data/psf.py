@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from invenc.config import limits
-from invenc.data.bead import isolated
+from invenc.data.bead import isolate_bead
 from invenc.data.reading import SUFFIXES, read_image
 from invenc.data.tables import read_table
 
@@ -38,7 +38,7 @@ def read_kernel(path: str | Path, bead: bool = False) -> Tensor:
         kernel = image.mean(0)
     else:
         kernel = torch.from_numpy(read_table(path))
-    kernel = torch.tensor(isolated(kernel.numpy())) if bead else kernel
+    kernel = torch.tensor(isolate_bead(kernel.numpy())) if bead else kernel
     limits.require_kernel(max(kernel.shape))
     if not kernel.sum() > 1e-9 * kernel.abs().sum():
         raise ValueError(f"The values in {path} sum to {kernel.sum():.3g}, but a blur's sum is positive.")

@@ -55,12 +55,12 @@ def _rows(lines: list[str]) -> tuple[Rows, str]:
     return {n: (row + [""] * (used[-1] + 1))[used[0] : used[-1] + 1] for n, row in rows.items()}, delimiter
 
 
-def _counts(cells: list[str], prefix: str = "") -> bool:
+def _is_numbering(cells: list[str], prefix: str = "") -> bool:
     """Whether the cells count up from 0 or from 1."""
     return any(cells == [f"{prefix}{first + place}" for place in range(len(cells))] for first in (0, 1))
 
 
-def _body(rows: Rows, path: Path) -> Rows:
+def _without_headings(rows: Rows, path: Path) -> Rows:
     """Drop a title, and numbering that cannot be data. Refuse numbering that could be."""
     rows = dict(rows)
     for number, row in list(rows.items()):
@@ -72,12 +72,12 @@ def _body(rows: Rows, path: Path) -> Rows:
     (number, top), *rest = rows.items()
     side, prefix = [row[0] for _, row in rest], top[-1].rstrip("0123456789")
     prefix = prefix if prefix[:1].isalpha() else ""
-    if not top[0] and len(top) > 1 and _counts(top[1:], prefix) and _counts(side):
+    if not top[0] and len(top) > 1 and _is_numbering(top[1:], prefix) and _is_numbering(side):
         return {n: row[1:] for n, row in rest}
-    if prefix and len(top) > 1 and _counts(top, prefix):
-        return _body(dict(rest), path)
+    if prefix and len(top) > 1 and _is_numbering(top, prefix):
+        return _without_headings(dict(rest), path)
     for cells, where in ((top, f"line {number}"), ([top[0], *side], "the first column")):
-        if len(cells) > 2 and len(top) > 1 and _counts(cells):
+        if len(cells) > 2 and len(top) > 1 and _is_numbering(cells):
             raise ValueError(
                 f"{path}: {where} counts {', '.join(cells[:3])}…, like a header or an index. Remove it, or write "
                 f"{cells[0]}.0 if these are values."
@@ -138,7 +138,7 @@ def _values(rows: Rows, delimiter: str, path: Path, any_scale: bool) -> np.ndarr
 def read_table(path: Path) -> np.ndarray:
     """A kernel's numbers, whose scale does not matter."""
     rows, delimiter = _read_rows(path)
-    return _values(_body(rows, path), delimiter, path, any_scale=True)
+    return _values(_without_headings(rows, path), delimiter, path, any_scale=True)
 
 
 def read_points(path: str | Path) -> tuple[np.ndarray, np.ndarray]:

@@ -56,7 +56,7 @@ def _has_display_table(file: TiffFile, page: TiffPage) -> bool:
     return bool(np.count_nonzero(steps > 16 * 257) <= np.count_nonzero(steps) / 4)
 
 
-def _rendered(path: Path) -> Picture:
+def _read_as_rgb(path: Path) -> Picture:
     """Pillow turns palettes and other colour spaces into upright RGB."""
     with Image.open(path) as file:
         mode = "RGBA" if file.has_transparency_data else "RGB"
@@ -64,7 +64,7 @@ def _rendered(path: Path) -> Picture:
     return Picture(frames[0], "YXS") if len(frames) == 1 else Picture(np.stack(frames), "IYXS")
 
 
-def _stored(series: list[TiffPageSeries], page: TiffPage) -> Picture:
+def _read_as_stored(series: list[TiffPageSeries], page: TiffPage) -> Picture:
     pixels, axes = series[0].asarray(), series[0].axes
     if len(series) > 1:
         pixels, axes = np.stack([each.asarray() for each in series]), "I" + axes
@@ -86,7 +86,7 @@ def read_tiff(path: Path) -> Picture:
         plain = page.photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.RGB)
         inks = page.photometric == PHOTOMETRIC.SEPARATED and page.samplesperpixel == 4 and series[0].dtype.kind == "u"
         stored = plain or tinted or inks
-        picture = _stored(series, page).upright(orientation) if stored else _rendered(path)
+        picture = _read_as_stored(series, page).upright(orientation) if stored else _read_as_rgb(path)
         # A profile for inks or for Lab does not describe the RGB that they became.
         profile = page.iccprofile if (page.iccprofile or b"")[16:20] in (b"RGB ", b"GRAY") else None
         options: dict[str, Any] = {

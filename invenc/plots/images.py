@@ -152,7 +152,7 @@ class MatrixPlot(ImagePlot):
         self.label_axes(x_label, y_label)
         rows, columns = values.shape[:2]
         whole = mosaic(values) if values.ndim == 4 else values
-        image = _shrunk(whole)
+        image = _downsample(whole)
         self.show(image, -limit, limit, "diverging", box=(0.5, 0.5, columns, rows))
         self._images = {self.figure.name: whole} if whole.numel() <= LARGEST_EXPORT else {"largest of a block": image}
         for axis, count in ((self.figure.xaxis[0], columns), (self.figure.yaxis[0], rows)):
@@ -160,7 +160,7 @@ class MatrixPlot(ImagePlot):
             label_ticks(axis, {place: str(place) for place in range(step, count + 1, step)})
 
 
-def _shrunk(matrix: Tensor) -> Tensor:
+def _downsample(matrix: Tensor) -> Tensor:
     """Keep each block's largest entry, sign and all: a mean would wash out the diagonal."""
     block = [math.ceil(side / LARGEST_MATRIX) for side in matrix.shape]
     if block == [1, 1]:

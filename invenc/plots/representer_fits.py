@@ -15,11 +15,11 @@ from invenc.workflows.representers import Fits
 DRAWN_ATOMS = 60
 
 
-def _put(series: Series, x: Array, y: Array) -> None:
+def _set_float64(series: Series, x: Array, y: Array) -> None:
     series.set(x, y, float)  # In float32, time stamps would fall on a few values.
 
 
-def _broken(x: Array, rows: Array) -> tuple[Array, Array]:
+def _join_with_gaps(x: Array, rows: Array) -> tuple[Array, Array]:
     """Many curves as one line with gaps."""
     x, rows = np.broadcast_arrays(x, rows)
     return tuple(np.pad(each, ((0, 0), (0, 1)), constant_values=np.nan).ravel() for each in (x, rows))  # type: ignore[return-value]
@@ -47,9 +47,9 @@ class _KernelPlot(_FitPlot):
     def update(self, t: Array, estimator: Any, kernel: Kernel, level: float) -> None:
         largest = np.argsort(-abs(estimator.coef_))[:DRAWN_ATOMS]
         atoms = level + estimator.coef_[largest, None] * kernel(estimator.centres_[largest], t[:, None])
-        _put(self._atoms, *_broken(t, atoms))
-        _put(self._fit, t, level + estimator.predict(t))
-        _put(self._centres, estimator.centres_[:, 0], np.full(len(estimator.coef_), level))
+        _set_float64(self._atoms, *_join_with_gaps(t, atoms))
+        _set_float64(self._fit, t, level + estimator.predict(t))
+        _set_float64(self._centres, estimator.centres_[:, 0], np.full(len(estimator.coef_), level))
 
 
 class FitPlots:
@@ -117,10 +117,10 @@ class FitPlots:
         self.rkhs.update(t, fits.rkhs, fits.rkhs.kernel_, fits.level)
         self.sparse.update(t, fits.sparse, replace(fits.sparse.kernel_, width=fits.width), fits.level)
         t = np.unique(np.concatenate([t, fits.x, *marks]))
-        _put(self._smooth, t, fits.smooth.predict(t))
-        _put(self._spline, t, fits.spline.predict(t))
-        _put(self._knots, marks[1], fits.spline.predict(t)[np.searchsorted(t, marks[1])])
-        _put(self._limits, *_broken(self._view[0], np.array([[-1.0], [1.0]])))
+        _set_float64(self._smooth, t, fits.smooth.predict(t))
+        _set_float64(self._spline, t, fits.spline.predict(t))
+        _set_float64(self._knots, marks[1], fits.spline.predict(t)[np.searchsorted(t, marks[1])])
+        _set_float64(self._limits, *_join_with_gaps(self._view[0], np.array([[-1.0], [1.0]])))
         for (curve, dots), fit, places in zip(self._duals, (fits.sparse, fits.spline), marks, strict=True):
-            _put(curve, t, values := fit.certificate(t))
-            _put(dots, places, values[np.searchsorted(t, places)])
+            _set_float64(curve, t, values := fit.certificate(t))
+            _set_float64(dots, places, values[np.searchsorted(t, places)])

@@ -54,7 +54,7 @@ class Samples:
     def objective(self, atoms: Atoms, lam: float) -> float:
         return np.square(self.y - self.matrix(atoms) @ atoms.weights).sum() + lam * abs(atoms.weights).sum()
 
-    def _local(self, atoms: Atoms, residual: Array | None = None) -> tuple[Array, Array, Array, Array]:
+    def _derivatives(self, atoms: Atoms, residual: Array | None = None) -> tuple[Array, Array, Array, Array]:
         """The residual, the matrix, its gradients (M, K, d), and the Hessians (K, d, d) of ⟨atom, residual⟩."""
         t = self._offsets(atoms)
         distances = np.linalg.norm(t, axis=2)
@@ -65,11 +65,11 @@ class Samples:
         hessians += (r @ slope)[:, None, None] * np.eye(t.shape[2])
         return r, h, (slope * free)[..., None] * t, hessians * free[:, None, None]
 
-    def slid(self, atoms: Atoms, lam: float, steps: int = 60) -> Atoms:
+    def slide(self, atoms: Atoms, lam: float, steps: int = 60) -> Atoms:
         """Damped Newton steps in all weights and centres at once. A weight that reaches zero leaves."""
         value, damping = self.objective(atoms, lam), 1e-6
         for _ in range(steps if len(atoms) and not self.fixed else 0):
-            r, h, gradients, hessians = self._local(atoms)
+            r, h, gradients, hessians = self._derivatives(atoms)
             a, (count, dimension) = atoms.weights, atoms.centres.shape
             jacobian = np.concatenate([h[..., None], a[:, None] * gradients], 2).reshape(len(r), -1)
             blocks = np.zeros((count, dimension + 1, dimension + 1))
@@ -84,7 +84,7 @@ class Samples:
                 factor, failed = linalg.lapack.dpotrf(system)
                 if not failed:
                     step = linalg.lapack.dpotrs(factor, downhill.ravel())[0].reshape(count, -1)
-                    moved = _stepped(atoms, step)
+                    moved = _take_step(atoms, step)
                     lower = self.objective(moved, lam)
                     # The last step gains less than rounding shows, but it is what brings the certificate to 1.
                     if len(moved) == count and np.vdot(step, downhill) <= 1e-13 * value:
@@ -99,11 +99,11 @@ class Samples:
                 break
         return atoms
 
-    def climbed(self, starts: Atoms, residual: Array) -> Atoms:
+    def climb(self, starts: Atoms, residual: Array) -> Atoms:
         """Each start moved to its peak of |⟨atom, residual⟩|, which becomes its weight."""
         atoms, reach = starts, np.full(len(starts), 0.25)
         for _ in range(0 if self.fixed else 30):
-            _, h, gradients, hessians = self._local(atoms, residual)
+            _, h, gradients, hessians = self._derivatives(atoms, residual)
             heights = residual @ h
             uphill = np.sign(heights)[:, None] * np.tensordot(residual, gradients, 1)
             curvatures, axes = np.linalg.eigh(-np.sign(heights)[:, None, None] * hessians)
@@ -118,7 +118,7 @@ class Samples:
         return replace(atoms, weights=residual @ self.matrix(atoms))
 
 
-def _stepped(atoms: Atoms, step: Array) -> Atoms:
+def _take_step(atoms: Atoms, step: Array) -> Atoms:
     """The step, cut short where a first weight reaches zero."""
     spent = -step[:, 0] / atoms.weights
     share = 1 / max(1, spent.max())
@@ -126,7 +126,7 @@ def _stepped(atoms: Atoms, step: Array) -> Atoms:
     return Atoms(centres, atoms.widths, atoms.weights + share * step[:, 0])[spent < max(1, spent.max())]
 
 
-def merged(atoms: Atoms, reach: float) -> Atoms:
+def merge_close(atoms: Atoms, reach: float) -> Atoms:
     """Kernels of one width and sign within `reach` widths of a larger one join it, at their centre of mass."""
     if not len(atoms):
         return atoms

@@ -18,7 +18,7 @@ Array = NDArray[Any]
 EPS = float(np.finfo(float).eps)
 
 
-def plain(values: Any) -> Any:
+def to_numpy(values: Any) -> Any:
     """Turn a tensor into an array, pass anything else through, and refuse complex values."""
     values = values.detach().cpu().numpy() if isinstance(values, Tensor) else values
     if np.iscomplexobj(values):
@@ -26,7 +26,7 @@ def plain(values: Any) -> Any:
     return values
 
 
-def checked(value: Any, name: str, positive: bool = False) -> float:
+def non_negative(value: Any, name: str, positive: bool = False) -> float:
     """Return a setting as a float, if it is finite and not negative; with `positive`, not zero either."""
     if not isinstance(value, Real) or not 0 <= float(value) < math.inf or (positive and value == 0):
         raise ValueError(f"{name} must be a positive number{'' if positive else ' or zero'}, not {value!r}.")
@@ -34,7 +34,7 @@ def checked(value: Any, name: str, positive: bool = False) -> float:
 
 
 def _columns(values: ArrayLike) -> Any:
-    given = plain(values)
+    given = to_numpy(values)
     return np.asarray(given)[:, None] if np.asarray(given).ndim == 1 else given
 
 
@@ -45,7 +45,7 @@ class Estimator(BaseEstimator):
     duality_gap_: float
 
     def _data(self, X: ArrayLike, y: ArrayLike, numeric: bool = True) -> tuple[Array, Array]:
-        points, values = validate_data(self, _columns(X), plain(y), dtype=np.float64, y_numeric=numeric, copy=True)
+        points, values = validate_data(self, _columns(X), to_numpy(y), dtype=np.float64, y_numeric=numeric, copy=True)
         return points, values.astype(float) if numeric else values
 
     def _points(self, X: ArrayLike) -> Array:

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from invenc.config import limits
-from invenc.representer.base import Array, Regressor, checked
+from invenc.representer.base import Array, Regressor, non_negative
 from invenc.representer.splines import SparseSpline
 from invenc.solvers.solution import count
 
@@ -106,7 +106,7 @@ class SplineActivation(nn.Module):
         return int(self.bends.mul_(self.bends.abs() >= threshold).count_nonzero())
 
 
-def _descend(network: nn.Sequential, x: Tensor, y: Tensor, lam: float, steps: int, rate: float) -> float:
+def _train(network: nn.Sequential, x: Tensor, y: Tensor, lam: float, steps: int, rate: float) -> float:
     """Adam, with a soft threshold in its own metric so that knots vanish exactly. Gives the KKT residual."""
     bends = [layer.bends for layer in network if isinstance(layer, SplineActivation)]
     optimiser = torch.optim.Adam(network.parameters(), rate, (0.9, 0.99))
@@ -172,7 +172,7 @@ class DeepSpline(Regressor):
             The estimator itself, fitted.
         """
         points, values = self._data(X, y)
-        lam, sizes = checked(self.lam, "lam"), [points.shape[1], *np.ravel(self.hidden), 1]
+        lam, sizes = non_negative(self.lam, "lam"), [points.shape[1], *np.ravel(self.hidden), 1]
         if min(count(size, "Each hidden size, and knots,") for size in (*sizes, self.knots)) < 1:
             raise ValueError("Each hidden size, and knots, must be at least 1.")
         limits.require_dense(len(points), sum(sizes[1:]) * self.knots)
@@ -182,9 +182,9 @@ class DeepSpline(Regressor):
         draws, network = torch.Generator().manual_seed(self.random_state), nn.Sequential()
         for before, after in pairwise(sizes):
             network.extend([NormalisedLinear(before, after, draws), SplineActivation(after, self.knots, 3.0, draws)])
-        settings = lam, count(self.steps, "steps"), checked(self.rate, "rate", positive=True)
+        settings = lam, count(self.steps, "steps"), non_negative(self.rate, "rate", positive=True)
         with torch.enable_grad():
-            self.kkt_residual_ = _descend(network.double(), torch.tensor(signal), torch.tensor(target), *settings)
+            self.kkt_residual_ = _train(network.double(), torch.tensor(signal), torch.tensor(target), *settings)
         network.requires_grad_(False)
         self.weights_ = [layer.weight.numpy() for layer in network if isinstance(layer, NormalisedLinear)]
         self.activations_: list[list[SparseSpline]] = []

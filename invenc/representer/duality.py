@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from invenc.representer.base import Array, plain
+from invenc.representer.base import Array, to_numpy
 
 
 def conjugate_exponent(p: float) -> float:
@@ -38,7 +38,7 @@ def duality_map(v: ArrayLike, p: float) -> Array:
         >>> duality_map([3.0, -1.0, 0.0], 1), duality_map([3.0, -1.0, 0.0], math.inf)
         (array([ 4., -4.,  0.]), array([ 3., -0.,  0.]))
     """
-    values, q = np.asarray(plain(v), float), conjugate_exponent(p)
+    values, q = np.asarray(to_numpy(v), float), conjugate_exponent(p)
     if not np.isfinite(values).all():
         raise ValueError("v holds NaN or infinite values: replace them first.")
     if not values.any():

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from invenc.config import limits
-from invenc.representer.base import Array, checked
+from invenc.representer.base import Array, non_negative
 
 NAMES = ("gaussian", "laplacian", "exponential", "matern")
 
@@ -41,8 +41,8 @@ class Kernel:
     def __post_init__(self) -> None:
         if self.name not in NAMES:
             raise ValueError(f"kernel must be one of {', '.join(NAMES)}, not {self.name!r}.")
-        checked(self.width, "width", positive=True)
-        if checked(self.alpha, "alpha", positive=True) > 2:
+        non_negative(self.width, "width", positive=True)
+        if non_negative(self.alpha, "alpha", positive=True) > 2:
             raise ValueError(f"exp(−r^alpha) is positive definite only for alpha up to 2, not {self.alpha}.")
 
     @property

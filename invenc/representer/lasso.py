@@ -8,7 +8,7 @@ from scipy import optimize
 from sklearn.utils.validation import check_X_y
 
 from invenc.operators import Operator
-from invenc.representer.base import EPS, Array, checked, plain
+from invenc.representer.base import EPS, Array, non_negative, to_numpy
 
 PATH_STEP = 1e-7
 
@@ -119,9 +119,9 @@ def l1_path(H: ArrayLike | Operator, y: ArrayLike, lam: float = 0.0) -> L1Path:
         [1.0, 0.0]
     """
     if isinstance(H, Operator):
-        H, y = H.matrix(), np.ravel(plain(y))
-    matrix, data = check_X_y(plain(H), plain(y), dtype=np.float64, y_numeric=True)
-    top, last = 2 * abs(matrix.T @ data).max(), checked(lam, "lam")
+        H, y = H.matrix(), np.ravel(to_numpy(y))
+    matrix, data = check_X_y(to_numpy(H), to_numpy(y), dtype=np.float64, y_numeric=True)
+    top, last = 2 * abs(matrix.T @ data).max(), non_negative(lam, "lam")
     lams, coefs = [max(top, last)], [np.zeros(matrix.shape[1])]
     while lams[-1] > last:
         # Solving afresh just past each corner settles ties, on which updating a support can cycle.

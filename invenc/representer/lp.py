@@ -11,10 +11,10 @@ from sklearn.utils.validation import check_is_fitted
 from invenc._tensors import as_tensor
 from invenc.config import limits
 from invenc.operators import Operator
-from invenc.representer.base import Array, Regressor, checked
+from invenc.representer.base import Array, Regressor, non_negative
 from invenc.representer.duality import conjugate_exponent, norm
 from invenc.representer.lasso import basis_pursuit, dual_value, lasso, row_space
-from invenc.representer.shrinkage import shrink
+from invenc.representer.shrinkage import solve_by_shrinkage
 from invenc.solvers.solution import count, measurement
 
 EXACT_UNKNOWNS = 1024
@@ -26,7 +26,7 @@ def _power(v: Array, exponent: float) -> Array:
     return np.sign(v) * abs(v) ** exponent
 
 
-def _advanced(cost: Callable[[Array], float], at: Array, step: Array) -> Array | None:
+def _backtrack(cost: Callable[[Array], float], at: Array, step: Array) -> Array | None:
     """The step, halved until it helps. None if it cannot."""
     now = cost(at)
     with np.errstate(over="ignore", invalid="ignore"):
@@ -52,7 +52,7 @@ def _dual_newton(rows: Array, target: Array, damping: Array, q: float, c: Array)
         weights = (q - 1) * abs(c @ rows) ** (q - 2)
         step = _solve(rows, weights + 1e-13 * weights.max(), damping, miss_at(c))
         # Near the end the cost is flat to rounding, but the miss still tells.
-        moved = _advanced(cost, c, step) if miss_at(c) @ step > 1e-13 * abs(cost(c)) else None
+        moved = _backtrack(cost, c, step) if miss_at(c) @ step > 1e-13 * abs(cost(c)) else None
         if moved is None:
             with np.errstate(over="ignore", invalid="ignore"):
                 if not np.linalg.norm(miss_at(moved := c + step)) < 0.9 * np.linalg.norm(miss_at(c)):
@@ -73,13 +73,13 @@ def _primal_newton(rows: Array, target: Array, damping: Array, p: float, x: Arra
         c = _solve(rows, weights, damping, target - rows @ (x - pull))
         step = weights * (c @ rows) - pull
         step += (target - rows @ (x + step) - damping * c) @ rows
-        if (moved := _advanced(cost, x, step)) is None:
+        if (moved := _backtrack(cost, x, step)) is None:
             break
         x = moved
     return x, c
 
 
-def _smooth(matrix: Array, y: Array, p: float, lam: float) -> tuple[Array, Array]:
+def _solve_smooth(matrix: Array, y: Array, p: float, lam: float) -> tuple[Array, Array]:
     """x, and the b with Hᵀb = sign(x) |x|^(p−1). The exponent moves out from 2 in stages."""
     left, values, rows = row_space(matrix)
     target = y @ left / values
@@ -143,7 +143,7 @@ class LpRegression(Regressor):
         Returns:
             The estimator itself, fitted.
         """
-        p, lam = checked(self.p, "p"), checked(self.lam, "lam")
+        p, lam = non_negative(self.p, "p"), non_negative(self.lam, "lam")
         if conjugate_exponent(p) < math.inf and not EXPONENTS[0] <= p <= EXPONENTS[1]:
             raise ValueError(
                 f"p must be 1, or from {EXPONENTS[0]} to {EXPONENTS[1]}, not {p}: its powers would overflow."
@@ -161,7 +161,8 @@ class LpRegression(Regressor):
             return self
         if p > 1 or not lam:
             raise ValueError("Several channels at once need p = 1 and lam > 0. Fit them one at a time.")
-        self.coef_ = shrink(X, data, lam, count(self.steps, "steps"), checked(self.tolerance, "tolerance"))
+        steps, tolerance = count(self.steps, "steps"), non_negative(self.tolerance, "tolerance")
+        self.coef_ = solve_by_shrinkage(X, data, lam, steps, tolerance)
         residual = data - X(self.coef_).numpy()
         self._certify_sparse(data, residual, float(X.adjoint(residual).abs().max()), lam)
         return self
@@ -179,7 +180,7 @@ class LpRegression(Regressor):
             residual = y - matrix @ self.coef_
             self._certify_sparse(y, residual, abs(residual @ matrix).max(), lam)
             return self
-        self.coef_, b = basis_pursuit(matrix, y) if p == 1 else _smooth(matrix, y, p, lam)
+        self.coef_, b = basis_pursuit(matrix, y) if p == 1 else _solve_smooth(matrix, y, p, lam)
         q, size, residual = conjugate_exponent(p), np.float64(norm(self.coef_, p)), y - matrix @ self.coef_
         length = np.float64(norm(b @ matrix, q))
         self.dual_coef_ = b / length * size if length else 0 * y

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_array
 
 from invenc.config import limits
 from invenc.representer import losses
-from invenc.representer.base import EPS, Array, Estimator, Regressor, checked, plain
+from invenc.representer.base import EPS, Array, Estimator, Regressor, non_negative, to_numpy
 from invenc.representer.functionals import Functional
 from invenc.representer.kernels import Kernel
 
@@ -73,7 +73,7 @@ class _Hilbert(Estimator):
     def _solve_squared(self, gram: Array, y: Array) -> None:
         values, vectors = linalg.eigh(gram, driver="evd")
         values = values.clip(min=0)
-        lam = _best_weight(values, vectors, y) if self.lam == "loo" else checked(self.lam, 'lam, if not "loo",')
+        lam = _best_weight(values, vectors, y) if self.lam == "loo" else non_negative(self.lam, 'lam, if not "loo",')
         self.lam_ = lam
         usable = values + lam > len(y) * EPS * values[-1]
         a = self.coef_ = vectors[:, usable] @ (y @ vectors[:, usable] / (values + lam)[usable])
@@ -90,7 +90,7 @@ class _Hilbert(Estimator):
             self._certify(a @ fitted, a @ (2 * y - fitted), tolerance=1e-2)
 
     def _solve_convex(self, gram: Array, y: Array, loss: losses.Loss) -> None:
-        self.lam_ = checked(self.lam, "With this loss, lam", positive=True)
+        self.lam_ = non_negative(self.lam, "With this loss, lam", positive=True)
         self.coef_, value, gap = _newton(gram, y, self.lam_, loss)
         self._certify(value, value - gap, y @ y)
 
@@ -160,7 +160,8 @@ class KernelRegression(Regressor, _Hilbert):
         if self.loss == "squared":
             self._solve_squared(gram, values)
         elif self.loss == "huber":
-            self._solve_convex(gram, values, partial(losses.huber, delta=checked(self.delta, "delta", positive=True)))
+            delta = non_negative(self.delta, "delta", positive=True)
+            self._solve_convex(gram, values, partial(losses.huber, delta=delta))
         elif callable(self.loss):
             self._solve_convex(gram, values, self.loss)
         else:
@@ -299,7 +300,7 @@ class Tikhonov(_Hilbert):
         Returns:
             The estimator itself, fitted.
         """
-        values = check_array(plain(y), ensure_2d=False, dtype=np.float64, input_name="y")
+        values = check_array(to_numpy(y), ensure_2d=False, dtype=np.float64, input_name="y")
         if not all(isinstance(each, Functional) for each in X) or values.shape != (len(X),):
             raise ValueError("Give a list of measurements, such as point(x) or average(low, high), and one y for each.")
         if len({np.shape(each.nodes)[1:] for each in X}) > 1:

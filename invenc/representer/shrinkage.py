@@ -13,7 +13,7 @@ from invenc.representer.lasso import dual_value
 CHECK_EVERY = 20
 
 
-def _one_of_each(op: Operator) -> torch.Tensor:
+def _distinct_pixels(op: Operator) -> torch.Tensor:
     """Marks one pixel among any that the operator cannot tell apart, such as a cell under down-sampling."""
     probes = torch.randn(2, *op.range_shape, generator=torch.Generator().manual_seed(0), dtype=torch.float64)
     seen = op.adjoint(probes).flatten(1)
@@ -21,9 +21,9 @@ def _one_of_each(op: Operator) -> torch.Tensor:
     return torch.zeros(seen.shape[1]).index_fill(0, torch.from_numpy(first), 1).view(op.domain_shape)
 
 
-def shrink(op: Operator, y: Array, lam: float, steps: int, tolerance: float) -> Array:
+def solve_by_shrinkage(op: Operator, y: Array, lam: float, steps: int, tolerance: float) -> Array:
     """Accelerated soft thresholding with restarts, until the duality gap is `tolerance` of the objective."""
-    data, allowed = torch.tensor(y), _one_of_each(op)
+    data, allowed = torch.tensor(y), _distinct_pixels(op)
     x = ahead = torch.zeros_like(op.adjoint(data))
     rate, momentum = 1 / ((1.01 * op.norm()) ** 2 or 1), 1.0
     for step in range(steps):

@@ -9,8 +9,8 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from invenc.representer.atoms import ROUNDING, Atoms, Lattice, Samples, merged
-from invenc.representer.base import Array, Regressor, checked
+from invenc.representer.atoms import ROUNDING, Atoms, Lattice, Samples, merge_close
+from invenc.representer.base import Array, Regressor, non_negative
 from invenc.representer.kernels import Kernel
 from invenc.representer.lasso import dual_value, lasso
 from invenc.solvers.solution import count
@@ -26,13 +26,13 @@ class _Search:
     def __init__(self, samples: Samples, widths: Array) -> None:
         self.samples, self._lattices = samples, [Lattice(samples, width) for width in widths]
         self.atoms = Atoms(samples.points[:0], np.empty(0), np.empty(0))
-        self._look(np.inf)
+        self._find_peaks(np.inf)
 
-    def _look(self, lam: float) -> None:
+    def _find_peaks(self, lam: float) -> None:
         self.residual = self.samples.y - self.samples.matrix(self.atoms) @ self.atoms.weights
         starts = reduce(add, (lattice.peaks(self.residual) for lattice in self._lattices))
         promising = starts[starts.weights >= min(0.5 * starts.weights.max(), 0.4 * lam)]
-        self._peaks = self.samples.climbed(promising + self.atoms, self.residual)
+        self._peaks = self.samples.climb(promising + self.atoms, self.residual)
         self.correlation = float(abs(self._peaks.weights).max())
 
     def bounds(self, lam: float) -> tuple[float, float]:
@@ -50,17 +50,17 @@ class _Search:
             # Two kernels close together stand for one between them. A merger is kept only if it does no harm.
             bar = min(value, samples.objective(atoms, lam)) * (1 + ROUNDING)
             for reach in (0,) if samples.kernel.pointed else (0.3, 1e-2, 0)[step > 2 :]:
-                trial = samples.slid(merged(atoms, reach), lam)
-                if len(fewer := merged(trial, min(reach, 1e-2))) < len(trial):
-                    trial = samples.slid(fewer, lam)
+                trial = samples.slide(merge_close(atoms, reach), lam)
+                if len(fewer := merge_close(trial, min(reach, 1e-2))) < len(trial):
+                    trial = samples.slide(fewer, lam)
                 if samples.objective(trial, lam) <= bar:
                     break
             else:
-                trial = samples.slid(self.atoms, lam)  # Rounding has spoilt the new weights.
+                trial = samples.slide(self.atoms, lam)  # Rounding has spoilt the new weights.
                 if not samples.objective(trial, lam) < value:
                     break
             self.atoms = trial
-            self._look(lam)
+            self._find_peaks(lam)
 
 
 class SparseKernels(Regressor):
@@ -121,17 +121,17 @@ class SparseKernels(Regressor):
         points, values = self._data(X, y)
         if points.shape[1] > 2:
             raise ValueError(f"Centres are searched for in one or two dimensions, not {points.shape[1]}.")
-        self._widths = np.unique([checked(width, "width", positive=True) for width in np.ravel(self.width)])
+        self._widths = np.unique([non_negative(width, "width", positive=True) for width in np.ravel(self.width)])
         if not len(self._widths):
             raise ValueError("Give at least one width.")
         self.kernel_, steps = Kernel(self.kernel, 1.0, self.alpha), count(self.steps, "steps")
         origin = points.mean(0)
         search = _Search(Samples(points - origin, values, self.kernel_), self._widths)
         stage = 2 * search.correlation
-        lam = self.lam_ = max(checked(self.lam, "lam"), LEAST_WEIGHT * stage) or 1.0
+        lam = self.lam_ = max(non_negative(self.lam, "lam"), LEAST_WEIGHT * stage) or 1.0
         while (stage := stage / STAGE) > lam:
             search.run(stage, 0.05, min(steps, 3))
-        search.run(lam, checked(self.tolerance, "tolerance"), steps)
+        search.run(lam, non_negative(self.tolerance, "tolerance"), steps)
         atoms = search.atoms[np.argsort(search.atoms.centres[:, 0])]
         self.centres_, self.widths_, self.coef_ = atoms.centres + origin, atoms.widths, atoms.weights
         self._dual = points, 2 * search.residual / lam

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy import interpolate, linalg, sparse
 from scipy.sparse.linalg import spsolve
 
-from invenc.representer.base import EPS, Array, Regressor, checked
+from invenc.representer.base import EPS, Array, Regressor, non_negative
 from invenc.representer.lasso import dual_value
 
 
@@ -24,7 +24,7 @@ def distinct(values: Array) -> tuple[Array, Array]:
 class _Spline(Regressor):
     lam: float
 
-    def _merged(self, X: ArrayLike, y: ArrayLike) -> tuple[Array, Array, Array, float]:
+    def _pool_repeats(self, X: ArrayLike, y: ArrayLike) -> tuple[Array, Array, Array, float]:
         """The distinct x in order, the mean y and the count at each, and the squares that no function can fit."""
         points, values = self._data(X, y)
         if points.shape[1] != 1:
@@ -33,7 +33,7 @@ class _Spline(Regressor):
         counts = np.bincount(places)
         means = np.bincount(places, values) / counts
         misses = values - means[places]
-        if not checked(self.lam, "lam") and (clash := abs(misses) > 8 * EPS * abs(values)).any():
+        if not non_negative(self.lam, "lam") and (clash := abs(misses) > 8 * EPS * abs(values)).any():
             raise ValueError(f"x = {points[clash, 0][0]:g} has several y, so nothing interpolates. Give lam > 0.")
         return x, means, counts.astype(float), float(misses @ misses)
 
@@ -43,7 +43,7 @@ def _bends(x: Array, z: Array) -> Array:
     return np.diff(np.diff(z) / np.diff(x))
 
 
-def _continued(t: Array, x: Array, slopes: Array) -> Array:
+def _straight_ends(t: Array, x: Array, slopes: Array) -> Array:
     """What straight ends add to a function that is held constant past its first and last x."""
     return slopes[0] * np.minimum(t - x[0], 0) + slopes[-1] * np.maximum(t - x[-1], 0)
 
@@ -86,7 +86,7 @@ class SmoothSpline(_Spline):
         """
         if self.order not in (1, 2):
             raise ValueError(f"order must be 1 or 2, not {self.order!r}.")
-        x, means, counts, rest = self._merged(X, y)
+        x, means, counts, rest = self._pool_repeats(X, y)
         self.knots_, self.values_, lam, gaps = x, means, self.lam, np.diff(x)
         if len(x) <= self.order:
             self._certify(rest, rest)
@@ -126,7 +126,7 @@ class SmoothSpline(_Spline):
         if self.order == 1 or len(x) == 1:
             return np.interp(t, x, self.values_)
         cubic = interpolate.CubicSpline(x, self.values_, bc_type="natural")
-        return cubic(t.clip(x[0], x[-1])) + _continued(t, x, cubic(x[[0, -1]], 1))
+        return cubic(t.clip(x[0], x[-1])) + _straight_ends(t, x, cubic(x[[0, -1]], 1))
 
 
 def _best_with_knots(x: Array, y: Array, counts: Array, lam: float, signs: Array) -> tuple[Array, Array]:
@@ -151,7 +151,7 @@ def _correlations(x: Array, residuals: Array) -> Array:
     return np.r_[np.cumsum((np.diff(x) * np.cumsum(residuals[::-1])[::-1][1:])[::-1])[::-1], 0]
 
 
-def _trend(x: Array, y: Array, counts: Array, lam: float) -> tuple[Array, Array]:
+def _trend_filter(x: Array, y: Array, counts: Array, lam: float) -> tuple[Array, Array]:
     """An active-set method: add a knot at each peak of the certificate past 1, and drop any whose sign turns."""
     signs, best = np.zeros(len(x) - 2), np.inf
     z, bends = _best_with_knots(x, y, counts, lam, signs)
@@ -174,7 +174,7 @@ def _trend(x: Array, y: Array, counts: Array, lam: float) -> tuple[Array, Array]
     return z, bends
 
 
-def _fewest(x: Array, bends: Array) -> tuple[Array, Array]:
+def _fewest_knots(x: Array, bends: Array) -> tuple[Array, Array]:
     """Two neighbouring bends of one sign become one between them, which leaves the fewest (Debarre et al., 2022)."""
     knots, weights, index = [], [], 0
     while index < len(bends):
@@ -226,15 +226,15 @@ class SparseSpline(_Spline):
         Raises:
             ValueError: If lam is 0 and one x has several y.
         """
-        x, means, counts, rest = self._merged(X, y)
+        x, means, counts, rest = self._pool_repeats(X, y)
         if len(x) == 1:
             x, means, counts = np.r_[x, x + 1 + abs(x)], means.repeat(2), counts.repeat(2)
         lam, level = self.lam, means.mean()
-        z, bends = _trend(x, means - level, counts, lam) if lam else (means - level, _bends(x, means))
+        z, bends = _trend_filter(x, means - level, counts, lam) if lam else (means - level, _bends(x, means))
         slopes, residuals = np.diff(z) / np.diff(x), means - level - z
         doubt = 4 * EPS * (abs(means).max() + abs(x).max() * abs(slopes)) / np.diff(x)
         bends[abs(bends) <= doubt[1:] + doubt[:-1]] = 0
-        self.knots_, self.coef_ = _fewest(x, bends)
+        self.knots_, self.coef_ = _fewest_knots(x, bends)
         self.slope_, self.intercept_ = float(slopes[0]), float(z[0] + level - slopes[0] * x[0])
         self._nodes, changes = np.r_[x[0], self.knots_, x[-1]], np.r_[slopes[0], self.coef_].cumsum()
         self._values, self._slopes = z[0] + level + np.r_[0, (changes * np.diff(self._nodes)).cumsum()], changes
@@ -250,7 +250,7 @@ class SparseSpline(_Spline):
         return self
 
     def _at(self, t: Array) -> Array:
-        return np.interp(t, self._nodes, self._values) + _continued(t, self._nodes, self._slopes)
+        return np.interp(t, self._nodes, self._values) + _straight_ends(t, self._nodes, self._slopes)
 
     def predict(self, X: ArrayLike) -> Array:
         """Evaluate the fitted line.

@@ -59,13 +59,13 @@ class BiSpline(Activation):
     def forward(self, x: TensorLike) -> Tensor:
         slopes, offsets = self._pieces(given := as_tensor(x))
         places = (given.detach() / self._gap + len(slopes) / 2).nan_to_num_(0).clamp_(0, len(slopes) - 1).long()
-        return torch.addcmul(_looked_up(offsets, places), _looked_up(slopes, places), given)
+        return torch.addcmul(_gather(offsets, places), _gather(slopes, places), given)
 
     def inverse(self, y: TensorLike) -> Tensor:
         slopes, offsets = self._pieces(given := as_tensor(y))
         corners = torch.addcmul(offsets[1:], slopes[1:], self.knots.to(given)).detach()
         places = torch.searchsorted(corners, given.detach().contiguous(), right=True)
-        return torch.addcmul(_looked_up(-offsets / slopes, places), _looked_up(1 / slopes, places), given)
+        return torch.addcmul(_gather(-offsets / slopes, places), _gather(1 / slopes, places), given)
 
     def tv2(self) -> Tensor:
         """Compute the second-order total variation TV⁽²⁾: the sum of the absolute changes of slope.
@@ -89,6 +89,6 @@ class BiSpline(Activation):
         return int(self.slopes.diff().count_nonzero())
 
 
-def _looked_up(table: Tensor, places: Tensor) -> Tensor:
+def _gather(table: Tensor, places: Tensor) -> Tensor:
     # Plain indexing takes several times as long to backpropagate.
     return table.gather(0, places.flatten()).view(places.shape)

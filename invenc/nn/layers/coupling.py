@@ -11,7 +11,7 @@ from torch.nn import functional
 from invenc._tensors import TensorLike, as_tensor, require_axis
 from invenc.nn.base import Isometry, Reversible, follows_input
 from invenc.nn.weights.initialisation import initial
-from invenc.nn.weights.matrix_or_kernel import wrapped
+from invenc.nn.weights.matrix_or_kernel import pad_circular
 
 Padding = Literal["circular", "replicate"]
 
@@ -42,7 +42,7 @@ class Perceptron(nn.Module):
             if weight.ndim == 2:
                 value = functional.linear(value, weight, bias)
             elif self.padding == "circular":
-                value = functional.conv2d(wrapped(value, weight.shape[2:], mirrored=False), weight, bias)
+                value = functional.conv2d(pad_circular(value, weight.shape[2:], mirrored=False), weight, bias)
             else:
                 taps = weight.shape[-1]
                 value = functional.pad(value, 2 * (taps // 2, (taps - 1) // 2), "replicate")

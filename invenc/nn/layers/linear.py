@@ -82,7 +82,7 @@ class Dense(Linear):
     def output_shape(self, shape: Shape) -> Shape:
         return (*shape[:-1], self.out_features)
 
-    def _probe(self, inverse: bool) -> Tensor:
+    def _matrix_of(self, inverse: bool) -> Tensor:
         size, like = self.out_features if inverse else self.in_features, next(self.parameters())
         basis = torch.eye(size, dtype=like.dtype, device=like.device)
         return (self.inverse(basis) if inverse else self(basis)).T
@@ -94,8 +94,8 @@ class Dense(Linear):
             W, of shape (out_features, in_features).
         """
         if self.in_features > self.out_features and self.weight.transposable:
-            return self._probe(inverse=True).T
-        return self._probe(inverse=False)
+            return self._matrix_of(inverse=True).T
+        return self._matrix_of(inverse=False)
 
     def _log_det(self, batch: Tensor) -> Tensor:
         if isinstance(self.weight, OrthogonalWeight):
@@ -108,7 +108,7 @@ class Dense(Linear):
         Returns:
             The decoder's matrix, of shape (in_features, out_features).
         """
-        return self.matrix().T if self.weight.transposable else self._probe(inverse=True)
+        return self.matrix().T if self.weight.transposable else self._matrix_of(inverse=True)
 
     @torch.no_grad()
     def singular_values(self, shape: InputShape = None) -> Tensor:
@@ -141,7 +141,7 @@ class Patch(Linear):
         super().__init__()
         self.across, self.within = Dense(across), Dense(within)
 
-    def _both(self, x: Tensor, across: Map, within: Map, sizes: Shape) -> Tensor:
+    def _apply_factors(self, x: Tensor, across: Map, within: Map, sizes: Shape) -> Tensor:
         """In memory the patches come first and the batch second, so that neither product needs a transposed copy."""
         (patches, values), (new_patches, new_values) = x.shape[-2:], sizes
         cells = x.reshape(-1, patches, values).transpose(0, 1).contiguous()
@@ -153,13 +153,13 @@ class Patch(Linear):
     @follows_input
     def forward(self, x: Tensor) -> Tensor:
         require_trailing(x, (self.across.in_features, self.within.in_features), "The input")
-        return self._both(x, self.across, self.within, (self.across.out_features, self.within.out_features))
+        return self._apply_factors(x, self.across, self.within, (self.across.out_features, self.within.out_features))
 
     @follows_input
     def inverse(self, y: Tensor) -> Tensor:
         require_trailing(y, (self.across.out_features, self.within.out_features), "The input")
         sizes = self.across.in_features, self.within.in_features
-        return self._both(y, self.across.inverse, self.within.inverse, sizes)
+        return self._apply_factors(y, self.across.inverse, self.within.inverse, sizes)
 
     def output_shape(self, shape: Shape) -> Shape:
         return (*shape[:-2], self.across.out_features, self.within.out_features)

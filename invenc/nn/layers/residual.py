@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from invenc._tensors import is_remote
 from invenc.nn.base import Bounds, InputShape, Reversible, follows_input, reciprocal
-from invenc.nn.numerics.caching import Memo, is_cached, once
+from invenc.nn.numerics.caching import Memo, compute_once, is_cached
 from invenc.nn.weights.initialisation import Init, initial, small_if_identity
 from invenc.nn.weights.matrix_or_kernel import Action, ConvAction, MatrixAction
 from invenc.nn.weights.resolvent import require_contraction
@@ -65,7 +65,7 @@ class Residual(Reversible):
             [U, V].
         """
         pairs = zip((self.inward, self.outward), self._directions, strict=True)
-        return once(self, "weights", lambda: [weight / self._norm(weight, memo).clamp(min=1) for weight, memo in pairs])
+        return compute_once(self, "weights", lambda: [w / self._norm(w, memo).clamp(min=1) for w, memo in pairs])
 
     def _step(self, x: Tensor, inward: Tensor, outward: Tensor) -> Tensor:
         batch = x.reshape(-1, *x.shape[1 - inward.ndim :])

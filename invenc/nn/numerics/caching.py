@@ -8,10 +8,10 @@ from typing import Any, Generic, TypeVar
 import torch
 from torch import Tensor
 
-from invenc.nn.numerics.custom_gradients import transforming
+from invenc.nn.numerics.custom_gradients import in_func_transform
 
 Value = TypeVar("Value")
-_KEPT: ContextVar[dict[Hashable, Any] | None] = ContextVar("kept", default=None)
+_CACHE: ContextVar[dict[Hashable, Any] | None] = ContextVar("cache", default=None)
 
 
 @contextmanager
@@ -28,21 +28,21 @@ def cached() -> Iterator[None]:
         ...     loss = layer(x).square().mean() + layer.inverse(x).square().mean()
         >>> loss.backward()
     """
-    token = _KEPT.set({})
+    token = _CACHE.set({})
     try:
         yield
     finally:
-        _KEPT.reset(token)
+        _CACHE.reset(token)
 
 
 def is_cached() -> bool:
     """Whether the caller is inside `cached`."""
-    return _KEPT.get() is not None
+    return _CACHE.get() is not None
 
 
-def once(source: object, name: Hashable, compute: Callable[[], Value]) -> Value:
+def compute_once(source: object, name: Hashable, compute: Callable[[], Value]) -> Value:
     """`compute()`, or inside `cached`, what it gave before for this very `source` and `name`."""
-    if (kept := _KEPT.get()) is None:
+    if (kept := _CACHE.get()) is None:
         return compute()
     if (key := (id(source), name, torch.is_grad_enabled())) not in kept:
         kept[key] = source, compute()  # Holding the source keeps its id from being used again.
@@ -60,12 +60,12 @@ class Memo(Generic[Value]):
         self._entry: tuple[Tensor, Value] | None = None
 
     def __call__(self, key: Tensor, compute: Callable[[], Value]) -> Value:
-        if transforming():  # Its wrapped tensors must not outlive it.
+        if in_func_transform():  # Its wrapped tensors must not outlive it.
             with torch.no_grad():
                 return compute()
         if is_cached() or key.is_meta:
             with torch.no_grad():
-                return once(self, None, compute)
+                return compute_once(self, None, compute)
         entry, key = self._entry, key.detach()
         if entry is None or not _same(entry[0], key):
             with torch.inference_mode(False), torch.no_grad():

@@ -11,12 +11,12 @@ Curve = Callable[[Tensor], tuple[Tensor, Tensor]]
 """An elementwise function's value and slope."""
 
 
-def transforming() -> bool:
+def in_func_transform() -> bool:
     """Whether a `torch.func` transform is running. Layers then take plain operations, which all of them can nest."""
     return torch._C._are_functorch_transforms_active()
 
 
-class Primitive(torch.autograd.Function):
+class FastFunction(torch.autograd.Function):
     """An autograd function with less overhead for each call."""
 
     generate_vmap_rule = True
@@ -26,7 +26,7 @@ class Primitive(torch.autograd.Function):
         cls.forward.__signature__ = inspect.signature(lambda *inputs: None)  # type: ignore[attr-defined]
 
 
-class _WithKnownSlope(Primitive):
+class _WithKnownSlope(FastFunction):
     @staticmethod
     def forward(x: Tensor, curve: Curve) -> tuple[Tensor, Tensor]:
         return curve(x)
@@ -56,4 +56,4 @@ class _WithKnownSlope(Primitive):
 
 def with_known_slope(curve: Curve, x: Tensor) -> Tensor:
     """The curve's value, which backpropagates by one product in place of a chain of elementwise steps."""
-    return (curve(x) if transforming() else _WithKnownSlope.apply(x, curve))[0]
+    return (curve(x) if in_func_transform() else _WithKnownSlope.apply(x, curve))[0]

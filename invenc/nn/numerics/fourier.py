@@ -10,8 +10,8 @@ from torch import Tensor
 
 from invenc._linalg import wrap_kernel
 from invenc._tensors import Constant, Shape
-from invenc.nn.numerics.caching import once
-from invenc.nn.numerics.custom_gradients import Primitive, transforming
+from invenc.nn.numerics.caching import compute_once
+from invenc.nn.numerics.custom_gradients import FastFunction, in_func_transform
 
 TABLE_ENTRIES = 2**17
 
@@ -35,10 +35,10 @@ def symbol(kernel: Tensor, size: Shape) -> Tensor:
         table = _tap_responses(*kernel.shape[2:], *size).like(kernel)
         return torch.view_as_complex((kernel.flatten(2) @ table).view(*kernel.shape[:2], size[0], -1, 2))
 
-    return once(kernel, tuple(size), transform)
+    return compute_once(kernel, tuple(size), transform)
 
 
-def _mixed(response: Tensor, spectrum: Tensor, size: Shape) -> Tensor:
+def _filter_spectrum(response: Tensor, spectrum: Tensor, size: Shape) -> Tensor:
     # A channel at a time, because the product of all pairs at once would not stay in the processor's cache.
     first, *others = zip(spectrum.unsqueeze(1).unbind(2), response.resolve_conj().unbind(1), strict=True)
     total = torch.mul(*first)
@@ -56,19 +56,19 @@ def _correlations(first: Tensor, second: Tensor) -> Tensor:
 
 
 @lru_cache(maxsize=16)
-def _shares(height: int, width: int) -> Constant:
+def _spectrum_weights(height: int, width: int) -> Constant:
     """The inner columns of a half spectrum stand for their mirror images too."""
     columns = np.arange(width // 2 + 1)
     return Constant(torch.from_numpy(np.where((columns == 0) | (2 * columns == width), 1, 2) / (height * width)))
 
 
-class _Mix(Primitive):
+class _ApplyResponse(FastFunction):
     """The gradient of a convolution is a convolution. Autograd would use complex transforms, twice the size."""
 
     @staticmethod
     def forward(response: Tensor, x: Tensor) -> tuple[Tensor, Tensor]:
         spectrum = torch.fft.rfft2(x)
-        return _mixed(response, spectrum, x.shape[-2:]), spectrum
+        return _filter_spectrum(response, spectrum, x.shape[-2:]), spectrum
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Tensor, Tensor], output: tuple[Tensor, Tensor]) -> None:
@@ -85,19 +85,19 @@ class _Mix(Primitive):
         size, pulled, for_response, for_x = x.shape[-2:], torch.fft.rfft2(gradient), None, None
         if ctx.needs_input_grad[0]:
             spectrum = torch.fft.rfft2(x) if torch.is_grad_enabled() else spectrum
-            for_response = _correlations(pulled, spectrum) * _shares(*size).like(x)
+            for_response = _correlations(pulled, spectrum) * _spectrum_weights(*size).like(x)
         if ctx.needs_input_grad[1]:
-            for_x = _mixed(response.conj().transpose(0, 1), pulled, size)
+            for_x = _filter_spectrum(response.conj().transpose(0, 1), pulled, size)
         return for_response, for_x
 
     @staticmethod
     def jvp(ctx: Any, d_response: Tensor | None, d_x: Tensor | None) -> tuple[Tensor, None]:
         response, x, _ = ctx.saved_tensors
         if d_response is None:
-            return mix(response, torch.zeros_like(x) if d_x is None else d_x), None
-        return mix(d_response, x) + (0 if d_x is None else mix(response, d_x)), None
+            return apply_response(response, torch.zeros_like(x) if d_x is None else d_x), None
+        return apply_response(d_response, x) + (0 if d_x is None else apply_response(response, d_x)), None
 
 
-def mix(response: Tensor, x: Tensor) -> Tensor:
+def apply_response(response: Tensor, x: Tensor) -> Tensor:
     """Apply a response, as `symbol` gives it, to (N, in, H, W)."""
-    return (_Mix.forward if transforming() else _Mix.apply)(response, x)[0]
+    return (_ApplyResponse.forward if in_func_transform() else _ApplyResponse.apply)(response, x)[0]

@@ -5,15 +5,15 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from invenc.nn.numerics.custom_gradients import Primitive
+from invenc.nn.numerics.custom_gradients import FastFunction
 
 
-def factor(matrix: Tensor) -> tuple[Tensor, Tensor]:
+def lu_factors(matrix: Tensor) -> tuple[Tensor, Tensor]:
     """The LU factors and the pivots of a matrix, outside autograd."""
     return torch.linalg.lu_factor_ex(matrix.detach())[:2]
 
 
-class _Solve(Primitive):
+class _Solve(FastFunction):
     @staticmethod
     def forward(matrix: Tensor, rows: Tensor, lu: Tensor, pivots: Tensor, transposed: bool) -> Tensor:
         return torch.linalg.lu_solve(lu, pivots, rows.mT, adjoint=transposed).mT
@@ -39,6 +39,6 @@ class _Solve(Primitive):
 
 
 def solve_rows(matrix: Tensor, rows: Tensor, factors: tuple[Tensor, Tensor]) -> Tensor:
-    """M⁻¹r for each vector r along the last axis, given `factors = factor(M)`."""
+    """M⁻¹r for each vector r along the last axis, given `factors = lu_factors(M)`."""
     flat = rows.reshape(-1, rows.shape[-1])
     return _Solve.apply(matrix, flat, *factors, False).reshape(rows.shape)

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from invenc._linalg import exponential
 from invenc._tensors import Constant
-from invenc.nn.numerics.custom_gradients import Primitive
+from invenc.nn.numerics.custom_gradients import FastFunction
 from invenc.nn.numerics.skew import FullSkew, LowRankSkew, Skew
 
 Retraction = Literal["cayley", "exp"]
@@ -59,7 +59,7 @@ def small_cayley(tangent: Tensor, base: Tensor) -> Tensor:
     return torch.addmm(base, left, right, beta=-1, alpha=4)
 
 
-def formed(tangent: Tensor, base: Tensor, retraction: Retraction, rows: Tensor, sign: int) -> Tensor:
+def rotate_by_matrix(tangent: Tensor, base: Tensor, retraction: Retraction, rows: Tensor, sign: int) -> Tensor:
     """R(sign A)r for each row r, by plain operations that autograd can differentiate to any order."""
     if not _is_thin(base):
         return rows @ rotation_of(-sign * _skew_matrix(tangent, base), retraction)
@@ -76,7 +76,7 @@ def formed(tangent: Tensor, base: Tensor, retraction: Retraction, rows: Tensor, 
 
 
 @dataclass(frozen=True)
-class Turn:
+class Rotation:
     """One direction of a rotation, with what has been worked out from its tangent."""
 
     skew: Skew
@@ -85,16 +85,17 @@ class Turn:
     sign: int
 
     def __call__(self, tangent: Tensor, rows: Tensor) -> Tensor:
-        """What `formed` gives for a matrix of rows, at a cost of n² for each in place of n³."""
-        return _Turned.apply(tangent, rows, self, tangent.requires_grad and torch.is_grad_enabled())[0]
+        """What `rotate_by_matrix` gives for a matrix of rows, at a cost of n² for each in place of n³."""
+        return _Rotate.apply(tangent, rows, self, tangent.requires_grad and torch.is_grad_enabled())[0]
 
-    def spread(self, rows: Tensor, with_parts: bool) -> tuple[Tensor, Tensor]:
+    def apply(self, rows: Tensor, with_parts: bool) -> tuple[Tensor, Tensor]:
+        """The rotated rows, outside autograd, and the parts from which `tangent_gradient` is made."""
         if self.retraction == "exp":
             return self.skew.exp(rows, self.sign, with_parts)
         return self.skew.cayley(rows, self.sign)
 
-    def reversed(self) -> "Turn":
-        return Turn(self.skew, self.base, self.retraction, -self.sign)
+    def reversed(self) -> "Rotation":
+        return Rotation(self.skew, self.base, self.retraction, -self.sign)
 
     def tangent_gradient(self, parts: Tensor, pulled_parts: Tensor) -> Tensor:
         """With U and V for the two sets of parts, the gradient in A is UᵀV: one product, however long the series."""
@@ -106,17 +107,17 @@ class Turn:
 
     def pull_back(self, tangent: Tensor, rows: Tensor) -> Callable[[Tensor], tuple[Tensor]]:
         """The same gradient in a form that can itself be differentiated, for the rare callers that do."""
-        return torch.func.vjp(lambda at: formed(at, self.base, self.retraction, rows, self.sign), tangent)[1]
+        return torch.func.vjp(lambda at: rotate_by_matrix(at, self.base, self.retraction, rows, self.sign), tangent)[1]
 
 
-class _Turned(Primitive):
+class _Rotate(FastFunction):
     @staticmethod
-    def forward(tangent: Tensor, rows: Tensor, turn: Turn, with_parts: bool) -> tuple[Tensor, Tensor]:
-        return turn.spread(rows, with_parts)
+    def forward(tangent: Tensor, rows: Tensor, rotation: Rotation, with_parts: bool) -> tuple[Tensor, Tensor]:
+        return rotation.apply(rows, with_parts)
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
-        tangent, rows, ctx.turn, _ = inputs
+        tangent, rows, ctx.rotation, _ = inputs
         ctx.mark_non_differentiable(output[1])
         ctx.set_materialize_grads(False)
         ctx.save_for_backward(tangent, rows, output[1])
@@ -126,17 +127,17 @@ class _Turned(Primitive):
     def backward(ctx: Any, gradient: Tensor | None, _: None) -> tuple[Tensor | None, ...]:
         if gradient is None:
             return None, None, None, None
-        (tangent, rows, parts), turn, wanted = ctx.saved_tensors, ctx.turn, ctx.needs_input_grad[0]
+        (tangent, rows, parts), rotation, wanted = ctx.saved_tensors, ctx.rotation, ctx.needs_input_grad[0]
         if torch.is_grad_enabled() or (wanted and not parts.numel()):
-            pulled = turn.reversed()(tangent, gradient)
-            return turn.pull_back(tangent, rows)(gradient)[0] if wanted else None, pulled, None, None
-        pulled, pulled_parts = turn.reversed().spread(gradient, wanted)
-        return turn.tangent_gradient(parts, pulled_parts) if wanted else None, pulled, None, None
+            pulled = rotation.reversed()(tangent, gradient)
+            return rotation.pull_back(tangent, rows)(gradient)[0] if wanted else None, pulled, None, None
+        pulled, pulled_parts = rotation.reversed().apply(gradient, wanted)
+        return rotation.tangent_gradient(parts, pulled_parts) if wanted else None, pulled, None, None
 
     @staticmethod
     def jvp(ctx: Any, d_tangent: Tensor | None, d_rows: Tensor | None, *_: None) -> tuple[Tensor, None]:
         tangent, rows, _parts = ctx.saved_tensors
-        moved = torch.zeros_like(rows) if d_rows is None else ctx.turn(tangent, d_rows)
+        moved = torch.zeros_like(rows) if d_rows is None else ctx.rotation(tangent, d_rows)
         if d_tangent is not None:  # The transpose of a transpose, since forward mode cannot be nested.
-            moved = moved + torch.func.vjp(ctx.turn.pull_back(tangent, rows), rows)[1]((d_tangent,))[0]
+            moved = moved + torch.func.vjp(ctx.rotation.pull_back(tangent, rows), rows)[1]((d_tangent,))[0]
         return moved, None

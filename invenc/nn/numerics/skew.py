@@ -1,7 +1,7 @@
 """Rotations R(A) of a skew matrix A, applied to a batch of row vectors without forming R(A).
 
-No rotation here is differentiated. Each rotation also gives parts Kᵢ with dR = Σ Kₙ₋ᵢ dA Kᵢ, from which `Turn` builds
-the gradient.
+No rotation here is differentiated. Each rotation also gives parts Kᵢ with dR = Σ Kₙ₋ᵢ dA Kᵢ, from which
+`Rotation` builds the gradient.
 """
 
 import math
@@ -16,7 +16,7 @@ from scipy import special
 from torch import Tensor
 
 from invenc._tensors import is_remote, sent
-from invenc.nn.numerics.linear_solves import factor
+from invenc.nn.numerics.linear_solves import lu_factors
 
 MAX_SERIES_NORM = 16.0
 """Past this ‖A‖, squaring a formed matrix is quicker than the series."""
@@ -152,7 +152,7 @@ class LowRankSkew(Skew):
     def _factors(self) -> tuple[Tensor, Tensor]:
         shifted = self.wide[1].T @ self.wide[0] * -0.5
         shifted.diagonal().add_(1)
-        return factor(shifted)
+        return lu_factors(shifted)
 
     def _resolve(self, rows: Tensor, sign: int) -> Tensor:
         left, right = self.wide[::sign]  # −A = Aᵀ = R Lᵀ.

@@ -10,7 +10,7 @@ from torch.nn import functional
 from invenc._linalg import wrap_kernel
 from invenc._tensors import Shape, TensorLike, as_tensor
 from invenc.nn.base import Bounds
-from invenc.nn.numerics.caching import once
+from invenc.nn.numerics.caching import compute_once
 from invenc.nn.numerics.rotation import Retraction
 from invenc.nn.weights.base import Weight
 from invenc.nn.weights.initialisation import Init
@@ -118,7 +118,7 @@ class BoundedResponse(_Factored):
         self.log_gain = nn.Parameter(torch.zeros(channels, height, width // 2 + 1))
         self.phase = nn.Parameter(torch.zeros_like(self.log_gain))
 
-    def _held(self, gain: Tensor) -> Tensor:
+    def _clamp_gain(self, gain: Tensor) -> Tensor:
         """Clamp the modulus of each gain to the bounds, and keep its phase."""
         gain = torch.where(gain.abs() > 1e-9, gain, 1e-9)
         return gain * (gain.abs().clamp(1 / self.bound, self.bound) / gain.abs())
@@ -127,19 +127,19 @@ class BoundedResponse(_Factored):
         """The decoder's gains on an image of `size`."""
         table = torch.complex(self.log_gain.double().clamp(-30, 30), self.phase.double()).exp()
         # Going by way of the kernel gives the table the symmetry of a real filter's.
-        gain = self._held(torch.fft.rfft2(torch.fft.irfft2(table, self.size)))
+        gain = self._clamp_gain(torch.fft.rfft2(torch.fft.irfft2(table, self.size)))
         if size == self.size:
             return gain
         # The encoder's kernel is short, and so has the right phase between the table's frequencies. Its modulus
         # there passes through the blur's zeros, where the decoder would amplify noise, so that is interpolated.
         kernel = torch.fft.fftshift(torch.fft.irfft2(1 / gain, self.size), (-2, -1))
-        turn = self._held(torch.fft.rfft2(wrap_kernel(kernel, size))).sgn()
+        turn = self._clamp_gain(torch.fft.rfft2(wrap_kernel(kernel, size))).sgn()
         moduli = functional.pad(torch.fft.fft2(kernel).abs()[None], (0, 1, 0, 1), "circular")
         moduli = functional.interpolate(moduli, (size[0] + 1, size[1] + 1), mode="bilinear", align_corners=True)
         return 1 / (turn * moduli[0, :, : size[0], : size[1] // 2 + 1])
 
     def _scale(self, x: Tensor, inverse: bool) -> Tensor:
-        gain = once(self, x.shape[-2:], lambda: self._gain(tuple(x.shape[-2:])))
+        gain = compute_once(self, x.shape[-2:], lambda: self._gain(tuple(x.shape[-2:])))
         spectrum = torch.fft.rfft2(x)
         return torch.fft.irfft2(spectrum * (gain if inverse else 1 / gain).to(spectrum), x.shape[-2:])
 

@@ -22,7 +22,7 @@ def random_orthogonal(rows: int, columns: int, generator: torch.Generator | None
     return (basis if rows >= columns else basis.T).contiguous()
 
 
-def resampling(rows: int, columns: int) -> Tensor:
+def near_identity(rows: int, columns: int) -> Tensor:
     """The identity if square; otherwise the semi-orthogonal map that keeps the slowest cosines.
 
     Widening and then narrowing back is the identity, and no unit starts out unused.
@@ -37,7 +37,7 @@ def resampling(rows: int, columns: int) -> Tensor:
 
 
 def initial(shape: Shape, init: Init | Tensor, generator: torch.Generator | None) -> Tensor:
-    """Uniform is ±1/√fan-in. Identity adds a hundredth of that to `resampling`, at the kernel's centre."""
+    """Uniform is ±1/√fan-in. Identity adds a hundredth of that to `near_identity`, at the kernel's centre."""
     if isinstance(init, Tensor):
         if init.shape != shape:
             raise ValueError(f"The starting weight has shape {tuple(init.shape)}, not {shape}.")
@@ -51,7 +51,7 @@ def initial(shape: Shape, init: Init | Tensor, generator: torch.Generator | None
     if init == "identity":
         values *= 0.01
         centre = values[:, :, shape[2] // 2, shape[3] // 2] if len(shape) == 4 else values
-        centre += resampling(*shape[:2])
+        centre += near_identity(*shape[:2])
     return values
 
 

@@ -13,14 +13,14 @@ from torch.nn import functional
 from invenc._linalg import lanczos, leading_pair
 from invenc._tensors import Shape, is_remote
 from invenc.nn.numerics.caching import Memo
-from invenc.nn.numerics.custom_gradients import transforming
-from invenc.nn.numerics.fourier import mix, symbol
-from invenc.nn.numerics.linear_solves import factor, solve_rows
+from invenc.nn.numerics.custom_gradients import in_func_transform
+from invenc.nn.numerics.fourier import apply_response, symbol
+from invenc.nn.numerics.linear_solves import lu_factors, solve_rows
 
 LANCZOS_MARGIN = 1.002
 
 
-def times(rows: Tensor, matrix: Tensor) -> Tensor:
+def matmul_rows(rows: Tensor, matrix: Tensor) -> Tensor:
     """Compute rows @ matrix in a way that keeps column-major rows column-major."""
     return (matrix.T @ rows.T).T if rows.ndim == 2 and rows.stride(1) > 1 else rows @ matrix
 
@@ -52,16 +52,16 @@ class MatrixAction(Action):
         self._factors: Memo[tuple[Tensor, Tensor]] = Memo()
 
     def apply(self, weight: Tensor, x: Tensor) -> Tensor:
-        return times(x, weight.T)
+        return matmul_rows(x, weight.T)
 
     def adjoint(self, weight: Tensor, y: Tensor) -> Tensor:
-        return times(y, weight)
+        return matmul_rows(y, weight)
 
     def resolve(self, weight: Tensor, y: Tensor) -> Tensor:
         shifted = torch.eye(len(weight), dtype=weight.dtype, device=weight.device) - weight
-        if transforming():
+        if in_func_transform():
             return torch.linalg.solve(shifted, y.reshape(-1, len(weight)).T).T.reshape(y.shape)
-        return solve_rows(shifted, y, self._factors(shifted, lambda: factor(shifted)))
+        return solve_rows(shifted, y, self._factors(shifted, lambda: lu_factors(shifted)))
 
     def norm_direction(self, weight: Tensor) -> Tensor:
         margin = 1.0 if weight.shape[1] <= 128 else LANCZOS_MARGIN
@@ -84,7 +84,7 @@ def _certified_top_vector(gram: Tensor) -> Tensor:
     return vector
 
 
-def wrapped(x: Tensor, taps: Shape, mirrored: bool) -> Tensor:
+def pad_circular(x: Tensor, taps: Shape, mirrored: bool) -> Tensor:
     """Pad images circularly for a kernel of `taps` a side; with `mirrored`, for that kernel flipped."""
     for axis, count in zip((-2, -1), taps, strict=True):
         before, after = ((count - 1) // 2, count // 2) if mirrored else (count // 2, (count - 1) // 2)
@@ -109,16 +109,16 @@ class ConvAction(Action):
 
     def apply(self, weight: Tensor, x: Tensor) -> Tensor:
         if self.stride == 1 and self._by_frequency(weight, x):
-            return mix(symbol(weight, x.shape[-2:]), x)
-        return functional.conv2d(wrapped(x, weight.shape[2:], mirrored=False), weight, stride=self.stride)
+            return apply_response(symbol(weight, x.shape[-2:]), x)
+        return functional.conv2d(pad_circular(x, weight.shape[2:], mirrored=False), weight, stride=self.stride)
 
     def adjoint(self, weight: Tensor, y: Tensor) -> Tensor:
         if self.stride > 1:
             gaps = (0, self.stride - 1, 0, 0, 0, self.stride - 1)
             y = functional.pad(y[..., None, :, None], gaps).flatten(-2).flatten(-3, -2)
         if self._by_frequency(weight, y):
-            return mix(symbol(weight, y.shape[-2:]).conj().transpose(0, 1), y)
-        return functional.conv2d(wrapped(y, weight.shape[2:], mirrored=True), weight.flip(2, 3).transpose(0, 1))
+            return apply_response(symbol(weight, y.shape[-2:]).conj().transpose(0, 1), y)
+        return functional.conv2d(pad_circular(y, weight.shape[2:], mirrored=True), weight.flip(2, 3).transpose(0, 1))
 
     def resolve(self, weight: Tensor, y: Tensor) -> Tensor:
         # The transform is at the image's size: the inverse kernel is as large as the image.

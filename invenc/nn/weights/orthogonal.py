@@ -8,19 +8,19 @@ from torch import Tensor, nn
 
 from invenc._tensors import is_remote
 from invenc.nn.base import Bounds
-from invenc.nn.numerics.caching import Memo, is_cached, once
-from invenc.nn.numerics.custom_gradients import transforming
-from invenc.nn.numerics.fourier import mix, symbol
-from invenc.nn.numerics.rotation import Retraction, Turn, formed, rotation_of, skew_of, small_cayley
+from invenc.nn.numerics.caching import Memo, compute_once, is_cached
+from invenc.nn.numerics.custom_gradients import in_func_transform
+from invenc.nn.numerics.fourier import apply_response, symbol
+from invenc.nn.numerics.rotation import Retraction, Rotation, rotate_by_matrix, rotation_of, skew_of, small_cayley
 from invenc.nn.numerics.skew import MAX_SERIES_NORM, Skew
 from invenc.nn.weights.base import Weight
-from invenc.nn.weights.initialisation import Init, initial, resampling, small_if_identity
-from invenc.nn.weights.matrix_or_kernel import Action, times
+from invenc.nn.weights.initialisation import Init, initial, near_identity, small_if_identity
+from invenc.nn.weights.matrix_or_kernel import Action, matmul_rows
 
 SMALL_SIZE = 128
 
 
-def _checked(retraction: Retraction) -> Retraction:
+def _require_retraction(retraction: Retraction) -> Retraction:
     if retraction not in get_args(Retraction):
         raise ValueError(f"retraction must be one of {get_args(Retraction)}, not {retraction!r}.")
     return retraction
@@ -59,10 +59,10 @@ class OrthogonalWeight(Weight):
         generator: torch.Generator | None = None,
     ) -> None:
         super().__init__(in_size, out_size)
-        self.retraction, self.exact = _checked(retraction), out_size >= in_size
+        self.retraction, self.exact = _require_retraction(retraction), out_size >= in_size
         tall = max(self.shape), min(self.shape)
         if init == "identity":
-            base = resampling(*tall)
+            base = near_identity(*tall)
         else:
             base = initial(tall, "orthogonal" if init == "uniform" else init, generator)
         self.register_buffer("base", base)
@@ -74,31 +74,31 @@ class OrthogonalWeight(Weight):
         key = self.tangent if self.shape[0] == self.shape[1] or is_cached() else torch.cat([self.tangent, self.base])
         return self._derived(key, lambda: skew_of(self.tangent, self.base))
 
-    def _can_turn(self) -> bool:
+    def _can_skip_matrix(self) -> bool:
         """Whether the rotation can be applied to vectors without being formed as a matrix."""
-        if transforming():
+        if in_func_transform():
             return False
         return self.retraction == "cayley" or (not is_remote(self.base) and self._skew().norm_bound <= MAX_SERIES_NORM)
 
     def _rotate(self, rows: Tensor, sign: int) -> Tensor:
-        turn = Turn(self._skew(), self.base, self.retraction, sign)
-        return turn(self.tangent, rows.reshape(-1, rows.shape[-1])).reshape(rows.shape)
+        rotation = Rotation(self._skew(), self.base, self.retraction, sign)
+        return rotation(self.tangent, rows.reshape(-1, rows.shape[-1])).reshape(rows.shape)
 
     def _tall_matrix(self) -> Tensor:
         if self._small:
             return small_cayley(self.tangent, self.base)
         square = self.shape[0] == self.shape[1]
         rows, sign = (self.base, -1) if square else (self.base.T, +1)
-        if self._can_turn():
+        if self._can_skip_matrix():
             turned = self._rotate(rows, sign)
         else:
-            turned = formed(self.tangent, self.base, self.retraction, rows, sign)
+            turned = rotate_by_matrix(self.tangent, self.base, self.retraction, rows, sign)
         return turned if square else turned.T
 
     def _multiply(self, rows: Tensor, transposed: bool) -> Tensor:
-        if self._small or rows.numel() // rows.shape[-1] > self.base.shape[1] or not self._can_turn():
-            matrix = once(self, "matrix", self._tall_matrix)
-            return times(rows, matrix if transposed else matrix.T)
+        if self._small or rows.numel() // rows.shape[-1] > self.base.shape[1] or not self._can_skip_matrix():
+            matrix = compute_once(self, "matrix", self._tall_matrix)
+            return matmul_rows(rows, matrix if transposed else matrix.T)
         if self.shape[0] == self.shape[1]:
             return self._rotate(rows @ self.base, -1) if transposed else self._rotate(rows, +1) @ self.base.T
         return self._rotate(rows, -1) @ self.base if transposed else self._rotate(rows @ self.base.T, +1)
@@ -125,7 +125,7 @@ class OrthogonalWeight(Weight):
         """
         if self._skew().norm_bound <= threshold:
             return False
-        self.base.copy_(_polished(self._tall_matrix()))
+        self.base.copy_(_orthogonalise(self._tall_matrix()))
         self.tangent.zero_()
         return True
 
@@ -142,7 +142,7 @@ class OrthogonalWeight(Weight):
     def _keep_orthogonal(self, source: torch.dtype) -> None:
         # A base that came from a coarser dtype is orthogonal only to that dtype's rounding.
         if torch.finfo(source).eps > torch.finfo(self.base.dtype).eps:
-            self.base = _polished(_polished(self.base))
+            self.base = _orthogonalise(_orthogonalise(self.base))
 
     def extra_repr(self) -> str:
         return f"{super().extra_repr()}, retraction={self.retraction!r}"
@@ -177,7 +177,7 @@ class OrthogonalKernel(Weight):
         generator: torch.Generator | None = None,
     ) -> None:
         super().__init__(channels, channels, kernel_size)
-        self.retraction = _checked(retraction)
+        self.retraction = _require_retraction(retraction)
         self.free = nn.Parameter(small_if_identity(self.shape, init, generator))
 
     def _response(self, x: Tensor) -> Tensor:
@@ -185,19 +185,19 @@ class OrthogonalKernel(Weight):
             response = symbol(self.free.double(), x.shape[-2:]).permute(2, 3, 0, 1)
             return rotation_of(response - response.mH, self.retraction).permute(2, 3, 0, 1).to(x.dtype.to_complex())
 
-        return once(self, x.shape[-2:], derive)
+        return compute_once(self, x.shape[-2:], derive)
 
     def encode(self, x: Tensor, action: Action) -> Tensor:
-        return mix(self._response(x), x)
+        return apply_response(self._response(x), x)
 
     def decode(self, y: Tensor, action: Action) -> Tensor:
-        return mix(self._response(y).conj().transpose(0, 1), y)
+        return apply_response(self._response(y).conj().transpose(0, 1), y)
 
     def bounds(self, action: Action) -> tuple[Bounds, Bounds]:
         return (1.0, 1.0), (1.0, 1.0)
 
 
-def _polished(tall: Tensor) -> Tensor:
+def _orthogonalise(tall: Tensor) -> Tensor:
     """One Newton-Schulz step, which squares a small error in BᵀB = I."""
     return torch.addmm(tall, tall, tall.T @ tall, beta=1.5, alpha=-0.5).contiguous()
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from invenc.nn.base import Bounds, reciprocal
-from invenc.nn.numerics.caching import Memo, once
+from invenc.nn.numerics.caching import Memo, compute_once
 from invenc.nn.weights.base import Weight
 from invenc.nn.weights.initialisation import Init, small_if_identity
 from invenc.nn.weights.matrix_or_kernel import Action
@@ -77,7 +77,7 @@ class ResolventWeight(Weight):
         Returns:
             A matrix or a kernel, of the weight's `shape`.
         """
-        return once(self, "contraction", lambda: self.free / (self.lam * self._free_norm(action).clamp(min=1)))
+        return compute_once(self, "contraction", lambda: self.free / (self.lam * self._free_norm(action).clamp(min=1)))
 
     def encode(self, x: Tensor, action: Action) -> Tensor:
         return x - action.apply(self.contraction(action), x)
