@@ -1,19 +1,19 @@
 """Figures that follow a training run."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 from bokeh.core.properties import value
 from numpy.typing import ArrayLike
-from torch import Tensor
-from torch.nn import functional
 
 from invenc import nn
 from invenc.config import ModelConfig
+from invenc.config.parts.activations import ACTIVATIONS
 from invenc.models import Encoder
 from invenc.models.assembly import activation
+from invenc.nn.layers.non_invertible import Rectifier
 from invenc.plots.base import BLUE, GREEN, GREY, ORANGE, Plot
 from invenc.problems import Baselines
 
@@ -101,14 +101,8 @@ class ActivationPlot(Plot):
         self._later.set(torch.cat([x, x[:1]]).repeat(len(gaps)), torch.cat([x[:0], *gaps]))
         knots = layer.knots[layer.slopes.diff().abs() > 0.02] if isinstance(layer, nn.BiSpline) else x[:0]
         self._knots.set(knots, layer(knots) if layer and len(knots) else knots)
-        plain: dict[str, tuple[str, Callable[[Tensor], Tensor]]] = {
-            "birelu": ("ReLU", functional.relu),
-            "bielu": ("ELU", functional.elu),
-            "bicelu": ("CELU", lambda v: functional.celu(v, config.beta)),
-            "identity": ("identity", torch.clone),
-        }
-        name, function = plain.get(config.activation, plain["identity"])
-        self._legend.items[0].label = value(name)
-        self._plain.set(x, function(x))
+        rectifier = ACTIVATIONS[config.activation].rectifier
+        self._legend.items[0].label = value(rectifier or "identity")
+        self._plain.set(x, Rectifier(rectifier.lower(), config.beta)(x) if rectifier else x)
         self._forward.set(x, x if layer is None else layer(x))
         self._inverse.set(x, x if layer is None else layer.inverse(x))

@@ -1,7 +1,5 @@
 """Layers of ordinary networks, which the thesis sets beside its own."""
 
-from typing import Literal
-
 from torch import Tensor
 from torch.nn import functional
 
@@ -12,12 +10,12 @@ from invenc.nn.weights.matrix_or_kernel import ConvAction
 
 
 class Rectifier(Reversible):
-    """ReLU, ELU or CELU. None has a Lipschitz inverse, so the way back applies nothing."""
+    """ReLU, ELU or CELU, by its `kind` in lower case. None has a Lipschitz inverse, so the way back applies nothing."""
 
     exact = False
     _fixed_bounds = (0.0, 1.0), (1.0, 1.0)
 
-    def __init__(self, kind: Literal["relu", "elu", "celu"], beta: float = 1.0) -> None:
+    def __init__(self, kind: str, beta: float = 1.0) -> None:
         super().__init__()
         self.kind, self.beta = kind, beta if kind == "celu" else 1.0
 
