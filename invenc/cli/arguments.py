@@ -32,7 +32,7 @@ Plugins = Annotated[
         "--plugin",
         metavar="FILE.py",
         envvar=PLUGIN_VARIABLE,
-        help="Your code, which registers layers, activations, losses or operators. May be repeated.",
+        help="Your code, which registers operators, methods, layers, activations or losses. May be repeated.",
     ),
 ]
 SCORE_LINES = {

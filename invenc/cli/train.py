@@ -71,7 +71,7 @@ def train(
 
 
 def _measured_blur(psf: str, bead: bool) -> dict[str, Any]:
-    from invenc.workflows.restore import load_psf
+    from invenc.workflows.psf import load_psf
 
     return {"kind": "kernel", "kernel": load_psf(psf, bead).tolist()}
 

@@ -1,6 +1,8 @@
 """The base of all configs, and the helpers that declare a setting."""
 
 from collections.abc import Mapping
+from inspect import cleandoc
+from textwrap import fill, shorten
 from typing import Any, Literal, Self, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
@@ -40,6 +42,21 @@ def names_of(field: FieldInfo) -> dict[Any, str]:
     }
 
 
+def allowed(field: FieldInfo) -> str:
+    """The values that a setting takes, in words."""
+    if "step" in extra_of(field):
+        return "{:,.10g} to {:,.10g}".format(*range_of(field))
+    return ", ".join(map(str, names_of(field))) or ("True or False" if field.annotation is bool else "")
+
+
+def _help_on(name: str, field: FieldInfo) -> str:
+    default = f"{type(field.default).__name__}()" if isinstance(field.default, BaseModel) else repr(field.default)
+    facts = [field.title, field.description, allowed(field) and f"It takes {allowed(field)}"]
+    facts.append("" if field.is_required() else f"The default is {shorten(default, 60)}")
+    line = f"{name}: " + " ".join(f"{fact.rstrip('.')}." for fact in facts if fact)
+    return fill(line, 116, initial_indent=" " * 4, subsequent_indent=" " * 8)
+
+
 class Config(BaseModel):
     """A frozen, validated group of settings.
 
@@ -54,6 +71,16 @@ class Config(BaseModel):
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **_: Any) -> None:
+        """Let `help` list the settings with their meanings."""
+        if cls.__doc__ and (fields := cls._documented()):
+            cls.__doc__ = "\n".join([cleandoc(cls.__doc__), "\nAttributes:", *(_help_on(*each) for each in fields)])
+
+    @classmethod
+    def _documented(cls) -> list[tuple[str, FieldInfo]]:
+        return list(cls.model_fields.items())
 
     @field_validator("*")
     @classmethod

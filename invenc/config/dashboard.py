@@ -129,7 +129,7 @@ class ViewerConfig(Config):
     using: Literal["classical", "trained", "uploaded"] = choice(
         "classical",
         "Restore with",
-        "A method that is given the PSF, or a model that has learned its own.",
+        "A method that is given the operator, or a model that has learned its own.",
         {"classical": "A classical method", "trained": "The Train page's model", "uploaded": "An uploaded model"},
     )
     file: int = number(0, "Image", 0, 10**4, "Which of the uploaded images to preview.", step=1)
@@ -143,7 +143,9 @@ class CompareConfig(Config):
 
     group: str = Field("", max_length=400, title="Runs", description="This tab's pins, a sweep, or an experiment.")
     setting: str = Field("", max_length=80, title="Setting", description="One of those in which these runs differ.")
-    score: str = Field("", max_length=80, title="Score", description="CNJ and gain are the main direction's.")
+    score: str = Field(
+        "", max_length=80, title="Score", description="CNJ (the Jacobian's condition number) is the main direction's."
+    )
 
 
 class DashboardConfig(Config):

@@ -6,6 +6,9 @@ DENSE_SIDE = 8192
 KERNEL_SIDE = 1025
 PIXELS = 100_000_000
 """In one file, over all its planes."""
+UNTILED_PIXELS = 4096**2
+"""In a plane that is restored whole, because its operator is no blur."""
+LIVE_UNTILED_PIXELS = 1024**2
 MODEL_WEIGHTS = 100_000_000
 LIVE_MODEL_WEIGHTS = 10_000_000
 """The dashboard's limit, lower because visitors share one server."""

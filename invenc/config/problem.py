@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import ValidationInfo, field_validator
+from pydantic import Field, ValidationInfo, field_validator
 
 from invenc.config.base import Config, choice, number
 from invenc.config.parts.operators import OPERATORS
@@ -13,7 +13,6 @@ from invenc.config.with_parts import OnePart
 BUILT_IN_DATA = {"photos": "Photographs", "digits": "Handwritten digits"}
 PUBLIC_DATA = {"mnist": "MNIST", "emnist": "EMNIST Balanced", "cifar100": "CIFAR-100"}
 HELD_OUT_PHOTOS = ("camera", "astronaut", "coins")
-BLURS = ("box", "gaussian", "motion", "disc", "airy", "kernel")
 
 
 class OperatorConfig(OnePart):
@@ -40,13 +39,21 @@ class OperatorConfig(OnePart):
 
 
 class ProblemConfig(Config):
-    data: tuple[str, ...] = choice(("photos",), "Data", "The images x.", BUILT_IN_DATA)
-    measured: tuple[str, ...] = ()
-    """For each source of `data`, the one that holds its measurements y."""
-    grey: bool = False
+    """An inverse problem: clean images x, a forward operator A, and the noise in y = Ax + noise.
+
+    Example:
+        >>> ProblemConfig(data="digits", operator="gaussian:1", noise=0.02).operator.sigma
+        1.0
+    """
+
+    data: tuple[str, ...] = choice(
+        ("photos",), "Data", "The images x: photos, digits, a downloaded set, or paths.", BUILT_IN_DATA
+    )
+    measured: tuple[str, ...] = Field((), description="For each source of `data`, the one with its measurements y.")
+    grey: bool = Field(False, description="Turn colour .npz and CIFAR-100 images grey.")
     flips: bool = choice(False, "Flip the images", "Train on mirror images too, where measurements are simulated.")
     patch: int = number(32, "Training patch (px)", 8, 512, "Larger images are cut to this side.", step=8)
-    operator: OperatorConfig = OperatorConfig()
+    operator: OperatorConfig = Field(OperatorConfig(), description="The operator A, or its spec, such as box:3.")
     edges: Literal["assumed", "real"] = choice(
         "assumed",
         "Scene's edges",
@@ -63,6 +70,7 @@ class ProblemConfig(Config):
 
     @property
     def real_edges(self) -> bool:
+        """Whether the simulated blur takes in light from past the edges of the picture."""
         return self.edges == "real" and self.operator.is_blur
 
     def unused(self) -> dict[str, str]:

@@ -20,6 +20,7 @@ class Part:
         build: Makes the thing itself. Each kind of part says from which arguments.
         settings: The class whose fields are the part's own settings, if it has any.
         aliases: Other names that mean the same part.
+        listed: False if it is chosen by bringing a file, and not from a list.
         built_in: False for a part that a plugin registered.
     """
 
@@ -29,6 +30,7 @@ class Part:
     build: Callable[..., Any]
     settings: "type[Config] | None" = None
     aliases: tuple[str, ...] = ()
+    listed: bool = True
     built_in: bool = True
 
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from typing import Literal
 
-from pydantic import field_validator
+from pydantic import Field, field_validator
 
 from invenc.config import limits
 from invenc.config.base import Config, choice, number
@@ -26,11 +26,16 @@ def points_of(text: str) -> Points:
     return [pair[0] for pair in pairs], [pair[1] for pair in pairs]
 
 
+EXAMPLE_POINTS = points_text(
+    (0.03, 0.11, 0.17, 0.26, 0.33, 0.41, 0.47, 0.55, 0.62, 0.7, 0.78, 0.85, 0.91, 0.98),
+    (0.05, 0.22, 0.58, 0.97, 0.71, 0.2, -0.02, -0.13, -0.46, -0.62, -0.31, 0.04, 0.13, 0.08),
+)
+
+
 class RepresenterConfig(Config):
-    points: str = points_text(
-        (0.03, 0.11, 0.17, 0.26, 0.33, 0.41, 0.47, 0.55, 0.62, 0.7, 0.78, 0.85, 0.91, 0.98),
-        (0.05, 0.22, 0.58, 0.97, 0.71, 0.2, -0.02, -0.13, -0.46, -0.62, -0.31, 0.04, 0.13, 0.08),
-    )
+    """The settings of the Representers page, for `workflows.fit_all` and `workflows.compressed_sensing`."""
+
+    points: str = Field(EXAMPLE_POINTS, description="The points to fit, each as x_y, with ~ between them.")
     lam: float = number(0.1, "Weight λ", 0, 100, "Of the norm, with x in kernel widths and y scaled to about 1.")
     kernel: Literal["gaussian", "laplacian"] = choice(
         "gaussian",

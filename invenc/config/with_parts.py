@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cache
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import ConfigDict, SerializationInfo, create_model, model_serializer, model_validator
@@ -18,14 +19,27 @@ def _choosers(owner: type["WithParts"]) -> dict[str, Registry[Any]]:
     return {name: registry for name, field in owner.model_fields.items() if (registry := registry_of(field))}
 
 
+def same_setting(one: FieldInfo | None, other: FieldInfo) -> bool:
+    """Whether two declarations mean the same, so that parts can share a value and a widget."""
+    traits = attrgetter("title", "default", "annotation", "metadata")
+    return one is other or (one is not None and traits(one) == traits(other))
+
+
+def settings_of_parts(owner: type["WithParts"], plugins: bool = True) -> list[tuple[str, FieldInfo]]:
+    """The distinct settings of all parts that a config can name."""
+    found: list[tuple[str, FieldInfo]] = []
+    for part in (part for registry in _choosers(owner).values() for part in registry.values()):
+        for name, field in owner._settings_of(part).model_fields.items() if plugins or part.built_in else ():
+            if not any(name == known and same_setting(field, other) for known, other in found):
+                found.append((name, field))
+    # Numbers come first. The folders of a saved sweep are named after its settings in this order.
+    return sorted(found, key=lambda item: "step" not in extra_of(item[1]))
+
+
 @cache
 def _built_in(owner: type["WithParts"]) -> type[Config]:
     """The settings of all built-in parts as one class. They are kept while another part is chosen."""
-    parts = (part for registry in _choosers(owner).values() for part in registry.values() if part.built_in)
-    fields = {name: field for part in parts for name, field in owner._settings_of(part).model_fields.items()}
-    # Numbers come first. The folders of a saved sweep are named after its settings in this order.
-    ordered = sorted(fields.items(), key=lambda item: "step" not in extra_of(item[1]))
-    definitions: dict[str, Any] = {name: (field.annotation, field) for name, field in ordered}
+    definitions: dict[str, Any] = {name: (field.annotation, field) for name, field in settings_of_parts(owner, False)}
     return create_model(owner.__name__, __base__=Config, **definitions)
 
 
@@ -33,10 +47,6 @@ def _built_in(owner: type["WithParts"]) -> type[Config]:
 def _declared(owner: type["WithParts"], parts: tuple[Part, ...]) -> dict[str, FieldInfo]:
     classes = owner, _built_in(owner), *map(owner._settings_of, parts)
     return {name: field for each in classes for name, field in each.model_fields.items()}
-
-
-def _meaning(field: FieldInfo | None) -> object:
-    return field and (field.title, field.default, field.annotation, field.metadata)
 
 
 class WithParts(Config):
@@ -51,6 +61,10 @@ class WithParts(Config):
     @classmethod
     def _settings_of(cls, part: Any) -> type[Config]:
         return part.settings or Config
+
+    @classmethod
+    def _documented(cls) -> list[tuple[str, FieldInfo]]:
+        return super()._documented() + settings_of_parts(cls)
 
     @classmethod
     def _named_in(cls, values: Mapping[str, Any]) -> dict[str, Part]:
@@ -99,7 +113,7 @@ class WithParts(Config):
         if not changes.keys() & _choosers(type(self)).keys():
             return dict(self)
         old, new = self.declared(), _declared(type(self), tuple(self._named_in({**vars(self), **changes}).values()))
-        return {name: value for name, value in self if _meaning(old[name]) == _meaning(new.get(name))}
+        return {name: value for name, value in self if same_setting(new.get(name), old[name])}
 
 
 class OnePart(WithParts):

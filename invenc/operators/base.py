@@ -16,9 +16,29 @@ from invenc.operators.singular import DenseSystem, NoSingularSystemError, Singul
 
 
 class Operator(ABC):
-    """A linear map from `domain_shape` to `range_shape`, applied to the trailing axes of its input.
+    """A linear forward model: the A in y = Ax + noise. Call it, as `op(x)`, to apply it.
 
-    A subclass writes `_forward` and `_adjoint`, and `_factor` if it knows its singular system.
+    It acts on the trailing axes of its input, so batches and channels need no mention. To make your own, subclass
+    it and write `_forward(x)` and `_adjoint(y)`. Add `_factor()` if you know its `SingularSystem`; otherwise a small
+    operator gets a dense one.
+
+    Args:
+        domain_shape: The shape of x, such as (height, width).
+        range_shape: The shape of y, if it differs.
+
+    Attributes:
+        domain_shape: The shape of x.
+        range_shape: The shape of y.
+
+    Example:
+        >>> class RowSums(Operator):
+        ...     def _forward(self, x):
+        ...         return x.sum(-1, keepdim=True)
+        ...
+        ...     def _adjoint(self, y):
+        ...         return y.expand(*y.shape[:-1], self.domain_shape[-1])
+        >>> RowSums((2, 4), (2, 1))(torch.ones(2, 4)).tolist()
+        [[4.0], [4.0]]
     """
 
     periodic = False
@@ -45,6 +65,14 @@ class Operator(ABC):
         return self._forward(require_trailing(as_tensor(x), self.domain_shape, "The operator's input"))
 
     def adjoint(self, y: TensorLike) -> Tensor:
+        """Apply the transpose Aᵀ. It is not the inverse.
+
+        Args:
+            y: An array that ends in `range_shape`.
+
+        Returns:
+            Aᵀy, which ends in `domain_shape`.
+        """
         return self._adjoint(require_trailing(as_tensor(y), self.range_shape, "The measurement"))
 
     @cached_property
@@ -90,7 +118,7 @@ class Operator(ABC):
         return f"{type(self).__name__}({self.domain_shape} → {self.range_shape})"
 
     def matrix(self) -> Tensor:
-        """The float64 matrix that acts on row-major flattened inputs."""
+        """Return A as a float64 matrix, which acts on inputs that are flattened row by row. It must be small."""
         columns = math.prod(self.domain_shape)
         limits.require_dense(math.prod(self.range_shape), columns)
         basis = torch.eye(columns, dtype=torch.float64).view(columns, *self.domain_shape)
@@ -102,10 +130,15 @@ class Operator(ABC):
 
     @property
     def has_singular_system(self) -> bool:
+        """Whether `singular_system` can give one: the operator has structure, or is small."""
         return self._system is not None
 
     def singular_system(self) -> SingularSystem:
-        """The SVD in structured form. It is computed once."""
+        """Return the singular value decomposition (SVD), as a `SingularSystem`. It is computed once.
+
+        Raises:
+            NoSingularSystemError: If the operator is large and has no structure that gives it.
+        """
         if self._system is None:
             raise NoSingularSystemError(
                 f"{self!r} has no structure that gives its singular values, and is too large for a dense "
@@ -130,16 +163,23 @@ class Operator(ABC):
         return float(ritz[-1]), float(ritz[0])
 
     def norm(self) -> float:
-        """The largest singular value; a Lanczos estimate if there is no singular system."""
+        """Return ‖A‖, the largest singular value. Without a singular system it is an estimate, by Lanczos."""
         return self._extremes[0]
 
     def condition_number(self) -> float:
-        """ς_max / ς_min, infinite if singular. Without a singular system it is a Lanczos lower bound."""
+        """Return the largest singular value over the smallest: how much inverting can amplify a relative error.
+
+        It is infinite if A is singular. Without a singular system it is a lower bound, by Lanczos.
+        """
         largest, smallest = self._extremes
         return largest / smallest if smallest > 0 else math.inf
 
     def sensitivity_imbalance(self) -> float:
-        """With p = ς_max ς_min: p − 1 if p ≤ 1, else 1 − 1/p. Negative means the inverse is the hard way."""
+        """Return a number from −1 to 1 that says which direction is the more sensitive to a change of its input.
+
+        With p the product of the largest and the smallest singular value, it is p − 1 if p ≤ 1, and else 1 − 1/p.
+        Negative means that the inverse is the hard direction.
+        """
         product = math.prod(self._extremes)
         return product - 1 if product <= 1 else 1 - 1 / product
 

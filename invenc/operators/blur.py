@@ -25,13 +25,22 @@ def _mirrored_indices(side: int, taps: int) -> Tensor:
 
 
 class Blur(Operator):
-    """True convolution of `(..., H, W)` images with `kernel`, whose centre is at index size // 2.
+    """A blur: the convolution of `(..., H, W)` images with a kernel.
 
-    "circular" and "reflect" equal `scipy.ndimage.convolve` with modes "wrap" and "reflect". "valid" keeps
-    only the outputs that see no edge, so its output is smaller than `shape` by the kernel's size less one.
+    Its singular system comes from the Fourier transform if the boundary is circular, from the cosine transform if
+    it reflects and the kernel is odd and symmetric in each axis, from two small factors if the kernel is separable,
+    and otherwise from a dense matrix if the image is small.
 
-    >>> Blur([[1.0, 2.0, 3.0]], shape=(1, 5))([[0.0, 0.0, 1.0, 0.0, 0.0]]).round().abs().tolist()
-    [[0.0, 1.0, 2.0, 3.0, 0.0]]
+    Args:
+        kernel: The image of one bright point, as a matrix whose centre is at index size // 2.
+        shape: The (height, width) of x.
+        boundary: What lies past the edge. "circular" finds the far side and "reflect" a mirror image, as
+            `scipy.ndimage.convolve` does with "wrap" and "reflect". "valid" assumes nothing: it keeps only the
+            outputs that see no edge, so y is smaller than x by the kernel's size less one.
+
+    Example:
+        >>> Blur([[1.0, 2.0, 3.0]], shape=(1, 5))([[0.0, 0.0, 1.0, 0.0, 0.0]]).round().abs().tolist()
+        [[0.0, 1.0, 2.0, 3.0, 0.0]]
     """
 
     def __init__(self, kernel: TensorLike, shape: Sequence[int], boundary: Boundary = "circular") -> None:
@@ -64,11 +73,19 @@ class Blur(Operator):
         return image[..., top : top + height, left : left + width]
 
     def observed(self, x: Tensor) -> Tensor:
-        """The part of x that lies under the measurement: all of it, unless the boundary is "valid"."""
+        """Return the part of an image that lies under the measurement: all of it, unless the boundary is "valid".
+
+        Args:
+            x: An image that ends in `domain_shape`.
+        """
         return self._measured_part(x) if self.boundary == "valid" else x
 
     def back_project(self, y: TensorLike) -> Tensor:
-        """Return y itself. Under the boundary "valid", its edges are repeated outwards to the size of x."""
+        """Return y itself. Under the boundary "valid", its edges are repeated outwards to the size of x.
+
+        Args:
+            y: The measurement.
+        """
         data = require_trailing(as_tensor(y), self.range_shape, "The measurement")
         for axis, start, side in zip((-2, -1), self._corner, self.domain_shape, strict=True):
             if data.shape[axis] < side:

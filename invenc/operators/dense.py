@@ -21,7 +21,17 @@ def _checked(matrix: TensorLike) -> Constant:
 
 
 class Matrix(Operator):
-    """y = Ax for a dense A. The shapes let it act on images, flattened row by row."""
+    """Multiplication by a dense matrix: y = Ax.
+
+    Args:
+        matrix: A, with a row for each measurement and a column for each unknown.
+        domain_shape: The shape of x, if it is not a vector. An image is flattened row by row.
+        range_shape: The shape of y, if it is not a vector.
+
+    Example:
+        >>> Matrix([[1.0, 2.0], [0.0, 1.0]])([1.0, 1.0]).tolist()
+        [3.0, 1.0]
+    """
 
     def __init__(
         self,
@@ -48,7 +58,12 @@ class Matrix(Operator):
 
 
 class Separable(Operator):
-    """X ↦ P X Qᵀ: `vertical` (P) acts down each column and `horizontal` (Q) along each row."""
+    """An operator that treats columns and rows separately: X ↦ P X Qᵀ. Its singular system is that of P and Q.
+
+    Args:
+        vertical: The matrix P, which acts down each column.
+        horizontal: The matrix Q, which acts along each row.
+    """
 
     def __init__(self, vertical: TensorLike, horizontal: TensorLike) -> None:
         self._vertical, self._horizontal = _checked(vertical), _checked(horizontal)

@@ -13,7 +13,16 @@ from invenc.operators.dense import Matrix, Separable
 
 
 class Fredholm(Matrix):
-    """The midpoint rule on `size` points of `interval`. `kernel(s, t)` takes tensors that broadcast."""
+    """An integral equation of the first kind, g(s) = ∫ K(s, t) f(t) dt, as a matrix by the midpoint rule.
+
+    Args:
+        kernel: K(s, t). It is given tensors that broadcast against each other.
+        size: The number of points.
+        interval: Where s and t lie.
+
+    Attributes:
+        points: The midpoints at which f and g are sampled.
+    """
 
     def __init__(
         self, kernel: Callable[[Tensor, Tensor], Tensor], size: int, interval: tuple[float, float] = (0, 1)
@@ -27,7 +36,13 @@ class Fredholm(Matrix):
 
 
 class FredholmProblem(NamedTuple):
-    """An operator, the true solution at its points, and the noise-free data."""
+    """A one-dimensional test problem.
+
+    Attributes:
+        operator: Its `Fredholm` operator.
+        x: The true solution at the operator's points.
+        y: The data, without noise.
+    """
 
     operator: Fredholm
     x: Tensor
@@ -40,7 +55,19 @@ def _problem(operator: Fredholm, solution: Callable[[Tensor], Tensor]) -> Fredho
 
 
 def shaw(size: int) -> FredholmProblem:
-    """Light through a slit (Shaw 1972): severely ill-posed. The solution is two Gaussian bumps."""
+    """Make the test problem of light through a slit (Shaw 1972). It is severely ill-posed, and x is two bumps.
+
+    Args:
+        size: The number of points.
+
+    Returns:
+        The operator, the true solution and the noise-free data.
+
+    Example:
+        >>> operator, x, y = shaw(32)
+        >>> operator.condition_number() > 1e10
+        True
+    """
 
     def kernel(s: Tensor, t: Tensor) -> Tensor:
         return ((s.cos() + t.cos()) * torch.sinc(s.sin() + t.sin())) ** 2
@@ -52,7 +79,14 @@ def shaw(size: int) -> FredholmProblem:
 
 
 def phillips(size: int) -> FredholmProblem:
-    """Convolution of a raised cosine with itself (Phillips 1962): moderately ill-posed."""
+    """Make the test problem of a raised cosine blurred by itself (Phillips 1962). It is moderately ill-posed.
+
+    Args:
+        size: The number of points.
+
+    Returns:
+        The operator, the true solution and the noise-free data.
+    """
 
     def bump(t: Tensor) -> Tensor:
         return 1 + torch.cos(math.pi * t.clamp(-3, 3) / 3)
@@ -61,7 +95,14 @@ def phillips(size: int) -> FredholmProblem:
 
 
 def deriv2(size: int) -> FredholmProblem:
-    """The Green's function of the second derivative, with f(t) = t: mildly ill-posed."""
+    """Make the test problem of finding a second derivative, with f(t) = t. It is mildly ill-posed.
+
+    Args:
+        size: The number of points.
+
+    Returns:
+        The operator, the true solution and the noise-free data.
+    """
     return _problem(Fredholm(lambda s, t: torch.minimum(s, t) * (torch.maximum(s, t) - 1), size), torch.clone)
 
 

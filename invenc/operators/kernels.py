@@ -17,7 +17,14 @@ def _offsets(reach: float, name: str, value: float) -> Tensor:
 
 
 def box(size: int) -> Tensor:
-    """The mean over a `size`×`size` square."""
+    """Make the kernel that takes the mean over a square.
+
+    Args:
+        size: The square's side, in pixels.
+
+    Returns:
+        A float64 matrix that sums to 1.
+    """
     if size != int(size):
         raise ValueError(f"A box's size must be a whole number, not {size}.")
     size = int(size)
@@ -26,20 +33,41 @@ def box(size: int) -> Tensor:
 
 
 def gaussian(sigma: float) -> Tensor:
-    """A Gaussian of standard deviation `sigma` pixels, cut off at 4 sigma."""
+    """Make a Gaussian kernel, which ends at four standard deviations.
+
+    Args:
+        sigma: The standard deviation, in pixels.
+
+    Returns:
+        A float64 matrix that sums to 1.
+    """
     profile = torch.exp(-0.5 * (_offsets(4 * sigma, "sigma", sigma) / sigma) ** 2)
     return torch.outer(profile, profile) / profile.sum() ** 2
 
 
 def disc(radius: float) -> Tensor:
-    """An out-of-focus disc with a rim one pixel soft."""
+    """Make the kernel of a lens that is out of focus: a disc, with a rim that is one pixel soft.
+
+    Args:
+        radius: The disc's radius, in pixels.
+
+    Returns:
+        A float64 matrix that sums to 1.
+    """
     offsets = _offsets(radius - 0.5, "radius", radius)
     cover = (radius + 0.5 - torch.hypot(offsets[:, None], offsets)).clamp(0, 1)
     return cover / cover.sum()
 
 
 def airy(radius: float) -> Tensor:
-    """Diffraction at a round aperture, with its first dark ring at `radius` pixels. It ends at the fourth."""
+    """Make the kernel of diffraction at a round aperture: a bright spot with rings. It ends at the fourth dark ring.
+
+    Args:
+        radius: That of the first dark ring, in pixels.
+
+    Returns:
+        A float64 matrix that sums to 1.
+    """
     offsets = _offsets(3.47 * radius, "radius", radius)
     phase = (torch.hypot(offsets[:, None], offsets) * (3.8317 / radius)).clamp(min=1e-9)
     intensity = (torch.special.bessel_j1(phase) / phase).square() * (phase < 13.3237)
@@ -47,7 +75,15 @@ def airy(radius: float) -> Tensor:
 
 
 def motion(length: float, angle: float = 0.0) -> Tensor:
-    """A straight streak, `length` pixels long, at `angle` degrees anticlockwise from the horizontal."""
+    """Make the kernel of a camera that moved in a straight line.
+
+    Args:
+        length: The streak's length, in pixels.
+        angle: Its direction, in degrees anticlockwise from the horizontal.
+
+    Returns:
+        A float64 matrix that sums to 1.
+    """
     half = max(length - 1, 0) / 2
     offsets = _offsets(half, "length", length)
     # Rounding makes streaks along an axis exactly symmetric, which gives them a fast singular system.

@@ -9,7 +9,16 @@ from invenc._tensors import TensorLike, as_generator, as_tensor, sent
 
 
 def gaussian_noise(y: TensorLike, sigma: float, generator: torch.Generator | int | None = None) -> Tensor:
-    """Return y plus white noise of standard deviation `sigma`."""
+    """Add white noise, which is equally strong at every pixel.
+
+    Args:
+        y: The clean measurement.
+        sigma: The noise's standard deviation.
+        generator: A `torch.Generator`, or a seed. Without one, torch's global generator is used.
+
+    Returns:
+        A noisy copy of y.
+    """
     if not 0 <= sigma < math.inf:
         raise ValueError(f"sigma must be zero or positive, not {sigma}.")
     clean, source = as_tensor(y), as_generator(generator)
@@ -19,7 +28,16 @@ def gaussian_noise(y: TensorLike, sigma: float, generator: torch.Generator | int
 
 
 def poisson_noise(y: TensorLike, photons: float, generator: torch.Generator | int | None = None) -> Tensor:
-    """Return photon counts over `photons`, the mean count at intensity 1. Negative intensities count 0."""
+    """Add the noise of counting photons, which is stronger where y is brighter.
+
+    Args:
+        y: The clean measurement. Negative values count as 0.
+        photons: The mean count of a pixel whose value is 1. The noise there is 1/√photons.
+        generator: A `torch.Generator`, or a seed. Without one, torch's global generator is used.
+
+    Returns:
+        The counts divided by `photons`, so on the scale of y.
+    """
     if not 0 < photons < math.inf:
         raise ValueError(f"photons must be positive, not {photons}.")
     clean, source = as_tensor(y), as_generator(generator)

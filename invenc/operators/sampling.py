@@ -14,7 +14,11 @@ from invenc.operators.structured import CosineSystem, DiagonalSystem, KroneckerS
 
 
 class Identity(Operator):
-    """y = x. For images its singular vectors are taken to be cosines, smoothest first."""
+    """The operator that changes nothing, y = x, for denoising. An image's singular vectors are cosines, smoothest first.
+
+    Args:
+        shape: The shape of x.
+    """
 
     def __init__(self, shape: Sequence[int]) -> None:
         super().__init__(shape)
@@ -31,7 +35,11 @@ class Identity(Operator):
 
 
 class Mask(Operator):
-    """Multiplies by `mask`: 1 or True where a pixel is seen, 0 where it is lost."""
+    """The operator that loses pixels: they read as 0.
+
+    Args:
+        mask: 1 or True where a pixel is seen, and 0 where it is lost. It has the shape of x.
+    """
 
     def __init__(self, mask: TensorLike) -> None:
         self.mask = require_finite(as_tensor(mask).detach().to("cpu", torch.float64), "The mask")
@@ -42,7 +50,13 @@ class Mask(Operator):
 
     @classmethod
     def random(cls, shape: Sequence[int], keep: float, generator: torch.Generator | int | None = 0) -> "Mask":
-        """Keep the share `keep` of the pixels."""
+        """Make a mask that loses pixels at random.
+
+        Args:
+            shape: The shape of x.
+            keep: The share of the pixels that is seen, from 0 to 1.
+            generator: A `torch.Generator`, or a seed.
+        """
         if not 0 <= keep <= 1:
             raise ValueError(f"keep is a share of the pixels, from 0 to 1, not {keep}.")
         # Thresholding uniform draws would tie the mask to any noise that is drawn from the same seed.
@@ -60,7 +74,16 @@ class Mask(Operator):
 
 
 class Downsample(Operator):
-    """The mean of each `factor`×`factor` cell. Cells cut short by the edge average what they hold."""
+    """A coarser sensor: each pixel of y is the mean of a square cell of x.
+
+    Args:
+        factor: The cell's side. Cells that the edge cuts short average what they hold.
+        shape: The (height, width) of x.
+
+    Example:
+        >>> Downsample(2, (2, 2))([[1.0, 2.0], [3.0, 6.0]]).tolist()
+        [[3.0]]
+    """
 
     y_is_image = True
 

@@ -11,15 +11,27 @@ from invenc._tensors import Constant, Shape, TensorLike, as_tensor, require_trai
 
 
 class NoSingularSystemError(ValueError):
-    """The operator is large and has no structure that diagonalises it."""
+    """Raised for an operator that is large and has no structure that gives its singular values."""
 
 
 class SingularSystem(ABC):
-    """Singular values in descending order, and the transforms to and from their coefficients.
+    """The singular value decomposition A = U diag(ς) Vᵀ of an operator. Get one from `op.singular_system()`.
 
-    The public methods use that order and real orthonormal vectors. Solvers avoid the cost of sorting by
-    working in each transform's own layout, through the `native_` methods. There `gains` holds the singular
-    values, and an entry is its orthonormal coefficient times `scales`.
+    A takes each right singular vector vᵢ, a pattern in x, to ςᵢ times the left singular vector uᵢ, a pattern in y.
+    U and V are kept as fast transforms, not as matrices. The values descend, and the vectors are real and orthonormal.
+
+    Solvers avoid the cost of sorting by working in each transform's own layout, through the `native_` methods, which
+    a subclass writes. There an entry is its orthonormal coefficient times a fixed scale.
+
+    Args:
+        gains: The singular values, in the transform's own layout.
+        domain_shape: The shape of x.
+        range_shape: The shape of y.
+
+    Example:
+        >>> from invenc.operators import Matrix
+        >>> Matrix([[0.0, 2.0], [3.0, 0.0]]).singular_system().values.tolist()
+        [3.0, 2.0]
     """
 
     roughness: Constant | None = None
@@ -34,16 +46,36 @@ class SingularSystem(ABC):
         self.domain_shape, self.range_shape = domain_shape, range_shape
 
     @abstractmethod
-    def native_analyse(self, y: Tensor) -> Tensor: ...
+    def native_analyse(self, y: Tensor) -> Tensor:
+        """Return Uᵀy in the transform's own layout.
+
+        Args:
+            y: A measurement.
+        """
 
     @abstractmethod
-    def native_synthesise(self, coefficients: Tensor) -> Tensor: ...
+    def native_synthesise(self, coefficients: Tensor) -> Tensor:
+        """Return Vc, an image.
+
+        Args:
+            coefficients: c, in the transform's own layout.
+        """
 
     @abstractmethod
-    def native_project(self, x: Tensor) -> Tensor: ...
+    def native_project(self, x: Tensor) -> Tensor:
+        """Return Vᵀx in the transform's own layout.
+
+        Args:
+            x: An image.
+        """
 
     @abstractmethod
-    def native_emit(self, coefficients: Tensor) -> Tensor: ...
+    def native_emit(self, coefficients: Tensor) -> Tensor:
+        """Return Uc, a measurement.
+
+        Args:
+            coefficients: c, in the transform's own layout.
+        """
 
     def _redundancy(self) -> tuple[Tensor, Tensor]:
         """For each native entry, the flat index of the entry that it repeats (or its own), and its scale."""
@@ -73,10 +105,19 @@ class SingularSystem(ABC):
         return self.in_order(self.gains.value)
 
     def in_order(self, native: Tensor) -> Tensor:
-        """Sort a per-entry quantity, such as filter factors, into the descending order."""
+        """Sort a quantity that has one entry for each singular value into the descending order.
+
+        Args:
+            native: Such as filter factors, in the transform's own layout.
+        """
         return native.flatten(-self.gains.value.ndim)[..., self._ordering[0].like(native)]
 
     def to_sorted(self, native: Tensor) -> Tensor:
+        """Return the orthonormal coefficients, in the descending order.
+
+        Args:
+            native: What `native_analyse` or `native_project` gave.
+        """
         return self.in_order(native) / self.in_order(self._ordering[2].like(native))
 
     def _to_native(self, coefficients: TensorLike) -> Tensor:
@@ -84,15 +125,27 @@ class SingularSystem(ABC):
         return ordered[..., self.ranks.like(ordered)] * self._ordering[2].like(ordered)
 
     def analyse(self, y: TensorLike) -> Tensor:
-        """Uᵀy."""
+        """Return Uᵀy: how much of each left singular vector a measurement holds.
+
+        Args:
+            y: The measurement.
+        """
         return self.to_sorted(self.native_analyse(require_trailing(as_tensor(y), self.range_shape, "y")))
 
     def project(self, x: TensorLike) -> Tensor:
-        """Vᵀx."""
+        """Return Vᵀx: how much of each right singular vector an image holds.
+
+        Args:
+            x: The image.
+        """
         return self.to_sorted(self.native_project(require_trailing(as_tensor(x), self.domain_shape, "x")))
 
     def synthesise(self, coefficients: TensorLike) -> Tensor:
-        """Vc."""
+        """Return Vc: the image that holds so much of each right singular vector.
+
+        Args:
+            coefficients: c, with one entry for each singular value.
+        """
         return self.native_synthesise(self._to_native(coefficients))
 
     def _unit(self, index: int) -> Tensor:
@@ -101,11 +154,19 @@ class SingularSystem(ABC):
         return self._to_native(unit)
 
     def right_vector(self, index: int) -> Tensor:
-        """Column `index` of V, counted from 0, in the domain's shape."""
+        """Return a right singular vector, in the shape of x.
+
+        Args:
+            index: Its place in the descending order, from 0.
+        """
         return self.native_synthesise(self._unit(index))
 
     def left_vector(self, index: int) -> Tensor:
-        """Column `index` of U, counted from 0, in the range's shape."""
+        """Return a left singular vector, in the shape of y.
+
+        Args:
+            index: Its place in the descending order, from 0.
+        """
         return self.native_emit(self._unit(index))
 
 

@@ -13,7 +13,9 @@ class Comparison:
         truth = ImagePlot("Truth x", "Drag a box to zoom all four; the tools that appear above undo it.")
         self.plots = [
             truth,
-            ImagePlot("Measurement y", "All that the solver is given: Ax plus noise.", linked=truth),
+            ImagePlot(
+                "Measurement y", "What one sees without solving. The solver is given y = Ax plus noise.", linked=truth
+            ),
             ImagePlot(
                 "Reconstruction x̂",
                 "Too little regularisation is grainy; too much is soft or rings.",
@@ -26,8 +28,12 @@ class Comparison:
             ),
         ]
 
-    def update(self, truth: Tensor, y: Tensor, estimate: Tensor, fourier: bool = False) -> None:
-        """All are (H, W). A smaller measurement is stretched, or in frequency covers only its own band."""
+    def update(self, truth: Tensor, y: Tensor, estimate: Tensor, fourier: bool, back_projected: bool) -> None:
+        """All are (H, W). A smaller measurement is stretched, or in frequency covers only its own band.
+
+        With `back_projected`, y is no picture, and what is given is its back-projection.
+        """
+        self.plots[1].figure.title.text = "Back-projection of y" if back_projected else "Measurement y"
         height, width = truth.shape
         for plot, image in zip(self.plots, (truth, y, estimate, estimate - truth), strict=True):
             if fourier:

@@ -30,7 +30,7 @@ class SingularValuePlot(Plot):
         self._picked = self.series("scatter", "drawn", color=RED, size=9)
         self.figure.styles = self.figure.styles | {"cursor": "pointer"}
 
-    def update(self, values: Tensor, rank: int, picked: int) -> None:
+    def update(self, values: Tensor, rank: float, picked: int) -> None:
         shown = thinned(len(values))
         heights = values.numpy()[shown]
         self._values.set(shown + 1, np.where(heights > 0, heights, np.nan))
@@ -41,7 +41,10 @@ class SingularValuePlot(Plot):
 
 class FilterPlot(Plot):
     def __init__(self) -> None:
-        caption = "The share of each component that is kept. TSVD cuts sharply at K; Tikhonov fades out as λ grows."
+        caption = (
+            "The share of each component that is kept. The truncated singular value decomposition (TSVD) "
+            "cuts sharply at K; Tikhonov fades out as λ grows."
+        )
         super().__init__("Filter factors", "index i", "fᵢ", caption, x_log=True)
         self._factors = self.series("scatter", export="fᵢ", color=BLUE, size=4)
 
@@ -88,8 +91,9 @@ class _SweepPlot(Plot):
         xs, ys = x.numpy()[shown], y.numpy()[shown]
         usable = (xs > 0) & ((ys > 0) | (not self._logs[1]))
         self._curve.set(xs[usable], ys[usable])
-        for rule, index in sweep.choices.items():
-            self._rules[rule].set([x[index]], [y[index]])
+        for rule, series in self._rules.items():
+            picked = [sweep.choices[rule]] if rule in sweep.choices else []
+            series.set(x.numpy()[picked], y.numpy()[picked])
         self._now.set([now[0]], [now[1]])
         return xs[usable], ys[usable]
 
@@ -100,7 +104,9 @@ class LCurvePlot(_SweepPlot):
             "Left of the corner the solution grows with noise; right of it, the fit suffers. "
             "Only the gradient penalty puts a photograph's corner in the right place."
         )
-        super().__init__("L-curve", "residual ‖Ax − y‖", "solution size ‖Lx‖ or TV(x)", caption, x_log=True, y_log=True)
+        super().__init__(
+            "L-curve", "residual ‖Ax − y‖", "solution size (the penalty's)", caption, x_log=True, y_log=True
+        )
         self._add_series()
 
     def update(self, sweep: Sweep, residual_norm: float, penalty_norm: float) -> None:
@@ -112,7 +118,8 @@ class LCurvePlot(_SweepPlot):
 class QualityPlot(_SweepPlot):
     def __init__(self) -> None:
         caption = (
-            "The ring is the present setting; the rules choose without seeing this curve. "
+            "PSNR is the peak signal-to-noise ratio: higher is better. The ring is the present setting. The rules, "
+            "such as generalised cross-validation (GCV), choose without seeing this curve. "
             "Above the dashed line, the result beats the measurement."
         )
         super().__init__("PSNR along the parameter", "Tikhonov weight λ", "PSNR (dB)", caption, x_log=True)

@@ -19,14 +19,31 @@ HELD_OUT_NOISE_SEED = 2021
 
 
 class Pairs(NamedTuple):
+    """Images with their measurements. Each is (N, C, H, W).
+
+    Attributes:
+        x: The clean images.
+        y: Their noisy measurements.
+        clean: y before the noise; or y itself, if it was measured and not simulated.
+    """
+
     x: Tensor
     y: Tensor
     clean: Tensor
-    """y before the noise; y itself if it was measured, not simulated."""
 
 
 def measure(config: ProblemConfig, op: Operator, x: Tensor, generator: torch.Generator | int) -> Pairs:
-    """Apply the operator and the config's noise."""
+    """Simulate measurements: apply an operator, and add noise.
+
+    Args:
+        config: Gives the kind and the level of the noise.
+        op: The operator.
+        x: The clean images.
+        generator: A `torch.Generator`, or a seed.
+
+    Returns:
+        The `Pairs`.
+    """
     clean = op(x)
     if config.noise_kind == "poisson" and config.noise > 1e-7:
         return Pairs(x, operators.poisson_noise(clean, config.noise**-2, generator), clean)
@@ -44,9 +61,24 @@ def needs_back_projection(op: Operator | None, model: ModelConfig) -> bool:
 
 
 class Problem:
-    """The pairs that a config describes. Pass `images` to use them in place of the config's data.
+    """The pairs of images and measurements that a config describes, split into training and held-out ones.
 
-    If the images come with their measurements, nothing is simulated: `operator` is None, and `config` says so.
+    Args:
+        config: The data, the operator and the noise.
+        images: Images to use in place of the config's data. If they come with measurements, nothing is simulated.
+
+    Attributes:
+        config: The config. If nothing is simulated, its operator is "unknown".
+        images: The `ImageSet`.
+        operator: The operator, or None if the measurements were given.
+        x_shape: The (C, H, W) of one image.
+        y_shape: That of one measurement.
+        back_projected: Whether its pairs hold the back-projection in place of y. See `seen_by`.
+
+    Example:
+        >>> problem = Problem(ProblemConfig(data="digits", operator="downsample:2"))
+        >>> problem.held_out(5).y.shape
+        torch.Size([5, 1, 4, 4])
     """
 
     def __init__(self, config: ProblemConfig, images: ImageSet | None = None) -> None:
@@ -150,11 +182,23 @@ class Problem:
         return drawn, chosen
 
     def sample(self, size: int | Tensor, generator: torch.Generator, like: Tensor | None = None) -> Tensor:
-        """So many random training images, or those at these indices, on the device and in the dtype of `like`."""
+        """Return some training images.
+
+        Args:
+            size: How many to draw at random, or the indices of those to take.
+            generator: The source of the random draws.
+            like: A tensor whose device and dtype the result takes.
+        """
         return self._seen(self._draw(size, generator, like)[0])
 
     def batch(self, size: int | Tensor, generator: torch.Generator, like: Tensor | None = None) -> Pairs:
-        """A `sample` and its measurements, with fresh noise if they are simulated."""
+        """Return some training `Pairs`, with fresh noise if they are simulated.
+
+        Args:
+            size: How many to draw at random, or the indices of those to take.
+            generator: The source of the random draws.
+            like: A tensor whose device and dtype the result takes.
+        """
         scenes, chosen = self._draw(size, generator, like)
         if self.operator is not None:
             return self._simulated(scenes, generator)
@@ -162,7 +206,11 @@ class Problem:
         return Pairs(scenes, y, y)
 
     def held_out(self, count: int | None = None) -> Pairs:
-        """The held-out images, or a fixed sample of `count`, with the same noise every time."""
+        """Return the held-out `Pairs`, with the same noise every time.
+
+        Args:
+            count: How many to take, spread evenly. The default is all.
+        """
         chosen = spread(len(self.images.test), count)
         if self.images.measured is None:
             return self._simulated(self._scenes.test[chosen], HELD_OUT_NOISE_SEED)
@@ -171,6 +219,7 @@ class Problem:
 
     @property
     def labels(self) -> Labels:
+        """The images' `Labels`. It raises `ValueError` if they have none."""
         if self.images.labels is None:
             raise ValueError("These images have no labels. Choose the digits, or a set with an array `labels`.")
         return self.images.labels
@@ -178,16 +227,27 @@ class Problem:
     def labelled(
         self, size: int | Tensor, generator: torch.Generator, like: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
-        """A `sample` and its labels."""
+        """Return some training images, and their labels.
+
+        Args:
+            size: How many to draw at random, or the indices of those to take.
+            generator: The source of the random draws.
+            like: A tensor whose device and dtype the result takes.
+        """
         scenes, chosen = self._draw(size, generator, like)
         return self._seen(scenes), (self._labels or Constant(self.labels.train)).like(scenes).index_select(0, chosen)
 
     def held_out_labelled(self, count: int | None = None) -> tuple[Tensor, Tensor]:
-        """The images of `held_out(count)`, and their labels."""
+        """Return the images of `held_out`, and their labels.
+
+        Args:
+            count: How many to take. The default is all.
+        """
         chosen = spread(len(self.images.test), count)
         return self.images.test[chosen], self.labels.test[chosen]
 
     def mean_measurement(self) -> Tensor:
+        """Return the mean of the training measurements, without noise."""
         if self.operator is None:
             return self._measured.value.mean(0)
         return self._as_input(self.operator(self.images.train.mean(0)))

@@ -9,10 +9,15 @@ from invenc.solvers.solution import count, non_negative
 
 
 class FittedInverse:
-    """With training images as the rows of X and Y = UΣVᵀ, estimates x̂ᵀ = yᵀ V f(Σ) Uᵀ X.
+    """A linear inverse that is fitted to pairs, where the operator is unknown. `fit_inverse` makes one.
 
-    It is the data matrix Y whose singular values are truncated or damped, not the operator's, so a good
-    λ grows with the number of pairs.
+    With the training images as the rows of X, and their measurements as the rows of Y = UΣVᵀ, it estimates
+    x̂ᵀ = yᵀ V f(Σ) Uᵀ X. It is Y's singular values that are truncated or damped, not the operator's, so a good λ
+    grows with the number of pairs.
+
+    Args:
+        x: The clean images, along the first axis.
+        y: Their measurements, in the same order.
     """
 
     def __init__(self, x: TensorLike, y: TensorLike) -> None:
@@ -35,19 +40,42 @@ class FittedInverse:
         return (coefficients @ self._images.like(data)).unflatten(-1, self._x_shape)
 
     def pseudo_inverse(self, y: TensorLike) -> Tensor:
+        """Return the estimate of x with nothing damped: f = 1/ς.
+
+        Args:
+            y: New measurements.
+        """
         return self._estimate(y, self._reciprocals)
 
     def tsvd(self, y: TensorLike, rank: int) -> Tensor:
-        """f = 1/ς for the first `rank` values and 0 after."""
+        """Return the estimate of x with f = 1/ς for the K largest singular values, and 0 for the rest.
+
+        Args:
+            y: New measurements.
+            rank: K.
+        """
         gains = self._reciprocals.clone()
         gains[count(rank, "rank") :] = 0
         return self._estimate(y, gains)
 
     def tikhonov(self, y: TensorLike, lam: float) -> Tensor:
-        """f = ς / (ς² + lam): ridge regression. The thesis's α is √lam."""
+        """Return the estimate of x with f = ς / (ς² + λ), which is ridge regression.
+
+        Args:
+            y: New measurements.
+            lam: λ. The thesis's α is its square root.
+        """
         return self._estimate(y, self._reciprocals / (1 + non_negative(lam, "lam") * self._reciprocals**2))
 
 
 def fit_inverse(x: TensorLike, y: TensorLike) -> FittedInverse:
-    """Fit the linear map from each `y[i]` to `x[i]`, to be truncated or damped afterwards."""
+    """Fit the linear map from measurements to images, to be truncated or damped afterwards.
+
+    Args:
+        x: The clean images, along the first axis.
+        y: Their measurements, in the same order.
+
+    Returns:
+        The `FittedInverse`, whose `tsvd`, `tikhonov` and `pseudo_inverse` take new measurements.
+    """
     return FittedInverse(x, y)

@@ -54,7 +54,19 @@ def landweber(
     noise: float | None = None,
     start: TensorLike | None = None,
 ) -> Solution:
-    """Gradient descent on ‖Ax − y‖², regularised by stopping early. The step defaults to 1/‖A‖²."""
+    """Take steps of gradient descent on ‖Ax − y‖², x ← x + t Aᵀ(y − Ax), and regularise by stopping early.
+
+    Args:
+        op: The forward operator A.
+        y: The measurement.
+        steps: How many steps to take; or "discrepancy", to stop once the residual is as small as the noise.
+        step_size: t, between 0 and 2/‖A‖². The default is 1/‖A‖².
+        noise: The noise's standard deviation. Only "discrepancy" needs it.
+        start: The first estimate. The default is zero.
+
+    Returns:
+        The `Solution`, with the steps taken as its `parameter`.
+    """
     data = measurement(op, y)
     check_adjoint(op, data)
     limit, target = _stopping(steps, data, noise)
@@ -118,7 +130,25 @@ def conjugate_gradients(
 def cgls(
     op: Operator, y: TensorLike, steps: Steps, noise: float | None = None, start: TensorLike | None = None
 ) -> Solution:
-    """Conjugate gradients on ‖Ax − y‖², regularised by stopping early."""
+    """Take steps of conjugate gradients for least squares (CGLS) on ‖Ax − y‖², and regularise by stopping early.
+
+    The first steps fit the large singular values, and later ones the noise. It needs far fewer than `landweber`.
+
+    Args:
+        op: The forward operator A.
+        y: The measurement.
+        steps: How many steps to take; or "discrepancy", to stop once the residual is as small as the noise.
+        noise: The noise's standard deviation. Only "discrepancy" needs it.
+        start: The first estimate. The default is zero.
+
+    Returns:
+        The `Solution`, with the steps taken as its `parameter`.
+
+    Example:
+        >>> from invenc.operators import Matrix
+        >>> cgls(Matrix([[2.0, 0.0], [0.0, 1.0]]), [4.0, 3.0], steps=2).x.round().tolist()
+        [2.0, 3.0]
+    """
     data = measurement(op, y)
     check_adjoint(op, data)
     limit, target = _stopping(steps, data, noise)
@@ -148,9 +178,16 @@ def damped_least_squares(
 
 
 def liouville_neumann(op: Operator, y: TensorLike, lam: float, terms: int) -> Solution:
-    """Solve x − Ax/λ = y, an equation of the second kind, by x = Σₖ (A/λ)ᵏ y for k below `terms`.
+    """Solve x − Ax/λ = y, an equation of the second kind, by the series x = y + (A/λ)y + (A/λ)²y + ….
 
-    With q = ‖A‖/|λ| < 1, the result's `error_bound` is q^terms ‖y‖ / (1 − q).
+    Args:
+        op: A, which must be square.
+        y: The right-hand side.
+        lam: λ. The series converges only if |λ| is above ‖A‖.
+        terms: How many terms to add up.
+
+    Returns:
+        The `Solution`. With q = ‖A‖/|λ|, its `error_bound` is q^terms ‖y‖ / (1 − q).
     """
     if op.domain_shape != op.range_shape:
         raise ValueError(f"An equation of the second kind needs a square operator, not {op!r}.")

@@ -11,10 +11,17 @@ SAMPLED_PIXELS = 2**21
 
 
 def estimate_noise(y: TensorLike, seen: TensorLike | None = None) -> float:
-    """The standard deviation of white noise in images `(..., H, W)`, of which only `seen` pixels count.
+    """Estimate the standard deviation of white noise, from the noisy image alone.
 
     Second differences along both axes cancel nearly all of a smooth or blurred image, and their median size
     ignores the edges that remain. Fine texture in a sharp image is counted as noise.
+
+    Args:
+        y: Images, (..., H, W), of at least 3×3 pixels.
+        seen: A mask of the pixels that count, if some were lost.
+
+    Returns:
+        The standard deviation, on the scale of y.
     """
     images = require_finite(as_tensor(y), "y")
     if images.ndim < 2 or min(images.shape[-2:]) < 3:

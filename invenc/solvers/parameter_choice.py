@@ -11,23 +11,29 @@ from invenc.config.parts.methods import RULES
 
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """A method's results along a grid of its parameter, from the most regularised to the least."""
+    """A method's results along a grid of its parameter, from the most regularised to the least.
+
+    Attributes:
+        parameters: The values of λ, K or the steps.
+        residual_norms: ‖Ax − y‖ at each.
+        solution_norms: ‖Lx‖ at each, for the penalty's L. Against the residual, on logarithmic axes, it is the L-curve.
+        freedom: The degrees of freedom at each: the trace of the map from y to Ax.
+        measurements: m, the number of values in y.
+        errors: ‖x − truth‖ at each, if the truth was given.
+        flat: Whether all singular values are equal. Cross-validation and the L-curve then cannot tell signal from
+            noise, and nothing amplifies the noise either, so they choose no regularisation.
+    """
 
     parameters: Tensor
     residual_norms: Tensor
     solution_norms: Tensor
-    """‖Lx‖, for the penalty's L."""
     freedom: Tensor
-    """The trace of the map from y to Ax."""
     measurements: int
     errors: Tensor | None = None
-    """‖x − truth‖, if the truth was given."""
     flat: bool = False
-    """Whether all singular values are equal. GCV and the L-curve then cannot tell signal from noise, and
-    nothing amplifies the noise either, so they choose no regularisation."""
 
     def gcv(self) -> Tensor:
-        """‖Ax − y‖² / (m − trace)²: generalised cross-validation's estimate of the prediction error."""
+        """Return ‖Ax − y‖² / (m − freedom)² at each point: generalised cross-validation's estimate of the error."""
         return torch.where(self._informative, (self.residual_norms / (self.measurements - self.freedom)) ** 2, math.inf)
 
     @property
@@ -57,7 +63,13 @@ class Curve:
         return int(usable[place]) if sharpest > 0.05 else len(norms) - 1
 
     def choose(self, rule: str, noise: float | None = None) -> int:
-        """The index that `rule` picks. The discrepancy principle needs the noise's standard deviation."""
+        """Return the index of the parameter that a rule picks.
+
+        Args:
+            rule: "gcv" takes the least `gcv`, and "lcurve" the `corner`. "discrepancy" takes the most regularised
+                solution whose residual is no larger than the noise.
+            noise: The noise's standard deviation. Only "discrepancy" needs it.
+        """
         if self.flat and rule in ("gcv", "lcurve"):
             return len(self.parameters) - 1
         if rule == "gcv":

@@ -9,9 +9,18 @@ from invenc.solvers.solution import Solution, count, measurement, non_negative
 
 
 def richardson_lucy(op: Operator, y: TensorLike, steps: int = 30, background: float = 0.0) -> Solution:
-    """Take `steps` of x ← x ⊙ Aᵀ(y / (Ax + background)) / Aᵀ1, from a flat image.
+    """Take steps towards the image under which y is most likely as counts of photons (Richardson-Lucy).
 
-    A must have no negative entries. Negative measurements count as 0. Stopping early is the regulariser.
+    Each step is x ← x ⊙ Aᵀ(y / (Ax + background)) / Aᵀ1, from a flat image. Stopping early is what regularises.
+
+    Args:
+        op: The forward operator A, which may have no negative entries.
+        y: The measurement. Negative values count as 0.
+        steps: How many steps to take.
+        background: Light that reaches every pixel whatever x is.
+
+    Returns:
+        The `Solution`, which is never negative.
     """
     data, steps = measurement(op, y), count(steps, "steps")
     non_negative(background, "background")

@@ -14,7 +14,18 @@ from invenc.operators import Operator
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """An estimate `x`, with the `parameter` (λ, K or a step count) that gave it."""
+    """What a solver gives: an estimate of x, and how it was found.
+
+    Attributes:
+        x: The estimate.
+        method: The solver's name, such as "tikhonov". Total variation gives "total-variation".
+        parameter: The λ, the K or the number of steps that was used. It is NaN for a method that has none.
+        operator: The forward operator A.
+        y: The measurement.
+        iterations: How many iterations it took; 0 for a direct solution.
+        status: "solved", or "iteration limit" if it ran out of steps first.
+        error_bound: For a truncated series, a bound on ‖x − the exact solution‖.
+    """
 
     x: Tensor = field(repr=False)
     method: str
@@ -24,15 +35,15 @@ class Solution:
     iterations: int = 0
     status: Literal["solved", "iteration limit"] = "solved"
     error_bound: float | None = None
-    """For a truncated series: a bound on ‖x − exact solution‖."""
 
     @cached_property
     def residual_norm(self) -> float:
-        """‖Ax − y‖."""
+        """‖Ax − y‖: how far the estimate is from explaining the measurement."""
         return float((self.operator(self.x) - self.y).norm())
 
     @cached_property
     def solution_norm(self) -> float:
+        """‖x‖: the size of the estimate."""
         return float(self.x.norm())
 
 

@@ -15,9 +15,14 @@ from invenc.solvers.solution import Solution, count, measurement, non_negative
 
 
 class Spectral:
-    """A measurement in the operator's singular basis. Each new λ or K costs one product and one synthesis.
+    """A measurement in the operator's singular basis, for trying many filters on it. `spectral` makes one.
 
-    Leading axes of `y` (channels, a batch) share one parameter.
+    A filter gives x = Σ fᵢ (uᵢᵀy / ςᵢ) vᵢ, where the filter factor fᵢ is the share of each component that it keeps.
+    Each new λ or K costs one product and one transform.
+
+    Args:
+        op: The forward operator, which must have a singular system.
+        y: The measurement. Leading axes, such as channels, share one parameter.
     """
 
     def __init__(self, op: Operator, y: TensorLike) -> None:
@@ -50,7 +55,11 @@ class Spectral:
         return bool(self.system.values[max(self.rank - 1, 0)] >= 0.999 * self.system.values[0])
 
     def supports(self, penalty: Penalty) -> bool:
-        """Whether the singular vectors diagonalise this penalty."""
+        """Return whether the singular vectors diagonalise a penalty, as `tikhonov` here needs.
+
+        Args:
+            penalty: L: "identity" or "gradient".
+        """
         check_penalty(penalty)
         return penalty == "identity" or self.system.roughness is not None
 
@@ -73,10 +82,16 @@ class Spectral:
         return Solution(x, method, parameter, self.operator, self.y)
 
     def pseudo_inverse(self) -> Solution:
+        """Return the `Solution` that keeps every component."""
         return self._filtered(self.y.new_ones(()), "pseudo-inverse", self.rank)
 
     def tsvd(self, rank: int | Rule, noise: float | None = None) -> Solution:
-        """Keep the `rank` largest singular values, or as many as the rule picks."""
+        """Return the `Solution` that keeps the K largest singular values.
+
+        Args:
+            rank: K, or the rule that chooses it: "gcv", "lcurve" or "discrepancy".
+            noise: The noise's standard deviation. Only "discrepancy" needs it.
+        """
         if isinstance(rank, str):
             curve = self.tsvd_curve()
             rank = int(curve.parameters[curve.choose(rank, noise)])
@@ -84,7 +99,13 @@ class Spectral:
         return self._filtered(self.system.ranks.like(self.y) < rank, "tsvd", rank)
 
     def tikhonov(self, lam: float | Rule, penalty: Penalty = "identity", noise: float | None = None) -> Solution:
-        """Minimise ‖Ax − y‖² + lam ‖Lx‖², with L the identity or the gradient."""
+        """Return the `Solution` that minimises ‖Ax − y‖² + λ‖Lx‖².
+
+        Args:
+            lam: λ, or the rule that chooses it: "gcv", "lcurve" or "discrepancy".
+            penalty: L: "identity" or "gradient".
+            noise: The noise's standard deviation. Only "discrepancy" needs it.
+        """
         if isinstance(lam, str):
             lam = self._choose_weight(lam, penalty, noise)
         return self._filtered(self._damping(lam, penalty), "tikhonov", float(lam))
@@ -99,15 +120,30 @@ class Spectral:
         return chosen
 
     def tikhonov_factors(self, lam: float, penalty: Penalty = "identity") -> Tensor:
-        """ς² / (ς² + lam ‖Lv‖²), in the order of the singular values."""
+        """Return the filter factors ς² / (ς² + λ‖Lv‖²), in the order of the singular values.
+
+        Args:
+            lam: λ.
+            penalty: L: "identity" or "gradient".
+        """
         return self.system.in_order(self._damping(lam, penalty))
 
     def tsvd_factors(self, rank: int) -> Tensor:
+        """Return the filter factors of a truncation: K ones, and then zeros.
+
+        Args:
+            rank: K.
+        """
         places = torch.arange(len(self.system.values), device=self.y.device)
         return (places < min(count(rank, "rank"), self.rank)).to(self.y.dtype)
 
     def variance(self, factors: TensorLike, noise: float) -> float:
-        """The mean variance of a pixel of the solution under white noise: σ² Σ (fᵢ/ςᵢ)² / n."""
+        """Return the mean variance that white noise gives a pixel of the solution: σ² Σ (fᵢ/ςᵢ)² / n.
+
+        Args:
+            factors: The filter factors f.
+            noise: The noise's standard deviation σ.
+        """
         amplification = as_tensor(factors).to(self.y) * self.system.in_order(self._reciprocals)
         return noise**2 * float(amplification.double().square().sum()) / math.prod(self.operator.domain_shape)
 
@@ -116,7 +152,10 @@ class Spectral:
         return self.system.to_sorted(self._coefficients).reshape(self._copies, -1).double()
 
     def picard(self) -> tuple[Tensor, Tensor]:
-        """|uᵢᵀy| and |uᵢᵀy| / ςᵢ (NaN where ςᵢ = 0), as root mean squares over any leading axes."""
+        """Return the two curves of the Picard plot: |uᵢᵀy|, and |uᵢᵀy| / ςᵢ, which is NaN where ςᵢ = 0.
+
+        Each is the root mean square over any leading axes. Where the second starts to grow, noise has taken over.
+        """
         sizes = self._sorted.square().mean(0).sqrt()
         values = self.system.values.to(sizes.device)
         return sizes, torch.where(values > 0, sizes / values, math.nan)
@@ -138,7 +177,11 @@ class Spectral:
         return energy, naive.square().sum(0), overlap, outside, float(exact.square().sum())
 
     def tsvd_curve(self, truth: TensorLike | None = None) -> Curve:
-        """The results for every rank from 0 to full."""
+        """Return the `Curve` over every rank from 0 to full.
+
+        Args:
+            truth: The true x, if the curve is to have `errors`.
+        """
         energy, naive, overlap, outside, total = self._energies(truth)
         zero = energy.new_zeros(1)
         residuals = torch.cat([energy.flip(0).cumsum(0).flip(0), zero])[: self.rank + 1] + outside
@@ -149,7 +192,13 @@ class Spectral:
         return Curve(ranks, residuals.sqrt(), kept.sqrt(), ranks * self._copies, self.y.numel(), errors, flat)
 
     def tikhonov_curve(self, lams: TensorLike, penalty: Penalty = "identity", truth: TensorLike | None = None) -> Curve:
-        """The results for each λ, without forming a solution."""
+        """Return the `Curve` over some values of λ, without forming any solution.
+
+        Args:
+            lams: The values of λ.
+            penalty: L: "identity" or "gradient".
+            truth: The true x, if the curve is to have `errors`.
+        """
         energy, naive, overlap, outside, total = self._energies(truth)
         weights = as_tensor(lams).to(energy).sort(descending=True).values
         squares = self.system.in_order(self._squares).double()
@@ -169,5 +218,19 @@ class Spectral:
 
 
 def spectral(op: Operator, y: TensorLike) -> Spectral:
-    """Transform `y` once, for trying many filters on it."""
+    """Transform a measurement once, for trying many filters on it.
+
+    Args:
+        op: The forward operator, which must have a singular system.
+        y: The measurement.
+
+    Returns:
+        The `Spectral` form, with `tikhonov`, `tsvd`, their filter factors and their curves.
+
+    Example:
+        >>> from invenc.operators import Matrix
+        >>> kept = spectral(Matrix([[2.0]]), [3.0])
+        >>> [kept.tikhonov(lam).x.item() for lam in (0.0, 2.0)]
+        [1.5, 1.0]
+    """
     return Spectral(op, y)

@@ -39,10 +39,30 @@ def total_variation(
     tolerance: float = 2e-3,
     contrast: float | None = None,
 ) -> Solution:
-    """Minimise ‖Ax − y‖² + lam Σ ‖∇x‖ over images, for each channel by itself, and with x ≥ 0 if `positive`.
+    """Find the image that minimises ‖Ax − y‖² + λ Σ‖∇x‖, where the sum, the total variation, is over the pixels.
 
-    "auto" sets lam from `noise`, which is estimated if not given. The iteration stops once a step moves x by
-    less than `tolerance` times `contrast`, in root mean square. That is the image's standard deviation unless given.
+    This penalty prefers images that are flat between sharp edges, so it keeps edges that Tikhonov's method softens.
+    Each channel is solved by itself, by the alternating direction method of multipliers (ADMM).
+
+    Args:
+        op: The forward operator A, on (H, W) images.
+        y: The measurement.
+        lam: The weight λ, or "auto" to set it from the noise.
+        noise: The noise's standard deviation, for "auto". It is estimated if not given.
+        positive: Keep x at or above 0.
+        steps: The most steps to take.
+        tolerance: It stops once a step moves x by less than this share of `contrast`, in root mean square.
+        contrast: The image's standard deviation. It is estimated if not given.
+
+    Returns:
+        The `Solution`. Its `status` says whether the tolerance was met.
+
+    Example:
+        >>> from invenc import data, metrics, operators
+        >>> x = data.photograph("camera", 64)
+        >>> y = operators.gaussian_noise(x, 0.1, generator=0)
+        >>> metrics.psnr(total_variation(operators.Identity((64, 64)), y, lam=0.1).x, x) > metrics.psnr(y, x) + 4
+        True
     """
     if len(op.domain_shape) != 2:
         raise ValueError(f"Total variation is for operators on (H, W) images, not {op!r}.")

@@ -31,7 +31,17 @@ class Fits(NamedTuple):
 
 
 def fit_all(config: RepresenterConfig) -> Fits:
-    """The scales go in powers of ten, so that moving a point seldom changes them."""
+    """Fit one set of points under four norms, as the Representers page does.
+
+    The kernel's width and λ are scaled to the data in powers of ten, so that moving a point seldom changes them.
+
+    Args:
+        config: The points, the kernel and λ.
+
+    Returns:
+        The points `x` and `y`, and the fitted estimators `rkhs`, `sparse`, `smooth` and `spline`. The first two
+        are fitted to y less `level`, with kernels of this `width`.
+    """
     x, y = map(np.array, points_of(config.points))
     if not len(x):
         raise ValueError("There are no points. Click in a plot to add one, or upload a table.")
@@ -68,7 +78,16 @@ class Recovery(NamedTuple):
 
 
 def compressed_sensing(config: RepresenterConfig) -> Recovery:
-    """More measurements or spikes add to the same ones, so a slider moves through one experiment."""
+    """Recover a sparse signal from a few random projections, by the least ℓp norm, for p = 1, 2 and the config's.
+
+    More measurements or spikes add to the same ones, so a slider moves through one experiment.
+
+    Args:
+        config: The numbers of `measurements` and `spikes`, and `p`.
+
+    Returns:
+        The `truth`, the `estimates` by p, and `error(p)`, each one's relative error.
+    """
     draws = np.random.default_rng(0)
     matrix, places = draws.normal(size=(SIGNAL_LENGTH,) * 2)[: config.measurements], draws.permutation(SIGNAL_LENGTH)
     heights = draws.uniform(0.4, 1, SIGNAL_LENGTH) * draws.choice([-1, 1], SIGNAL_LENGTH)

@@ -14,10 +14,14 @@ from invenc.training import Snapshot
 FORMAT_VERSION = 1
 
 
+def _used(operator: OperatorConfig) -> dict[str, Any]:
+    return operator.model_dump(exclude=set(operator.unused()))
+
+
 def _differences(config: Config, prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in config:
         if isinstance(value, OperatorConfig):
-            yield prefix + name, value.model_dump(exclude=set(value.unused()))
+            yield prefix + name, _used(value)
         elif isinstance(value, Layout):
             yield prefix + name, value.model_dump(exclude_defaults=True)
         elif isinstance(value, Config):
@@ -33,7 +37,7 @@ def _literal(config: Config) -> str:
 
 def _script(purpose: str, imports: str, body: str) -> str:
     plugged_in = (name for registry in REGISTRIES.values() for name, part in registry.items() if not part.built_in)
-    if own := [name for name in plugged_in if repr(name) in body or f"'{name}:" in body]:
+    if own := [name for name in plugged_in if repr(name) in body]:
         imports += f"\n\n# Import the code that registers {', '.join(own)} here."
     return (
         f'"""{purpose}\n\nExported by invenc {__version__}, format_version {FORMAT_VERSION}. '
@@ -47,17 +51,13 @@ def regularisation(problem: ProblemConfig, chosen: RegulariseConfig) -> str:
     scene = f"data.example(problem.data, {chosen.size!r})"
     if problem.data[0] in BUILT_IN_DATA:
         scene = "data.digit_sheet()" if problem.data[0] == "digits" else f"data.photograph{chosen.photo, chosen.size!r}"
-    trial = {
-        "tikhonov": f"with_weight({chosen.lam!r})",
-        "tsvd": f"with_rank({chosen.rank!r})",
-        "tv": f"with_variation({chosen.tv_lam!r})",
-    }[chosen.method]
+    arguments = "".join(f", {name}={value!r}" for name, value in chosen.arguments(chosen.part).items())
     return _script(
         "Measure an image and restore it, as on the Regularise page.",
         "from invenc import data\nfrom invenc.config import ProblemConfig\nfrom invenc.workflows import Study",
         f"problem = {_literal(problem)}\n"
-        f"study = Study(problem, {scene}, {chosen.penalty!r}, unobserved={chosen.unobserved!r})\n"
-        f"trial = study.{trial}\n"
+        f"study = Study(problem, {scene}, unobserved={chosen.unobserved!r})\n"
+        f"trial = study.trial({chosen.method!r}{arguments})\n"
         'print(f"Reconstruction: {trial.psnr:.2f} dB; measurement: {study.psnr_input:.2f} dB")\n',
     )
 
@@ -155,12 +155,11 @@ def restoration(names: Sequence[str], operator: OperatorConfig, config: RestoreC
     if model:
         restorer = f"workflows.learned(invenc.load({model!r}))"
     else:
-        psf = repr(operator.kernel) if operator.kind == "kernel" else f"workflows.load_psf({operator.spec!r})"
-        restorer = f"workflows.classical({psf}, {_literal(config)})"
+        restorer = f"workflows.classical(OperatorConfig(**{_used(operator)!r}), {_literal(config)})"
     listed = indent("".join(f"{name!r},\n" for name in names), "    ")
     return _script(
         "Restore images into the folder `restored`, as on the Restore page.",
-        "import invenc\nfrom invenc import workflows\nfrom invenc.config import RestoreConfig",
+        "import invenc\nfrom invenc import workflows\nfrom invenc.config import OperatorConfig, RestoreConfig",
         f"restorer = {restorer}\nfor name in [\n{listed}]:\n"
         '    print(workflows.restore_file(name, f"restored/{name}", restorer))\n',
     )

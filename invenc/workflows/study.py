@@ -1,7 +1,7 @@
 """One simulated measurement of one image, with everything that regularising it can show."""
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any
 
 import torch
@@ -68,6 +68,7 @@ class Study:
         truth: The part of the scene that was measured.
         operator: The operator that the solver is given.
         y: The measurement.
+        y_is_image: Whether y is a picture of `truth`.
         noise: The noise's standard deviation.
         naive: The back-projection of y, at the size of `truth`.
         psnr_input: The peak signal-to-noise ratio (PSNR) of `naive`, in decibels.
@@ -97,12 +98,14 @@ class Study:
         self.operator = self._whole or operators.from_config(config.operator, self.truth.shape[-2:])
         _, self.y, clean = measure(config, camera or self.operator, scene, 0)
         self.noise = config.noise * (float(clean.clamp(min=0).mean()) ** 0.5 if config.noise_kind == "poisson" else 1)
+        self.y_is_image = camera is not None or self.operator.y_is_image
         self.naive = self._observed(self.operator.back_project(self.y))
         self.psnr_input = metrics.psnr(self.naive, self.truth)
         self.condition = self.operator.condition_number()
         direct = self._whole is None and self.operator.has_singular_system
         self.spectral = solvers.spectral(self.operator, self.y) if direct else None
         self._path, self._sweep = lru_cache(8)(self._new_path), lru_cache(8)(self._new_sweep)
+        self._why_unfit = cache(partial(why_unfit, op=self.operator))
 
     def _observed(self, x: Tensor) -> Tensor:
         return x if self._whole is None else self._whole.observed(x)
@@ -118,7 +121,7 @@ class Study:
         """
         if (part := METHODS[method]).needs_singular_system and self.spectral is None:
             return f"{part.label} needs singular values."
-        return why_unfit(part, self.operator)
+        return self._why_unfit(part)
 
     def _new_path(self, method: Method, settings: Config) -> Path:
         if reason := self.why_unfit(method.name):
@@ -173,15 +176,27 @@ class Study:
         return Trial(solution, x, psnr, solution.residual_norm, path.size(solution.x), factors, noise_left)
 
     def with_weight(self, lam: float) -> Trial:
-        """Return the `trial` of Tikhonov's method with the weight `lam`."""
+        """Return the `trial` of Tikhonov's method.
+
+        Args:
+            lam: Its weight λ.
+        """
         return self.trial("tikhonov", lam=lam, penalty=self.penalty)
 
     def with_rank(self, rank: int) -> Trial:
-        """Return the `trial` of the truncated singular value decomposition with so many values, `rank`."""
+        """Return the `trial` of the truncated singular value decomposition.
+
+        Args:
+            rank: K, how many singular values it keeps.
+        """
         return self.trial("tsvd", rank=rank)
 
     def with_variation(self, lam: float) -> Trial:
-        """Return the `trial` of total variation with the weight `lam`."""
+        """Return the `trial` of total variation.
+
+        Args:
+            lam: Its weight λ.
+        """
         return self.trial("tv", lam=lam)
 
     @property

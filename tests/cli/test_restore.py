@@ -8,6 +8,7 @@ from scipy import ndimage, special
 from torch.testing import assert_close
 
 from invenc import data, metrics, operators
+from invenc.config.parts.methods import METHODS
 from invenc.config import ModelConfig, RestoreConfig
 from invenc.models import Encoder
 from invenc.workflows import deconvolve
@@ -23,7 +24,7 @@ def measured(scene, kernel, noise=1.0):
     return noisy[20:-20, 20:-20], scene[20:-20, 20:-20]
 
 
-@pytest.mark.parametrize("method", ["tv", "tikhonov", "tsvd", "richardson-lucy"])
+@pytest.mark.parametrize("method", [*METHODS, "total-variation"])
 def test_each_method_restores_colour_and_keeps_alpha(run, tmp_path, method):
     y, x = measured(skimage.data.astronaut()[40:190, 150:291], STREAK)
     alpha = np.full((*x.shape[:2], 1), 77)
@@ -81,7 +82,7 @@ def test_a_folder_survives_a_bad_file_and_nothing_is_overwritten_unasked(run, tm
         ("--psf box:3 -o out.jpg", "cannot hold float64"),
         ("--psf box:3 -o out.xyz", "end its name"),
         ("--psf box:3 --rank 5 -o out.npy", "--rank plays no part"),
-        ("--psf box:3 --method wiener -o out.npy", "'tikhonov'"),
+        ("--psf box:3 --method wiener -o out.npy", "not one of tikhonov, tsvd"),
     ],
 )
 def test_a_refusal_is_one_line_and_writes_nothing(run, tmp_path, options, message):

@@ -94,6 +94,12 @@ class TestOperator:
         assert_close(op(x.numpy()[::-1]), op(x.flip(0)))
         assert op.adjoint(op(x.to("meta"))).shape == x.shape
 
+    def test_back_projection(self, op, apply, randn):
+        first, second = randn(2, 2, 3, *op.range_shape)
+        assert op.back_project(first.float()).shape == (2, 3, *op.domain_shape)
+        assert_close(op.back_project(first - 2 * second), op.back_project(first) - 2 * op.back_project(second))
+        assert_close(op.back_project(first.numpy()[0]), op.back_project(first)[0])
+
     def test_singular_system(self, op, apply, randn):
         matrix, system = dense(op, apply), op.singular_system()
         expected = torch.linalg.svdvals(matrix)

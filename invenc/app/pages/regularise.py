@@ -10,14 +10,16 @@ from bokeh.events import Tap
 from invenc.app.pages.base import Page
 from invenc.app.server.refresh import Draw
 from invenc.app.state import datasets
-from invenc.app.state.settings import FIELDS
+from invenc.app.state.settings import DEFAULTS
 from invenc.app.widgets import sidebar
 from invenc.app.widgets.controls import Control
-from invenc.app.widgets.layout import Card, Tiles, action, bar, cards, column, decibels, words
+from invenc.app.widgets.layout import Card, PlotPane, Tiles, action, bar, cards, column, decibels, words
 from invenc.config import ProblemConfig
+from invenc.config.base import is_whole, range_of
 from invenc.config.dashboard import DashboardConfig, RegulariseConfig
-from invenc.config.parts.methods import Rule
+from invenc.config.parts.methods import METHODS, Method, Rule
 from invenc.plots.before_after import Comparison, SingularVectorPlot
+from invenc.plots.images import ImagePlot
 from invenc.plots.spectra import (
     RULE_NAMES,
     FilterPlot,
@@ -26,11 +28,9 @@ from invenc.plots.spectra import (
     QualityPlot,
     SingularValuePlot,
 )
-from invenc.solvers.penalties import Penalty
 from invenc.workflows import scripts
 from invenc.workflows.study import Study, Sweep, Trial
 
-LAMS = FIELDS["regularise.lam"].metadata[0].ge, FIELDS["regularise.lam"].metadata[1].le
 NO_SYSTEM = (
     "No fast transform diagonalises this blur with this boundary, so the solver iterates instead. "
     "Assume a circular boundary to see its singular values."
@@ -38,21 +38,29 @@ NO_SYSTEM = (
 NO_SQUARE_SYSTEM = (
     "With the border unknown too, no fast transform diagonalises the blur, so the solver iterates instead."
 )
+NO_STRUCTURE = "This operator states no singular system, and is too large for a dense one."
 NO_FACTORS = "The gradient penalty mixes this operator's singular vectors. Choose the identity penalty, or TSVD."
-NOT_LINEAR = "Total variation is not linear, so it has none: what it keeps depends on the image."
-PARAMETERS = {"tikhonov": "Tikhonov weight λ", "tsvd": "TSVD rank K", "tv": "Total variation weight λ"}
+NOT_A_FILTER = "This method has none: it does not scale each singular component by a factor of its own."
+NO_PARAMETER = "This method names no parameter to follow. register.method takes one, as parameter=."
+RAW_CAPTION = "This y is no picture of x. It is drawn from its least value to its largest."
 
 
 @lru_cache(maxsize=6)
-def _study(problem: ProblemConfig, photo: str, size: int, penalty: Penalty, unobserved: bool) -> Study:
-    return Study(problem, datasets.example(problem.data[0], photo, size), penalty, LAMS, unobserved)
+def _study(problem: ProblemConfig, photo: str, size: int, unobserved: bool) -> Study:
+    return Study(problem, datasets.example(problem.data[0], photo, size), unobserved=unobserved)
 
 
 def _study_for(config: DashboardConfig) -> tuple[Study, RegulariseConfig]:
-    """The study, and the settings with Tikhonov standing in where there can be no TSVD."""
+    """The study, and the settings with the default method standing in for one that cannot be used."""
     chosen = config.regularise
-    study = _study(config.problem, chosen.photo, chosen.size, chosen.penalty, chosen.unobserved)
-    return study, chosen.replace(method="tikhonov") if chosen.method == "tsvd" and study.tsvd is None else chosen
+    study = _study(config.problem, chosen.photo, chosen.size, chosen.unobserved)
+    return study, chosen.replace(method=DEFAULTS.regularise.method) if study.why_unfit(chosen.method) else chosen
+
+
+def _with_sliders(chosen: RegulariseConfig) -> list[Method]:
+    """The filters are shown together, since their λ and K do the same job."""
+    together = (each for each in METHODS.values() if each is chosen.part or (each.is_filter and chosen.part.is_filter))
+    return [method for method in together if method.parameter]
 
 
 class RegularisePage(Page):
@@ -60,63 +68,67 @@ class RegularisePage(Page):
 
     def layout(self) -> list[Any]:
         self._study: Study | None = None
-        self._variation: Sweep | None = None
+        self._sweeps: dict[Method, Sweep | None] = {}
         self._tiles, self._images = Tiles(), Comparison()
         self._values, self._factors, self._vector = SingularValuePlot(), FilterPlot(), SingularVectorPlot()
         self._picard, self._l_curve, self._quality = PicardPlot(), LCurvePlot(), QualityPlot()
         self._values.figure.on_event(Tap, self._pick_vector)
         self._spectral_cards = [Card(plot) for plot in (self._values, self._vector, self._picard)]
-        self._factor_card = Card(self._factors)
+        self._factor_card, self._sweep_cards = Card(self._factors), [Card(self._quality), Card(self._l_curve)]
+        self._raw: ImagePlot | None = None
+        self._raw_row = cards(420)
         values, vector, picard = self._spectral_cards
         return [
             self._bar(),
             self._tiles,
             cards(200, *(Card(plot, 1.0) for plot in self._images.plots)),
-            cards(275, values, self._factor_card, Card(self._quality)),
-            cards(275, vector, picard, Card(self._l_curve)),
+            self._raw_row,
+            cards(275, values, self._factor_card, self._sweep_cards[0]),
+            cards(275, vector, picard, self._sweep_cards[1]),
         ]
+
+    def _why_unfit(self, method: str) -> str:
+        return self._study.why_unfit(method) if self._study else ""
+
+    def _slider(self, method: Method) -> Control:
+        def highest() -> float:
+            truncates = method.is_filter and method.needs_singular_system
+            return self._study.spectral.rank if truncates and self._study and self._study.spectral else math.inf
+
+        return Control(
+            self.settings,
+            f"regularise.{method.slider[0]}",
+            method.slider[1],
+            highest=highest,
+            why_unused=partial(self._why_unfit, method.name),
+            also={"regularise.method": method.name},
+            visible=lambda: method in _with_sliders(self.settings.config.regularise),
+        )
 
     def _bar(self) -> pn.Column:
-        def no_rank() -> str:
-            return "It needs singular values." if self._study and self._study.spectral is None else ""
-
-        def full_rank() -> float:
-            return self._study.spectral.rank if self._study and self._study.spectral else math.inf
-
-        def no_method(config: DashboardConfig, _: str) -> str:
-            return no_rank() if config.regularise.method == "tsvd" else ""
-
-        def weight(path: str, method: str) -> Control:
-            def other() -> str:
-                return "" if (self.settings["regularise.method"] == "tv") == (method == "tv") else "Another method's."
-
-            return Control(self.settings, path, also={"regularise.method": method}, why_unused=other, hide_unused=True)
-
-        method = Control(self.settings, "regularise.method", why_impossible=no_method)
-        lam = column(weight("regularise.lam", "tikhonov").widget, weight("regularise.tv_lam", "tv").widget)
-        rank = Control(
+        method = Control(
             self.settings,
-            "regularise.rank",
-            highest=full_rank,
-            why_unused=no_rank,
-            also={"regularise.method": "tsvd"},
+            "regularise.method",
+            why_impossible=lambda config, _: self._why_unfit(config.regularise.method),
         )
-        self._depend_on_study = method, rank
-        buttons = [
-            action(name, partial(self._follow_rule, rule), margin=(0, 3), sizing_mode=None)
+        sliders = [self._slider(each) for each in METHODS.values() if each.parameter]
+        self._depend_on_study = method, *sliders
+        self._buttons = {
+            rule: action(name, partial(self._follow_rule, rule), margin=(0, 3), sizing_mode=None)
             for rule, name in RULE_NAMES.items()
-        ]
-        rules = column(words("Set λ and K by"), pn.Row(*buttons, margin=(0, 3, 4, 3)))
-        return bar("150px 1fr 1fr 262px", method.widget, lam, rank.widget, rules)
+        }
+        rules = column(words("Set the sliders by a rule"), pn.Row(*self._buttons.values(), margin=(0, 3, 4, 3)))
+        row = pn.Row(*(each.widget for each in sliders), sizing_mode="stretch_width", margin=0)
+        return bar("165px 1fr 262px", method.widget, row, rules)
 
     def _follow_rule(self, rule: Rule, _: Any) -> None:
-        if (study := self._study) is not None:
-            changes = {"regularise.lam": float(f"{study.tikhonov.chosen(rule):.3g}")}
-            if study.tsvd is not None:
-                changes["regularise.rank"] = max(1, int(study.tsvd.chosen(rule)))
-            if self._variation is not None:
-                changes["regularise.tv_lam"] = float(f"{self._variation.chosen(rule):.3g}")
-            self.settings.update(changes)
+        changes = {}
+        for method in _with_sliders(self.settings.config.regularise):
+            if (sweep := self._sweeps.get(method)) and rule in sweep.choices:
+                (name, field), value = method.slider, sweep.chosen(rule)
+                value, (low, high) = round(value) if is_whole(field) else float(f"{value:.3g}"), range_of(field)
+                changes[f"regularise.{name}"] = min(max(value, low), high)
+        self.settings.update(changes)
 
     def _pick_vector(self, event: Any) -> None:
         if self._study is not None and self._study.spectral is not None:
@@ -125,49 +137,71 @@ class RegularisePage(Page):
 
     def prepare(self, config: DashboardConfig) -> Draw:
         study, chosen = _study_for(config)
-        _ = study.tikhonov, study.tsvd  # Computed here, so that drawing and the rule buttons only read them.
-        if chosen.method == "tv":
-            trial, sweep = study.with_variation(chosen.tv_lam), study.variation
-        elif chosen.method == "tsvd" and study.tsvd is not None:
-            trial, sweep = study.with_rank(chosen.rank), study.tsvd
-        else:
-            trial, sweep = study.with_weight(chosen.lam), study.tikhonov
-        return partial(self._draw, chosen, study, trial, sweep)
+        trial = study.trial(chosen.method, **chosen.arguments(chosen.part))
+        usable = {name for name in METHODS if not study.why_unfit(name)}  # Found here, so that drawing only reads it.
+        shown = (method for method in _with_sliders(chosen) if method.name in usable)
+        sweeps = {method: study.sweep(method.name, **chosen.arguments(method)) for method in shown}
+        return partial(self._draw, config, chosen, study, trial, sweeps)
 
     def script(self, config: DashboardConfig) -> str:
         return scripts.regularisation(datasets.exported(config.problem), _study_for(config)[1])
 
-    def _draw(self, chosen: RegulariseConfig, study: Study, trial: Trial, sweep: Sweep) -> None:
-        self._variation = sweep if chosen.method == "tv" else None
-        self.report("")
-        no_system = NO_SQUARE_SYSTEM if chosen.unobserved and self.settings.config.problem.real_edges else NO_SYSTEM
+    def _draw_raw(self, study: Study) -> None:
+        """The figure is made only once an operator needs it."""
+        self._raw_row.visible = not study.y_is_image
+        if self._raw_row.visible:
+            if self._raw is None:
+                self._raw = ImagePlot("Measurement y", RAW_CAPTION, "column of y", "row of y")
+                self._raw.source.name = "Raw measurement/image"
+                self._raw_row.append(Card(self._raw).view)
+                self._raw_row.select(PlotPane)[0].export = self.session.download
+            self._raw.show(study.operator.picture_of(study.y[0]))
+
+    def _draw(
+        self, config: DashboardConfig, chosen: RegulariseConfig, study: Study, trial: Trial, sweeps: dict[Method, Any]
+    ) -> None:
+        self._sweeps, method, unfit = sweeps, chosen.part, study.why_unfit(config.regularise.method)
+        self.report(unfit and f"{unfit} {method.label} is shown instead.", stale=False)
+        no_system = NO_SQUARE_SYSTEM if chosen.unobserved and config.problem.real_edges else NO_SYSTEM
+        no_system = no_system if config.problem.operator.is_blur else NO_STRUCTURE
         if study is not self._study:
             self._study = study
+            self._draw_raw(study)
             for control in self._depend_on_study:
                 control.sync()
             for card in self._spectral_cards:
                 card.withdraw(no_system if study.spectral is None else "")
             if study.spectral is not None:
                 self._picard.update(study.spectral.system.values, *study.spectral.picard(), study.noise)
-        self._images.update(study.truth[0], study.y[0], trial.x[0], chosen.fourier)
-        self._tiles.rows = _figures(study, trial)
-        self._quality.update(sweep, PARAMETERS[chosen.method], trial.solution.parameter, trial.psnr, study.psnr_input)
-        self._l_curve.update(sweep, trial.residual_norm, trial.penalty_norm)
-        why_none = NOT_LINEAR if chosen.method == "tv" else NO_FACTORS if study.spectral else no_system
+        seen = study.y if study.y_is_image else study.naive
+        self._images.update(study.truth[0], seen[0], trial.x[0], chosen.fourier, not study.y_is_image)
+        self._tiles.rows = _figures(study, method, trial)
+        for rule, button in self._buttons.items():
+            button.disabled = not (sweeps and rule in method.rules)
+        for card in self._sweep_cards:
+            card.withdraw("" if sweeps else NO_PARAMETER)
+        if sweep := sweeps.get(method):
+            name, field = method.slider
+            value = trial.solution.parameter if method.is_filter else getattr(chosen, name) or math.nan
+            self._quality.update(sweep, field.title or name, value, trial.psnr, study.psnr_input)
+            self._l_curve.update(sweep, trial.residual_norm, trial.penalty_norm)
+        why_none = NOT_A_FILTER if not method.is_filter else NO_FACTORS if study.spectral else no_system
         self._factor_card.withdraw(why_none if trial.factors is None else "")
         if trial.factors is not None:
             self._factors.update(trial.factors)
         if study.spectral is not None:
             system = study.spectral.system
             index = min(chosen.vector, len(system.values))
-            self._values.update(system.values, min(chosen.rank, study.spectral.rank), index)
+            self._values.update(
+                system.values, min(chosen.rank, study.spectral.rank) if method.is_filter else math.nan, index
+            )
             self._vector.update(system, index)
 
 
-def _figures(study: Study, trial: Trial) -> list[tuple[str, str, str]]:
-    solution = trial.solution
-    names = {"tsvd": "TSVD, K = {:,}", "tikhonov": "Tikhonov, λ = {:g}", "total-variation": "Total variation, λ = {:g}"}
-    method = names[solution.method].format(solution.parameter)
+def _figures(study: Study, used: Method, trial: Trial) -> list[tuple[str, str, str]]:
+    solution, method = trial.solution, used.label
+    if used.parameter and not math.isnan(solution.parameter):
+        method += f", {used.symbol} = {solution.parameter:,g}"
     if solution.status != "solved":
         method += f"; stopped at {solution.iterations} iterations"
     condition = f"{study.condition:,.0f}" if 1e3 <= study.condition < 1e7 else f"{study.condition:.3g}"
@@ -176,7 +210,7 @@ def _figures(study: Study, trial: Trial) -> list[tuple[str, str, str]]:
     gain = trial.psnr - study.psnr_input
     return [
         ("Reconstruction", decibels(trial.psnr), method),
-        ("Measurement", decibels(study.psnr_input), "PSNR with nothing done"),
+        ("Measurement", decibels(study.psnr_input), "PSNR with nothing done" if study.y_is_image else "back-projected"),
         ("Gain", f"{gain:+.2f} dB" if math.isfinite(gain) else "–", "over the measurement"),
         (
             "Noise in the solution",

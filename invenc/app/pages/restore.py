@@ -17,43 +17,35 @@ from invenc.app.state.restore_jobs import Job, Original
 from invenc.app.state.restore_preview import Preview
 from invenc.app.state.session import NamedModel, Session
 from invenc.app.widgets import upload_handlers
-from invenc.app.widgets.controls import Control
+from invenc.app.widgets.controls import Control, part_widgets
 from invenc.app.widgets.field import Field
 from invenc.app.widgets.layout import Card, Text, Tiles, action, bar, column, grid, heading, words
+from invenc.config import limits
 from invenc.config.dashboard import DashboardConfig
-from invenc.config.problem import BLURS
+from invenc.config.parts.methods import METHODS
 from invenc.data.picture import Picture
 from invenc.data.reading import read_picture
 from invenc.models.files import MODEL_FILE
 from invenc.operators.build import kernel_of
 from invenc.plots.images import ImagePlot, OverviewPlot, PhotoPlot
 from invenc.workflows import scripts
-from invenc.workflows.restore import Restorer, psf_background
+from invenc.workflows.psf import psf_background
+from invenc.workflows.restore import Restoration, Restorer, remarks, untiled_operator
 
-EXAMPLE = "example.png"
 LARGE = "max(380px, min(100vh - 330px, 50vw - 200px))"
-METHOD_NAMES = {
-    "tv": "Total variation",
-    "tikhonov": "Tikhonov",
-    "tsvd": "TSVD",
-    "richardson-lucy": "Richardson-Lucy",
-    "model": "The model",
-}
-NOT_A_BLUR = "A classical method needs a PSF. Choose a blur as the operator, or upload your own PSF."
+TOO_LARGE = "This operator is no blur, so the image is restored in one piece. It is too large to preview."
 
 
 def _controls(session: Session) -> pn.Column:
     def with_model() -> str:
         return "" if session.settings["viewer.using"] == "classical" else "A model has no such setting."
 
-    def widget(name: str) -> Any:
-        return Control(session.settings, f"restore.{name}", why_unused=with_model, hide_unused=True).widget
-
     return column(
-        words("On this page the operator is your image's blur. The noise above only makes the example."),
+        words("Here the operator is what measured your image. The noise above only makes the example."),
         heading("Restoration"),
         Control(session.settings, "viewer.using").widget,
-        *map(widget, ("method", "lam", "rank", "noise", "steps", "positive")),
+        Control(session.settings, "restore.method", why_unused=with_model, hide_unused=True).widget,
+        *part_widgets(session.settings, "restore", why_unused=with_model),
         upload_handlers.button(session, upload_handlers.restoring_model, "Upload a model", "A model.safetensors file."),
     )
 
@@ -75,7 +67,9 @@ class RestorePage(Page):
         self._after = PhotoPlot(
             "After", "Grain or halos mean too little regularisation; flat patches, too much.", linked=self._before
         )
-        self._psf = ImagePlot("Point-spread function", "The image of one bright point, as the operator has it.")
+        self._psf = ImagePlot(
+            "Point-spread function", "The PSF: the image of one bright point, as the operator has it."
+        )
         self._psf_card, self._after_card = Card(self._psf), Card(self._after, LARGE)
         self._overview.figure.on_event(Tap, self._move)
         self._file = Field(lambda index: self.settings.update({"viewer.file": index}), kind="list", label="Image")
@@ -105,7 +99,8 @@ class RestorePage(Page):
 
     def _originals(self, config: DashboardConfig) -> list[Original]:
         if (files := self.session.images) is None:
-            return [Original(EXAMPLE, partial(restore_preview.example, config.problem))]
+            floats = restore_preview.example(config.problem).pixels.dtype != "uint8"
+            return [Original(f"example.{'tif' if floats else 'png'}", partial(restore_preview.example, config.problem))]
         return [Original(path.name, partial(_read, files, path)) for path in sorted(files.paths)]
 
     def _model(self, config: DashboardConfig) -> NamedModel | None:
@@ -124,25 +119,31 @@ class RestorePage(Page):
         """`share` is the part of the image that it will be given, since a rank counts pixels."""
         if (named := self._model(config)) is not None:
             return workflows.learned(named.model)
-        if config.problem.operator.kind not in BLURS:
-            raise ValueError(NOT_A_BLUR)
-        rank = config.restore.rank and max(1, round(share * config.restore.rank))
-        return workflows.classical(kernel_of(config.problem.operator), config.restore.replace(rank=rank))
+        chosen = config.restore
+        if chosen.part.is_filter and chosen.rank:
+            chosen = chosen.replace(rank=max(1, round(share * chosen.rank)))
+        return workflows.classical(config.problem.operator, chosen)
+
+    def _in_one_piece(self, config: DashboardConfig) -> bool:
+        """Whether a part of the image cannot be restored without the rest."""
+        if (named := self._model(config)) is not None:
+            return untiled_operator(named.model) is not None
+        return not config.problem.operator.is_blur
 
     def _warning(self, config: DashboardConfig) -> str:
         named, operator = self._model(config), config.problem.operator
         if config.viewer.using == "trained" and not self.session.encoder.frame.snapshots[0].latest.step:
             return "The Train page's model is untrained for these settings. Train it there first."
-        if operator.kind == "kernel" and (warning := psf_background(kernel_of(operator))):
+        if operator.is_blur and not operator.part.listed and (warning := psf_background(kernel_of(operator))):
             return f"{warning} If it shows a bead, use Upload a bead."
-        return workflows.psf_mismatch(named.model, kernel_of(operator)) if named and operator.kind in BLURS else ""
+        return workflows.psf_mismatch(named.model, kernel_of(operator)) if named and operator.is_blur else ""
 
     def prepare(self, config: DashboardConfig) -> Draw:
         originals = self._originals(config)
         index = min(config.viewer.file, len(originals) - 1)
         names = {place: original.name for place, original in enumerate(originals)}
         key = self.session.images or config.problem, index
-        after, note, warning, shown = None, "", "", None
+        after, outcome, warning, shown = None, None, "", None
         try:
             if self._held[0] != key:
                 self._held = None, None  # Let go of one large image before reading the next.
@@ -151,12 +152,17 @@ class RestorePage(Page):
             assert shown is not None
             part, box = shown.region(config.viewer)
             before, overview, _ = part.planes()[0], shown.overview(config.viewer), shown.noise
+            if self._in_one_piece(config):
+                if shown.height * shown.width > limits.LIVE_UNTILED_PIXELS:
+                    raise ValueError(TOO_LARGE)
+                part, box = shown.region(config.viewer, whole=True)
+                before = part.planes()[0]
             restorer = self._restorer(config, box[2] * box[3] / (shown.height * shown.width))
-            after, note = restorer(part, lambda _: None)
-            warning = self._warning(config)
+            after, outcome = restorer(part, lambda _: None)
+            warning = self._warning(config) or (outcome.caution and f"Take care: {outcome.caution}.")
         except ValueError as error:
             warning = str(error)
-        kernel = kernel_of(config.problem.operator) if config.problem.operator.kind in BLURS else None
+        kernel = kernel_of(config.problem.operator) if config.problem.operator.is_blur else None
 
         def draw() -> None:
             self._file.display(names, index)
@@ -169,11 +175,13 @@ class RestorePage(Page):
                 frame = -(columns // 2) - 0.5, -(rows // 2) - 0.5, columns, rows
                 self._psf.show(functional.pad(kernel, (1,) * 4), 0, float(kernel.max()), "magnitude", frame)
             if shown is not None:
-                self._tiles.rows = _figures(shown, note, self.session.images is None)
+                self._tiles.rows = _figures(shown, box, outcome, self.session.images is None)
                 self._before.update(before, *shown.window, box)
                 self._after_card.withdraw("" if after else "There is no result, for the reason above.")
                 if after:
-                    self._after.update(after.planes()[0], *shown.window, box)
+                    height, width = after.samples().shape[-2:]
+                    frame = box if after.inherited_window else (0, 0, width, height)  # A y that is no picture.
+                    self._after.update(after.planes()[0], *after.window(), frame)
                 self._overview.update(overview, *shown.window, (0, 0, shown.width, shown.height))
                 self._overview.mark(box)
 
@@ -231,12 +239,17 @@ class RestorePage(Page):
         super().close()
 
 
-def _figures(shown: Preview, note: str, is_example: bool) -> list[tuple[str, str, str]]:
+def _figures(
+    shown: Preview, box: tuple[int, ...], outcome: Restoration | None, is_example: bool
+) -> list[tuple[str, str, str]]:
     picture = shown.picture
     planes = f", {picture.plane_count} planes" if picture.plane_count > 1 else ""
     low, high = (f"{level * picture.full_scale:.5g}" for level in shown.window)
-    method, _, parameter = note.partition(", ")
-    partial_view = max(shown.height, shown.width) > restore_preview.PREVIEW_SIDE
+    method, details = "–", ""
+    if outcome is not None:
+        method = METHODS[outcome.method].label if outcome.method in METHODS else "The model"
+        details = ", ".join(remarks(outcome.method, outcome.parameters, outcome.converged))
+    partial_view = box[2:] != (shown.width, shown.height)
     return [
         (
             "Image",
@@ -250,5 +263,5 @@ def _figures(shown: Preview, note: str, is_example: bool) -> list[tuple[str, str
         ),
         ("Black to white", f"{low} to {high}", "as stored" if shown.window == (0, 1) else "stretched for display only"),
         ("Estimated noise σ", "–" if shown.noise is None else f"{shown.noise:.2g}", "as a share of that range"),
-        ("Previewed by" if partial_view else "Restored by", METHOD_NAMES.get(method, "–"), parameter),
+        ("Previewed by" if partial_view else "Restored by", method, details),
     ]

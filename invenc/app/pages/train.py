@@ -148,7 +148,7 @@ def _figures(snapshots: tuple[Snapshot, ...], reference: Baselines | None) -> li
         as_is = "exact" if math.isinf(reference.psnr_input) else f"{reference.psnr_input:.1f}"
         best = "your pairs, as given" if reference.psnr_tikhonov is None else f"Tikhonov {reference.psnr_tikhonov:.1f}"
         against = f"input {as_is}, {best}"
-    paired = snapshots[0].config.problem.operator.kind == "unknown"
+    paired = not snapshots[0].config.problem.operator.part.known
     families = " | ".join(FAMILIES[snapshot.config.model.family].label for snapshot in snapshots)
     exactness = " | ".join(_round_trip_note(snapshot.model) for snapshot in snapshots)
     note = "against measured y" if paired else "against noise-free y"

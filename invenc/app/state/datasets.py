@@ -148,7 +148,7 @@ def example(key: str, photo: str, size: int) -> Tensor:
 
 def exported(config: ProblemConfig) -> ProblemConfig:
     """The config as it would read on the visitor's machine."""
-    if config.operator.kind != "kernel":
+    if "kernel" in config.operator.unused():
         config = config.with_values({"operator.kernel": None})
     if (dataset := find(config.data[0])) is None:
         return config

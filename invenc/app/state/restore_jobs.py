@@ -69,7 +69,7 @@ class Job:
         self.notify()
 
     def _restore(self, originals: Sequence[Original], restorer: Restorer) -> None:
-        written, notes, failures = [], [], []
+        written, outcomes, failures = [], [], []
         for index, (name, read) in enumerate(originals):
             progress = part_of(self._progress, index, len(originals))
             progress(0)
@@ -78,16 +78,16 @@ class Job:
                 with hiding(self._files.folder):
                     picture = read()
                     require_writable(picture, target)
-                    restored, note = restorer(picture, progress)
+                    restored, outcome = restorer(picture, progress)
                     write_picture(restored, target)
             except ValueError as error:  # One bad file does not cost the rest.
                 failures.append(str(error) if name in str(error) else f"{name}: {error}")
             else:
                 written.append(target)
-                notes.append(note)
+                outcomes.append(outcome)
         if len(originals) == 1 and written:
             self.result = written[0].rename(written[0].with_stem(f"{written[0].stem}-restored"))
-            self.message = f"Saved {self.result.name} ({notes[0]})."
+            self.message = f"Saved {self.result.name} ({outcomes[0]})."
         elif written:
             with zipfile.ZipFile(packed := self._files.folder / "restored.zip", "w") as archive:
                 for path in written:

@@ -10,7 +10,6 @@ from torch import Tensor
 from invenc import operators, solvers
 from invenc.config import ProblemConfig
 from invenc.config.dashboard import ViewerConfig
-from invenc.config.problem import BLURS
 from invenc.data.picture import Picture
 from invenc.operators.build import kernel_of
 from invenc.problems import measure
@@ -22,11 +21,16 @@ PREVIEW_SIDE = 384
 def example(problem: ProblemConfig) -> Picture:
     """A colour photograph as a camera with the problem's operator and noise would save it."""
     scene = torch.tensor(skimage.data.astronaut()).permute(2, 0, 1) / 255
-    if problem.operator.kind in BLURS:
+    if problem.operator.is_blur:
         op: operators.Operator = operators.Blur(kernel_of(problem.operator), scene.shape[1:], "valid")
     else:
+        scene = scene[:, :PREVIEW_SIDE, :PREVIEW_SIDE]
         op = operators.from_config(problem.operator, scene.shape[1:])
-    y = measure(problem, op, scene, 0).y[:, :PREVIEW_SIDE, :PREVIEW_SIDE]
+    y = measure(problem, op, scene, 0).y
+    if problem.operator.is_blur:
+        y = y[:, :PREVIEW_SIDE, :PREVIEW_SIDE]
+    elif not op.y_is_image or y.min() < -0.5 or y.max() > 1.5:  # Eight bits would clip it.
+        return Picture(y.numpy(), "SYX")
     return Picture((255 * y).round().clamp(0, 255).byte().numpy(), "SYX")
 
 
@@ -40,9 +44,9 @@ class Preview:
     def _plane(self, viewer: ViewerConfig) -> int:
         return min(viewer.plane, self.picture.plane_count) - 1
 
-    def region(self, viewer: ViewerConfig) -> tuple[Picture, tuple[int, int, int, int]]:
-        """The previewed part, and its (left, top, width, height)."""
-        width, height = min(PREVIEW_SIDE, self.width), min(PREVIEW_SIDE, self.height)
+    def region(self, viewer: ViewerConfig, whole: bool = False) -> tuple[Picture, tuple[int, int, int, int]]:
+        """The previewed part, or the `whole` plane, and its (left, top, width, height)."""
+        width, height = (side if whole else min(PREVIEW_SIDE, side) for side in (self.width, self.height))
         left = min(max(round(viewer.across * self.width - width / 2), 0), self.width - width)
         top = min(max(round(viewer.down * self.height - height / 2), 0), self.height - height)
         part = self._whole.region(self._plane(viewer), slice(top, top + height), slice(left, left + width))

@@ -9,12 +9,15 @@ from pydantic.fields import FieldInfo
 
 from invenc.app.state import datasets
 from invenc.config import Config, explain, limits
+from invenc.config.base import range_of, registry_of
 from invenc.config.dashboard import DashboardConfig
+from invenc.config.parts.operators import OPERATORS
 from invenc.config.presets import starting_point
+from invenc.config.with_parts import same_setting
 
 DEFAULTS = DashboardConfig()
 # A visitor shares the server with others: they name no file or device, and their runs are of bounded size.
-KERNEL = "problem.operator.kernel"
+OPERATOR, KERNEL = "problem.operator.kind", "problem.operator.kernel"
 LAYOUT = "model.layout"
 SERVER_SIDE = {
     KERNEL,
@@ -32,15 +35,21 @@ CAPS = {"problem.patch": 64, "train.steps": 50_000, "restore.steps": 500}
 FOLLOW_ARCHITECTURE = {"model.width": None, "model.bottleneck": 0, "model.init": None, "train.rate": None}
 
 
-def _fields(config: Config, prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
+def fields_of(config: Config, prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:
+    """The settings that an address can hold, by path, those of the chosen parts included."""
     for name, field in config.declared().items():
         if isinstance(field.default, Config):
-            yield from _fields(getattr(config, name), f"{prefix}{name}.")
+            yield from fields_of(getattr(config, name), f"{prefix}{name}.")
         elif prefix + name not in SERVER_SIDE:
             yield prefix + name, field
 
 
-FIELDS = dict(_fields(DEFAULTS))
+FIELDS = dict(fields_of(DEFAULTS))
+
+
+def cap_of(path: str, field: FieldInfo) -> float:
+    """The largest value that a visitor may give a number."""
+    return CAPS[path] if path in CAPS and same_setting(field, FIELDS[path]) else range_of(field)[1]
 
 
 def value_at(config: Config, path: str) -> Any:
@@ -50,17 +59,19 @@ def value_at(config: Config, path: str) -> Any:
 
 def _changed(config: DashboardConfig, changes: Mapping[str, Any]) -> DashboardConfig:
     datasets.find(changes.get("problem.data", "photos"))
-    kind, kernel = changes.get("problem.operator.kind"), changes.get(KERNEL, config.problem.operator.kernel)
-    if kind == "unknown" or (kind == "kernel" and not kernel):
-        raise ValueError("problem.operator.kind: an address cannot hold a PSF; upload it again")
+    part = OPERATORS.find(changes.get(OPERATOR, "").split(":")[0])
+    kernel = changes.get(KERNEL, config.problem.operator.kernel)
+    if part and not part.listed and not (part.known and kernel):
+        raise ValueError(f"{OPERATOR}: an address cannot hold a PSF; upload it again")
     if kernel and max(len(kernel), len(kernel[0])) > limits.LIVE_KERNEL_SIDE:
         raise ValueError(
             f"A PSF of {len(kernel)}×{len(kernel[0])} is past the dashboard's limit of {limits.LIVE_KERNEL_SIDE} "
             "pixels a side. Crop it, or upload it as a bead"
         )
     result = config.with_values(changes)
-    for path, cap in CAPS.items():
-        if value_at(result, path) > cap:
+    for path in CAPS:
+        section, name = path.split(".")
+        if (value_at(result, path) or 0) > (cap := cap_of(path, getattr(result, section).declared()[name])):
             raise ValueError(f"{path}: the dashboard allows at most {cap:,}")
     return result
 
@@ -68,9 +79,11 @@ def _changed(config: DashboardConfig, changes: Mapping[str, Any]) -> DashboardCo
 def from_query(query: Mapping[str, str], kernel: Any = None) -> tuple[DashboardConfig, str]:
     """The config that a URL describes, and a note on any values that had to be left out."""
     config, refused = DEFAULTS.with_values({KERNEL: kernel}), []
-    for path, text in query.items():
+    named = {OPERATOR if path == "problem.operator" else path: text for path, text in query.items()}
+    # Parts are chosen first, since they bring settings of their own.
+    for path, text in sorted(named.items(), key=lambda item: not (item[0] in FIELDS and registry_of(FIELDS[item[0]]))):
         try:
-            if path not in FIELDS:
+            if path not in dict(fields_of(config)):
                 raise ValueError(f"{path[:40]!r} is not a setting")
             config = _changed(config, {path: text})
         except ValueError as error:
@@ -79,8 +92,8 @@ def from_query(query: Mapping[str, str], kernel: Any = None) -> tuple[DashboardC
 
 
 def to_query(config: DashboardConfig) -> str:
-    values = {path: value_at(config, path) for path in FIELDS}
-    changed = {path: value for path, value in values.items() if value != value_at(DEFAULTS, path)}
+    values = {path: (value_at(config, path), field.default) for path, field in fields_of(config)}
+    changed = {path: value for path, (value, default) in values.items() if default not in (value, (value,))}
     if len(changed.get(POINTS, "")) > URL_POINTS:
         del changed[POINTS]
     return urlencode(

@@ -1,14 +1,17 @@
 """Widgets made from the fields of the config, and kept in step with it."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from typing import Any
 
-from invenc.app.state.settings import CAPS, FIELDS, Settings, value_at
+from pydantic.fields import FieldInfo
+
+from invenc.app.state.settings import FIELDS, Settings, cap_of
 from invenc.app.widgets.field import Field
-from invenc.config.base import extra_of, names_of
+from invenc.config.base import extra_of, is_whole, names_of, range_of, registry_of
 from invenc.config.dashboard import DashboardConfig
+from invenc.config.with_parts import same_setting, settings_of_parts
 
 # Logarithmic sliders stop at these multiples of each power of ten.
 COARSE = (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8)
@@ -22,12 +25,9 @@ STOPS = {
     "train.kl": (0, 0.001, 0.003, 0.01, 0.02, 0.03, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5, 1, 3, 10),
     "train.batch": tuple(2**power for power in range(11)),
     "train.seed": tuple(range(21)),
-    "restore.lam": tuple(float(f"{multiple}e{power}") for power in range(-6, 1) for multiple in COARSE),
-    "restore.rank": tuple(round(multiple * 10**power) for power in range(2, 8) for multiple in COARSE),
 }
 STOPS["model.bottleneck"] = (0, *STOPS["model.width"])
-AUTOMATIC = ("restore.lam", "restore.rank", "restore.noise")
-"""These sliders have a first stop that leaves the setting to the solver."""
+MOST_STOPS = 10_001
 ZERO_NAMES = {
     "model.terms": "exact",
     "model.bottleneck": "none",
@@ -39,22 +39,20 @@ ZERO_NAMES = {
 
 
 @cache
-def _stops(path: str) -> list[float]:
+def _stops(path: str, field: FieldInfo) -> list[float]:
     if path in STOPS:
         return list(STOPS[path])
-    field = FIELDS[path]
-    low, high = field.metadata[0].ge, CAPS.get(path, field.metadata[1].le)
-    if step := extra_of(field)["step"]:
-        return [round(low + step * index, 6) for index in range(round((high - low) / step) + 1)]
-    multiples = FINE if path in ("regularise.rank", "regularise.vector") else COARSE
-    powers = range(math.floor(math.log10(low or (1e-4 if path.endswith(".noise") else 1e-7))), 8)
-    stops = [float(f"{multiple}e{power}") for power in powers for multiple in multiples]
-    stops = [low, *(stop for stop in stops if low < stop < high), high]
-    return sorted(set(map(round, stops))) if field.annotation is int else stops
-
-
-def _choices(path: str) -> dict[Any, str]:
-    return {value: name for value, name in names_of(FIELDS[path]).items() if value not in ("kernel", "unknown")}
+    low, high = range_of(field)[0], cap_of(path, field)
+    even = low < 0 or (low == 0 and (field.default or 0) >= high / 10)
+    if step := extra_of(field)["step"] or even * (high - low) / 100:
+        step *= math.ceil((high - low) / step / MOST_STOPS)
+        stops = [float(f"{low + step * index:.9g}") for index in range(math.floor((high - low) / step + 1e-6) + 1)]
+    else:
+        multiples = FINE if path in ("regularise.rank", "regularise.vector") else COARSE
+        powers = range(math.floor(math.log10(low or (1e-4 if path.endswith(".noise") else 1e-7))), 8)
+        stops = [float(f"{multiple}e{power}") for power in powers for multiple in multiples]
+        stops = [low, *(stop for stop in stops if low < stop < high), high]
+    return sorted(set(map(round, stops))) if is_whole(field) else stops
 
 
 @lru_cache(maxsize=4096)
@@ -67,46 +65,57 @@ def _number_label(path: str, value: float) -> str:
 class Control:
     """One setting's widget: a switch, a list or a slider, by the field's type.
 
-    `shown` gives the value to display when the setting is unset or unused, `highest` a slider's present upper end,
-    `why_unused` a reason to disable the widget, and `why_impossible` one to disable a single option.
-    `more` gives a list's options beyond the field's own.
+    Args:
+        settings: The tab's settings.
+        path: The setting's dotted path.
+        field: Its declaration, if it belongs to a part. The widget is then hidden while it is not that part's.
+        shown: Gives the value to display when the setting is unset or unused.
+        highest: Gives a slider's present upper end.
+        why_unused: Gives a reason to disable the widget.
+        why_impossible: Gives a reason to disable one option of a list.
+        also: Further changes that an edit makes.
+        hide_unused: Hide the widget in place of disabling it.
+        visible: Decides when to show the widget, in place of the config's own `unused`.
+        more: Gives a list's options beyond the field's own.
     """
 
     def __init__(
         self,
         settings: Settings,
         path: str,
+        field: FieldInfo | None = None,
         shown: Callable[[], Any] | None = None,
-        highest: Callable[[], float] | None = None,
-        why_unused: Callable[[], str] | None = None,
+        highest: Callable[[], float] = lambda: math.inf,
+        why_unused: Callable[[], str] = str,
         why_impossible: Callable[[DashboardConfig, str], str] | None = None,
         also: dict[str, Any] | None = None,
         hide_unused: bool = False,
+        visible: Callable[[], bool] | None = None,
         more: Callable[[], dict[str, str]] = dict,
     ) -> None:
-        self._settings, self._path, self._field = settings, path, FIELDS[path]
+        self._settings, self._path, self._field = settings, path, field or FIELDS[path]
         self._shown, self._highest, self._also, self._hide_unused = shown, highest, also or {}, hide_unused
-        self._why_unused, self._why_impossible = why_unused, why_impossible
-        self._more = more
+        self._why_unused, self._why_impossible, self._visible, self._more = why_unused, why_impossible, visible, more
         self._odd_stops: set[float] = set()
-        kind = "switch" if self._field.annotation is bool else "slider" if "step" in extra_of(self._field) else "list"
+        parts = [part for part in (registry_of(self._field) or {}).values() if part.listed]
+        self._choices = {part.name: part.label for part in parts} or names_of(self._field)
         self.widget = Field(
             self._edited,
-            kind=kind,
+            kind="switch"
+            if self._field.annotation is bool
+            else "slider"
+            if "step" in extra_of(self._field)
+            else "list",
             label=self._field.title,
-            about=self._field.description,
+            about="\n".join([self._field.description or "", *(f"{part.label}. {part.about}" for part in parts)]),
             css_classes=[path.replace(".", "-")],
         )
         self.sync()
         settings.listen(self.sync)
 
     def _edited(self, value: Any) -> None:
-        self._settings.update({self._path: value, **self._also})
-
-    def _reason(self) -> str:
-        section, _, name = self._path.rpartition(".")
-        own = value_at(self._settings.config, section).unused().get(name, "")
-        return own or (self._why_unused() if self._why_unused else "")
+        if self.widget.visible:  # A drag may still arrive for a part that has just been left.
+            self._settings.update({self._path: value, **self._also})
 
     def _refusal(self, value: Any) -> str:
         if self._why_impossible is None or value == self._settings[self._path]:
@@ -114,23 +123,40 @@ class Control:
         return self._why_impossible(self._settings.preview({self._path: value}), self._path)
 
     def sync(self) -> None:
-        value, reason = self._settings[self._path], self._reason()
+        parent, _, name = self._path.rpartition(".")
+        section = self._settings[parent]
+        if not same_setting(section.declared().get(name), self._field) or (self._visible and not self._visible()):
+            self.widget.visible = False
+            return
+        value = self._settings[self._path]
+        reason = ("" if self._visible else section.unused().get(name, "")) or self._why_unused()
         if (value is None or reason) and self._shown is not None:
             value = self._shown()
         state: dict[str, Any] = {"visible": not reason} if self._hide_unused else {"reason": reason}
+        state |= {"visible": True} if self._visible else {}
         if self.widget.kind == "switch":
             options: dict[Any, str] = {False: "off", True: "on"}
         elif self.widget.kind == "list":
-            options = _choices(self._path) | self._more()
+            options = ({None: "Automatic"} if value is None else {}) | self._choices | self._more()
             state["refusals"] = [self._refusal(option) for option in options]
         else:
-            highest = math.inf if self._highest is None else self._highest()
+            stops, highest = _stops(self._path, self._field), self._highest()
             if value is not None:
                 value = min(value, highest)
                 # A value from a rule or a URL joins the stops, and stays until the next, so that a drag is steady.
-                if value not in (*_stops(self._path), highest):
+                if value not in (*stops, highest):
                     self._odd_stops = {value}
-            stops = sorted({*_stops(self._path), *self._odd_stops, highest} - {math.inf})
-            options = {None: "automatic"} if self._path in AUTOMATIC else {}
+            options = {None: "automatic"} if self._field.default is None and self._shown is None else {}
+            stops = sorted({*stops, *self._odd_stops, highest} - {math.inf})
             options |= {stop: _number_label(self._path, stop) for stop in stops if stop <= highest}
         self.widget.display(options, value, **state)
+
+
+def part_widgets(settings: Settings, section: str, but: Sequence[FieldInfo] = (), **options: Any) -> list[Field]:
+    """A widget for each setting of each part that a section can name. Only the chosen part's are shown."""
+    found = settings_of_parts(type(settings[section]))
+    return [
+        Control(settings, f"{section}.{name}", field, hide_unused=True, **options).widget
+        for name, field in found
+        if extra_of(field) and not any(same_setting(field, other) for other in but)
+    ]

@@ -11,16 +11,16 @@ from invenc.app.state.runs import twin_model
 from invenc.app.state.session import Session
 from invenc.app.state.settings import Settings
 from invenc.app.widgets import upload_handlers
-from invenc.app.widgets.controls import Control
-from invenc.app.widgets.layout import action, column, heading, pair
+from invenc.app.widgets.controls import Control, part_widgets
+from invenc.app.widgets.layout import Text, action, column, heading, pair
 from invenc.config.dashboard import DashboardConfig
 from invenc.config.model import MAX_CHANNELS
+from invenc.config.parts.methods import METHODS
 from invenc.config.run import conflicts
 from invenc.models.files import MODEL_FILE
 from invenc.models.plan import suggested_rate, suggested_width
 
 CODED = ("reconstruct", "generate")
-OPERATOR_FIELDS = ("size", "sigma", "length", "angle", "radius", "factor", "keep")
 
 
 def model_conflict(config: DashboardConfig, path: str) -> str:
@@ -59,7 +59,7 @@ def problem_controls(session: Session) -> pn.Column:
         ),
     )
 
-    edges = pair(widget("operator.boundary", hide_unused=True), widget("edges", hide_unused=True))
+    edges = column(widget("edges", hide_unused=True))
 
     def show_data() -> None:
         data.visible = edges.visible = settings["page"] != "restore" or settings["viewer.using"] == "trained"
@@ -69,7 +69,7 @@ def problem_controls(session: Session) -> pn.Column:
         heading("Problem"),
         data,
         widget("operator.kind", more=own_kernel),
-        *(widget(f"operator.{name}", hide_unused=True) for name in OPERATOR_FIELDS),
+        *part_widgets(settings, "problem.operator"),
         pair(
             upload("Upload a PSF", "An image, a .npy file or a table of numbers.", upload_handlers.psf),
             upload(
@@ -82,6 +82,18 @@ def problem_controls(session: Session) -> pn.Column:
     show_data()
     settings.listen(show_data)
     return whole
+
+
+def method_help(settings: Settings, section: str) -> Text:
+    """A sentence about the chosen method."""
+    text = Text(margin=(2, 8))
+
+    def follow() -> None:
+        text.text = settings[section].part.about
+
+    follow()
+    settings.listen(follow)
+    return text
 
 
 def regularise_controls(session: Session) -> pn.Column:
@@ -101,8 +113,11 @@ def regularise_controls(session: Session) -> pn.Column:
         Control(settings, "regularise.photo", why_unused=own_image).widget,
         Control(settings, "regularise.size", shown=lambda: 64, why_unused=fixed_sheet).widget,
         Control(settings, "regularise.fourier").widget,
-        heading("Solver"),
-        Control(settings, "regularise.penalty", also={"regularise.method": "tikhonov"}).widget,
+        heading("Method"),
+        method_help(settings, "regularise"),
+        *part_widgets(
+            settings, "regularise", but=[method.slider[1] for method in METHODS.values() if method.parameter]
+        ),
         Control(settings, "regularise.unobserved", why_unused=no_border).widget,
     )
 
@@ -171,6 +186,7 @@ def model_controls(session: Session) -> pn.Column:
         widget("model.retraction", hide_unused=True),
         widget("model.bound", hide_unused=True),
         widget("model.inner_depth", hide_unused=True),
+        *part_widgets(settings, "model"),
         widget("model.lam"),
         widget("model.terms"),
         heading("Activation"),
@@ -187,6 +203,7 @@ def model_controls(session: Session) -> pn.Column:
         *(only(labelled, f"model.{name}") for name in ("head", "alpha", "learn_alpha")),
         pair(widget("train.loss"), widget("train.optimiser")),
         widget("train.loss_beta", hide_unused=True),
+        *part_widgets(settings, "train"),
         widget("train.rate", shown=rate),
         widget("train.schedule"),
         pair(widget("train.steps"), widget("train.batch")),

@@ -13,7 +13,7 @@ from invenc.app.server.scratch_files import Files, hiding
 from invenc.app.state import datasets
 from invenc.app.state.runs import encoder_configs, require_small
 from invenc.app.state.session import NamedModel, Session
-from invenc.app.state.settings import CAPS, FIELDS, KERNEL, POINTS, value_at
+from invenc.app.state.settings import CAPS, KERNEL, POINTS, fields_of, value_at
 from invenc.app.widgets.file_widgets import Upload
 from invenc.config import limits
 from invenc.config.problem import BUILT_IN_DATA
@@ -99,8 +99,8 @@ def _settings_of(model: Encoder) -> dict[str, Any]:
     if run is None:
         changes["train.objective"] = "generate" if model.classes else "direct" if model.y_shape else "reconstruct"
         return changes | {"problem.patch": max(8, min(max(model.x_shape[1:]), CAPS["problem.patch"]))}
-    simulated = run.problem.operator.kind != "unknown"
-    for path in (*FIELDS, KERNEL):
+    simulated = run.problem.operator.part.known
+    for path in (*dict(fields_of(run)), KERNEL):
         if path.startswith("train.") or path == "problem.patch" or (simulated and path.startswith("problem.")):
             value = value_at(run, path)
             changes[path] = min(value, CAPS[path]) if path in CAPS else value

@@ -22,7 +22,6 @@ class OperatorPart(Part):
         cell: Gives the side of the square of x that becomes one pixel of y, from the settings.
         x_shape: Gives the shape of x from that of y and the settings, if it is not y's times the cell.
         known: False where no operator is known, so that nothing can be simulated.
-        listed: False if it is chosen by bringing a file, and not from a list.
         exercise: True if it stands for no real instrument, so that no user's image was measured by it.
     """
 
@@ -30,7 +29,6 @@ class OperatorPart(Part):
     cell: Callable[[Any], int] = lambda settings: 1
     x_shape: Callable[[Any, Any], Any] | None = None
     known: bool = True
-    listed: bool = True
     exercise: bool = False
 
 
