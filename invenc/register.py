@@ -14,6 +14,8 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
+from pydantic import create_model
+
 from invenc.config import Config, ModelConfig, OperatorConfig, RestoreConfig, TrainConfig
 from invenc.config.base import extra_of, names_of
 from invenc.config.dashboard import RegulariseConfig
@@ -31,12 +33,16 @@ PLUGIN_VARIABLE = "INVENC_PLUGINS"
 __all__ = ["activation", "layer", "loss", "method", "operator"]
 
 
-def _check_settings(settings: Settings, *holders: type[Config]) -> None:
-    """`holders` are the configs that will hold these settings beside their own."""
+def _has(holder: type[Config], name: str) -> bool:
+    return name in holder.model_fields or hasattr(holder, name)
+
+
+def _check_settings(settings: Settings, holder: type[Config], reserved: str = "") -> None:
+    """`holder` is the config that will hold these settings beside its own."""
     if settings is not None and not (isinstance(settings, type) and issubclass(settings, Config)):
         raise ValueError("settings must be a subclass of invenc.config.Config: the class itself, not an instance.")
     for name, field in (settings or Config).model_fields.items():
-        if any(name in holder.model_fields or hasattr(holder, name) for holder in holders):
+        if name == reserved or _has(holder, name):
             raise ValueError(f"invenc already uses the name {name!r} here. Give your setting another.")
         if not extra_of(field) or not ("step" in extra_of(field) or names_of(field) or field.annotation is bool):
             raise ValueError(f"Declare {name!r} with config.number, or with config.choice and a Literal or bool type.")
@@ -102,7 +108,7 @@ def operator(
         >>> operators.from_config("smear:5", (8, 8)).kernel.shape
         torch.Size([1, 5])
     """
-    _check_settings(settings, OperatorConfig)
+    _check_settings(settings, OperatorConfig, reserved="kernel")
     return _registering(OPERATORS, OperatorPart, name, settings, kernel=kernel, x_shape=x_shape)
 
 
@@ -139,12 +145,24 @@ def method(
         >>> solvers.solve(operators.Matrix([[2.0]]), [3.0], "transpose").x.tolist()
         [6.0]
     """
-    _check_settings(settings, RestoreConfig, RegulariseConfig)
+    _check_settings(settings, RestoreConfig)
     fields = (settings or Config).model_fields
     if parameter and (parameter not in fields or "step" not in extra_of(fields[parameter])):
         raise ValueError(f"parameter={parameter!r} must name one of the method's settings, made by config.number.")
-    needs = {"needs_singular_system": needs_singular_system, "needs_counts": needs_counts}
-    return _registering(METHODS, Method, name, settings, parameter=parameter, symbol=parameter, **needs)  # type: ignore[arg-type]
+    renamed = {key: f"method_{key}" for key in fields if _has(RegulariseConfig, key)}
+    shown: dict[str, Any] = {renamed.get(key, key): (field.annotation, field) for key, field in fields.items()}
+    return _registering(
+        METHODS,
+        Method,
+        name,
+        settings,
+        parameter=parameter,
+        symbol=parameter,
+        sliders=create_model("Sliders", __base__=Config, **shown) if renamed else None,
+        renamed=renamed,
+        needs_singular_system=needs_singular_system,
+        needs_counts=needs_counts,
+    )
 
 
 def layer(name: str, square: bool = False, settings: Settings = None) -> Decorator[Builder]:

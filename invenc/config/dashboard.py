@@ -49,7 +49,7 @@ class RegulariseConfig(OnePart):
 
     def arguments(self, method: Method) -> dict[str, Any]:
         """Where a method's sliders stand, under the names that `solvers.solve` has for them."""
-        renamed = {method.slider[0]: method.parameter} if method.parameter else {}
+        renamed = {here: there for there, here in method.renamed.items()}
         return {renamed.get(name, name): value for name, value in self.settings_for(method)}
 
 

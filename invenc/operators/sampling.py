@@ -14,7 +14,7 @@ from invenc.operators.structured import CosineSystem, DiagonalSystem, KroneckerS
 
 
 class Identity(Operator):
-    """The operator that changes nothing, y = x, for denoising. An image's singular vectors are cosines, smoothest first.
+    """The operator that changes nothing, y = x, for denoising. Its singular vectors are cosines, smoothest first.
 
     Args:
         shape: The shape of x.

@@ -80,7 +80,7 @@ def test_a_y_that_is_no_picture_trains_scores_and_restores(run, tmp_path):
     assert run(f"train deblur --data digits --operator cosines --steps 150 --out model --plugin {PLUGIN}")[0] == 0
     scores, x = json.loads(run("evaluate model --json")[1]), data.digits().test
     y = scipy.fft.dct(x.numpy(), norm="ortho")[..., :-1]
-    naive = scipy.fft.idct(y, 8, norm="ortho")
+    naive = scipy.fft.idct(y, n=8, norm="ortho")
     assert scores["psnr_input"] == pytest.approx(metrics.psnr(naive, x), abs=0.2)
     assert scores["psnr_tikhonov"] > scores["psnr_input"] - 0.1
     assert scores["psnr_x"] > 20

@@ -8,8 +8,8 @@ from scipy import ndimage, special
 from torch.testing import assert_close
 
 from invenc import data, metrics, operators
-from invenc.config.parts.methods import METHODS
 from invenc.config import ModelConfig, RestoreConfig
+from invenc.config.parts.methods import METHODS
 from invenc.models import Encoder
 from invenc.workflows import deconvolve
 from invenc.workflows.tiling import decode_tiled

@@ -93,7 +93,7 @@ def test_a_picture_is_its_own_back_projection(randn):
     assert torch.equal(operators.Blur(kernels.box(3), (5, 6)).back_project(y), y)
     assert_close(operators.Blur(kernels.box(3), (7, 8), "valid").back_project(y).numpy(), np.pad(y, 1, "edge"))
     ramp = np.add.outer(np.arange(8.0), np.arange(8.0)).astype(np.float32)
-    bicubic = np.asarray(Image.fromarray(ramp).resize((16, 16), Image.BICUBIC))
+    bicubic = np.array(Image.fromarray(ramp).resize((16, 16), Image.BICUBIC))
     assert_close(operators.Downsample(2, (16, 16)).back_project(ramp).numpy(), bicubic, atol=0.15, rtol=0)
 
 

@@ -103,12 +103,8 @@ class TestMethod:
                 with pytest.raises(ValueError, match=method.label):
                     solvers.solve(op, torch.ones(op.range_shape), name, **settings)
             else:
-                assert_close(
-                    op(solvers.solve(op, torch.ones(op.range_shape), name, **settings).x).mean().item(),
-                    1,
-                    atol=0.01,
-                    rtol=0,
-                )
+                fitted = op(solvers.solve(op, torch.ones(op.range_shape), name, **settings).x)
+                assert float(fitted.mean()) == pytest.approx(1, abs=0.01)
 
 
 @pytest.mark.parametrize("name", ["cgls", "richardson-lucy"])

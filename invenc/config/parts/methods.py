@@ -1,7 +1,7 @@
 """The built-in classical methods. The library, Regularise, Restore, `invenc restore` and the baselines share them."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
 from pydantic.fields import FieldInfo
@@ -23,7 +23,8 @@ class Method(Part):
         parameter: The setting that decides how strongly it regularises, if it has one.
         symbol: How a result names that parameter, such as "λ".
         rules: The rules that can choose the parameter.
-        sliders: Its settings on the Regularise page, if they differ from `settings`. The parameter comes first.
+        sliders: Its settings on the Regularise page, if they differ from `settings`.
+        renamed: The settings that go by another name there, because the page has their own name already.
         needs_singular_system: It works only where the operator's singular value decomposition is known.
         needs_counts: It takes y for counts of photons, so the operator may have no negative entry.
         is_filter: It scales each singular component of y by a factor.
@@ -36,6 +37,7 @@ class Method(Part):
     symbol: str = ""
     rules: tuple[Rule, ...] = RULES
     sliders: type[Config] | None = None
+    renamed: Mapping[str, str] = field(default_factory=dict)
     needs_singular_system: bool = False
     needs_counts: bool = False
     is_filter: bool = False
@@ -45,9 +47,8 @@ class Method(Part):
     @property
     def slider(self) -> tuple[str, FieldInfo]:
         """The name and the declaration of its parameter on the Regularise page."""
-        fields = (self.sliders or self.settings or Config).model_fields
-        name = next(iter(fields)) if self.sliders else self.parameter
-        return name, fields[name]
+        name = self.renamed.get(self.parameter, self.parameter)
+        return name, (self.sliders or self.settings or Config).model_fields[name]
 
 
 class Weighted(Config):
@@ -138,6 +139,7 @@ METHODS = Registry(
         parameter="lam",
         symbol="λ",
         sliders=VariationSliders,
+        renamed={"lam": "tv_lam"},
         path=on_first_use("solvers.total_variation:VariationPath"),
         settle=on_first_use("solvers.total_variation:settle"),
     ),
@@ -161,5 +163,7 @@ METHODS = Registry(
         parameter="steps",
         symbol="steps",
         sliders=StepSliders,
+        # From zero, the unknown border would take many steps to fill.
+        settle=lambda _, __, given: lambda op, y: invenc.solvers.cgls(op, y, given.steps, start=op.back_project(y)),
     ),
 )
