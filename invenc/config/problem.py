@@ -13,6 +13,7 @@ from invenc.config.with_parts import OnePart
 BUILT_IN_DATA = {"photos": "Photographs", "digits": "Handwritten digits"}
 PUBLIC_DATA = {"mnist": "MNIST", "emnist": "EMNIST Balanced", "cifar100": "CIFAR-100"}
 HELD_OUT_PHOTOS = ("camera", "astronaut", "coins")
+"""The built-in photographs that no model is trained on, and that scores are taken on."""
 
 
 class OperatorConfig(OnePart):

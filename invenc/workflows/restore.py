@@ -169,8 +169,7 @@ def learned(model: Encoder) -> Restorer:
     if model.y_shape is None:
         kind = "a classifier" if model.classes else "an autoencoder"
         raise ValueError(f"This model is {kind}: it has no operator to undo. Train one with `invenc train deblur`.")
-    rings = model.config.family == "bounded" and model.config.layer == "conv"
-    caution = "a bounded convolution may ring on real images; the preset deblur does not" * rings
+    caution = "a bounded convolution may ring on real images; the preset deblur does not" * model.config.by_frequency
     channels, factor, op = model.y_shape[0], model.plan.factor, untiled_operator(model)
 
     def restore(picture: Picture, progress: Progress) -> tuple[Picture, Restoration]:

@@ -17,7 +17,6 @@ from invenc.app.widgets.field import Field
 from invenc.app.widgets.layout import Card, Tiles, action, bar, column, grid, heading, words
 from invenc.config.dashboard import DashboardConfig, GenerateConfig
 from invenc.models import Classifier
-from invenc.operators.base import enlarged
 from invenc.plots.images import ImagePlot, SheetPlot, most_detailed
 from invenc.plots.simplex import SimplexPlots
 from invenc.problems import Pairs
@@ -174,13 +173,14 @@ class GeneratePage(RunPage):
         x, y = watched.x[order[-1:]], watched.y[order[-1:]]
         samples = model.sample(y.expand(DRAWS, -1, -1, -1), chosen.temperature, chosen.draw)
         plain, spread, size = "bicubic" if model.plan.factor > 1 else "y", samples.std(0)[0], tuple(x.shape[-2:])
-        given = torch.cat([torch.nn.functional.interpolate(y, size), enlarged(y, size), model.inverse(y), x])
+        naive = problem_for(snapshot.config.problem).seen_by(model.config).input_image
+        given = torch.cat([torch.nn.functional.interpolate(y, size), naive(y), model.inverse(y), x])
         one_draw = metrics.psnr(model.sample(watched.y, chosen.temperature, chosen.draw), watched.x)
         figures = [
             ("With z = 0", f"{snapshot.latest.psnr_x:.2f} dB", "on held-out images"),
             (
                 "Bicubic" if plain != "y" else "The input",
-                f"{metrics.psnr(enlarged(watched.y, size), watched.x):.2f} dB",
+                f"{metrics.psnr(naive(watched.y), watched.x):.2f} dB",
                 "on the same",
             ),
             ("With a drawn z", f"{one_draw:.2f} dB", "a guess at detail costs PSNR"),

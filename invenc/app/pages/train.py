@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 import panel as pn
+import torch
 from torch import Tensor
 
 from invenc import nn
@@ -18,13 +19,14 @@ from invenc.app.widgets.controls import Control
 from invenc.app.widgets.layout import CARD, Card, Tiles, bar, cards, column, grid, words
 from invenc.config import ProblemConfig
 from invenc.config.dashboard import DashboardConfig
-from invenc.config.parts.families import FAMILIES
 from invenc.models import Encoder
+from invenc.operators import Operator
 from invenc.plots import diagram
 from invenc.plots.base import round_up
 from invenc.plots.images import SheetPlot, most_detailed, square_layout
 from invenc.plots.learning import ActivationPlot, LossPlot, PsnrPlot
 from invenc.problems import Baselines, Pairs, baselines
+from invenc.problems.pairs import needs_back_projection
 from invenc.training import Snapshot
 from invenc.training.background import Frame
 from invenc.training.trainer import WATCHED_IMAGES
@@ -38,6 +40,11 @@ UNTRAINED_DECODER = "Classifying trains no decoder. Choose the objective 'Classi
 def _reference(config: ProblemConfig) -> Baselines:
     problem = problem_for(config)
     return baselines(problem, problem.held_out(WATCHED_IMAGES))
+
+
+@lru_cache(maxsize=8)
+def _operator(config: ProblemConfig) -> Operator | None:
+    return problem_for(config).operator
 
 
 class TrainPage(RunPage):
@@ -96,7 +103,8 @@ class TrainPage(RunPage):
         first = frame.snapshots[0]
         reference = None if first.model.y_shape is None else _reference(first.config.problem)
         picked = most_detailed(frame.watched.x, SHOWN_IMAGES)
-        inverse, forward = _sheets(frame.snapshots, Pairs(*(part[picked] for part in frame.watched)))
+        pairs = Pairs(*(part[picked] for part in frame.watched))
+        inverse, forward = _sheets(frame.snapshots, pairs, _operator(first.config.problem))
         histories = [list(zip(*snapshot.history, strict=True)) for snapshot in frame.snapshots]
         labelled = bool(first.model.classes)
         qualities = [(each[0], [100 * share for share in each[-1]] if labelled else each[3]) for each in histories]
@@ -115,15 +123,18 @@ class TrainPage(RunPage):
         return draw
 
 
-def _sheets(snapshots: tuple[Snapshot, ...], pairs: Pairs) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
+def _sheets(snapshots: tuple[Snapshot, ...], pairs: Pairs, op: Operator | None) -> tuple[dict[str, Tensor], ...]:
     results = dict(zip(("", " (2nd)"), (reconstruct(snapshot.model, pairs) for snapshot in snapshots), strict=False))
     decoded = {f"x̂{name}": result.x for name, result in results.items()}
     if snapshots[0].model.y_shape is None:
         codes = {f"code{name}": square_layout(result.y.flatten(1))[:, None] for name, result in results.items()}
         scaled = {name: 0.5 + code / (2 * code.nan_to_num(0).abs().max() + 1e-12) for name, code in codes.items()}
         return decoded | {"x": pairs.x}, {"x": pairs.x} | scaled
-    encoded = {f"ŷ{name}": result.y for name, result in results.items()}
-    return {"y": pairs.y} | decoded | {"x": pairs.x}, {"x": pairs.x} | encoded | {"y": pairs.y}
+    back_projected = needs_back_projection(op, snapshots[0].model.config)
+    drawn = op.picture_of if op and not back_projected else torch.clone
+    encoded = {f"ŷ{name}": drawn(result.y) for name, result in results.items()}
+    given = {"back-projection" if back_projected else "y": drawn(pairs.y)}
+    return given | decoded | {"x": pairs.x}, {"x": pairs.x} | encoded | given
 
 
 def _round_trip_note(model: Encoder) -> str:
@@ -131,7 +142,7 @@ def _round_trip_note(model: Encoder) -> str:
         return "by way of its label and style"
     if model.exact:
         return "exact, given z" if model.config.latent else "exact to rounding"
-    if model.config.family == "resolvent":
+    if model.config.traits.has_error_bound:
         bound = max(layer.error_bound for layer in model.modules() if isinstance(layer, nn.Linear))
         return f"series bound {bound:.1e} a layer"
     spare = model.config.square and any(isinstance(layer, nn.Split) for layer in model.network)
@@ -149,7 +160,7 @@ def _figures(snapshots: tuple[Snapshot, ...], reference: Baselines | None) -> li
         best = "your pairs, as given" if reference.psnr_tikhonov is None else f"Tikhonov {reference.psnr_tikhonov:.1f}"
         against = f"input {as_is}, {best}"
     paired = not snapshots[0].config.problem.operator.part.known
-    families = " | ".join(FAMILIES[snapshot.config.model.family].label for snapshot in snapshots)
+    families = " | ".join(snapshot.config.model.traits.label for snapshot in snapshots)
     exactness = " | ".join(_round_trip_note(snapshot.model) for snapshot in snapshots)
     note = "against measured y" if paired else "against noise-free y"
     forward = tile("Held-out PSNR of ŷ (dB)", lambda s: s.latest.psnr_y, "{:.2f}", note)

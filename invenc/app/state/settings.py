@@ -11,6 +11,7 @@ from invenc.app.state import datasets
 from invenc.config import Config, explain, limits
 from invenc.config.base import range_of, registry_of
 from invenc.config.dashboard import DashboardConfig
+from invenc.config.parts.families import FAMILIES
 from invenc.config.parts.operators import OPERATORS
 from invenc.config.presets import starting_point
 from invenc.config.with_parts import same_setting
@@ -129,7 +130,7 @@ class Settings:
             following = {path: after[path] for path in before if self[path] == before[path]}
             if self[LAYOUT] is not None:
                 following |= {LAYOUT: None, "model.stochastic": self["train.objective"] == "generate"}
-            if new[1] != old[1] or {old[0], new[0]} - {"untied", "tied", "orthogonal"}:
+            if new[1] != old[1] or not (FAMILIES[old[0]].interchangeable and FAMILIES[new[0]].interchangeable):
                 following |= FOLLOW_ARCHITECTURE
             if self.config.train.uses_labels:  # The bottleneck is then the style's size, in every architecture.
                 following.pop("model.bottleneck", None)

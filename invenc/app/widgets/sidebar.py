@@ -194,7 +194,7 @@ def model_controls(session: Session) -> pn.Column:
         widget("model.k"),
         widget("model.beta"),
         widget("model.learnable"),
-        only(lambda: settings["model.activation"] == "spline", "train.tv2"),
+        only(lambda: settings.config.model.activation_traits.has_knots, "train.tv2"),
         heading("Training"),
         choice("train.objective"),
         only(lambda: settings.config.train.uses_operator or settings["model.latent"], "model.latent"),
