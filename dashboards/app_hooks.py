@@ -1,7 +1,14 @@
 """Runs once, before the server opens its socket."""
 
-from invenc.app.server import startup
+import asyncio
 
-startup.listen_on_loopback_by_default()
+from invenc.app.server import bokeh_patches, startup
+
+bokeh_patches.listen_on_loopback_by_default()
 startup.run_named_plugins()
+startup.tune_process()
 startup.prepare()
+
+
+def on_server_loaded(_: object) -> None:
+    bokeh_patches.ignore_closed_tabs(asyncio.get_event_loop())

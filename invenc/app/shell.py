@@ -1,20 +1,19 @@
 """The frame round the pages: header, sidebar, address and theme."""
 
 import asyncio
-import posixpath
 from typing import Any
 
 import panel as pn
 import panel_material_ui as pmui
-from panel.io.resources import LOCAL_DIST
 
 from invenc.app.pages import PAGE_TYPES, Page
 from invenc.app.pages.base import RunPage
+from invenc.app.server.bokeh_patches import patch_page
 from invenc.app.server.session_cache import SessionCache
 from invenc.app.state.session import Session
 from invenc.app.state.settings import from_query, to_query
 from invenc.app.widgets import sidebar
-from invenc.app.widgets.browser_tab import Address, QuickerBokeh, TabMemory
+from invenc.app.widgets.browser_tab import Address, TabMemory
 from invenc.app.widgets.file_widgets import Downloads
 from invenc.app.widgets.guide import Guide, scenario_query
 from invenc.app.widgets.layout import Text, column
@@ -76,7 +75,7 @@ class Shell:
         guide.on_click(lambda _: self._follow_guide("") if self._guide.visible else self._open_guide())
         title = pn.pane.HTML(PAGES[config.page], align="center", styles={"font-size": "1rem", "color": "#fff"})
         menus = [title, pn.HSpacer()] if config.embedded else [self._tabs, pn.HSpacer(), guide]
-        unseen = QuickerBokeh(margin=0), self._address, downloads, TabMemory(self._token, self._reloaded)
+        unseen = self._address, downloads, TabMemory(self._token, self._reloaded)
         self.page = pmui.Page(
             title="invenc",
             header=[*unseen, *menus, script],
@@ -91,7 +90,6 @@ class Shell:
             site_url="",
             sx={"& .header": {"backgroundColor": "#1d3a75", "color": "#fff", "backgroundImage": "none"}},
         )
-        _stop_following_busy(self.page)
         self._tabs.param.watch(lambda event: self._settings.update({"page": list(PAGES)[event.new]}), "active")
         self.page.param.watch(lambda event: self._settings.update({"dark": event.new}), "dark_theme")
         self._show()
@@ -154,25 +152,21 @@ class Shell:
         self._pages.clear()
 
 
-def _stop_following_busy(page: pmui.Page) -> None:
-    """A Page follows the process-wide busy flag, so each tab would be woken by, and kept alive for, all others."""
-    watchers = pn.state.param.watchers.get("busy", {}).get("value", [])
-    for watcher in list(watchers):
-        if getattr(getattr(watcher.fn, "__self__", None), "self", None) is page:
-            pn.state.param.unwatch(watcher)
-
-
 def create_page() -> pmui.Page:
-    """The dashboard for the browser tab that is connecting."""
-    request = pn.state.curdoc.session_context.request
-    if request.path.endswith("/") and request.path != "/":  # Otherwise the page's assets resolve one level too deep.
-        pn.state.rel_path = ".."
-    # A slow browser's first session expires before it connects, and Panel would style the next one from the internet.
-    pn.state.curdoc.template_variables.setdefault("dist_url", posixpath.join(pn.state.rel_path or "", LOCAL_DIST))
+    """Build the dashboard for the browser tab that is connecting.
+
+    Call it once for each tab, inside a Panel server: hand it to `panel.serve`, or write `create_page().servable()` in a
+    script for `panel serve`. The tab's settings come from the query string of its address, such as
+    `?page=train&model.k=3`. A value that is not allowed is ignored, and the page says why.
+
+    Returns:
+        The whole dashboard, with its header, its sidebar and the page that the address names.
+    """
     own = {name: values for name, values in pn.state.session_args.items() if not name.startswith(("bokeh-", "utm_"))}
     query = {name: values[-1].decode(errors="replace") for name, values in own.items()}
     if "theme" in query:  # Panel's own way to ask for a theme.
         query["dark"] = str(query.pop("theme") == "dark")
     shell = Shell(query)
+    patch_page(shell.page)
     pn.state.on_session_destroyed(shell.close)
     return shell.page

@@ -12,6 +12,13 @@ from typing import Any
 
 @dataclass(frozen=True)
 class View:
+    """A page of the dashboard, which Jupyter shows in a frame when it is a cell's last value.
+
+    Attributes:
+        url: The page's address, which also opens in a browser tab of its own.
+        height: The frame's height in pixels.
+    """
+
     url: str
     height: int
 
@@ -26,6 +33,7 @@ class View:
 
 @cache
 def _port(wanted: int) -> int:
+    """Start a server on a thread of its own, once for each `wanted` port, and return the port that it got."""
     from invenc.app.server import startup
 
     started: Future[int] = Future()
@@ -45,7 +53,25 @@ def _port(wanted: int) -> int:
 
 
 def dashboard(page: str, settings: Mapping[str, Any] | None = None, height: int = 700, port: int = 0) -> View:
-    """`settings` are those of the dashboard's address. Give a `port` if you have to forward it."""
+    """Show a live page of the dashboard below a notebook cell.
+
+    The first call starts a server inside the kernel, which only this machine can reach and which ends with the kernel.
+    It offers the parts that you have registered. It changes nothing else in the kernel: Bokeh, Panel, the warning
+    filters and the number of threads that torch uses stay as they are.
+
+    Args:
+        page: The page to show: "regularise", "train", "weights", "principal", "robustness", "generate",
+            "representers", "restore" or "compare".
+        settings: Settings to open with, by their keys in the dashboard's address, such as `{"model.k": 3}`.
+        height: The frame's height in pixels.
+        port: The port to serve on. 0 takes a free one; name one if you have to forward it from a remote kernel.
+
+    Returns:
+        An object that Jupyter shows as a frame. Its `url` is the page's address.
+
+    Raises:
+        ValueError: If the page or a setting is unknown or out of range, or the port is taken.
+    """
     from invenc.app.state.settings import from_query, to_query
 
     query = {"page": page, "embedded": True, **(settings or {})}

@@ -1,31 +1,71 @@
-"""Costs in Bokeh that grow with the number of figures. All of this reaches into its internals, hence its pin."""
+"""Everything that reaches into the internals of Bokeh and Panel. Importing this module changes nothing.
 
+There are two kinds of patch. *Repairs* keep the server safe and the page correct, and are always on. *Speed-ups* are
+skipped, with a line in the log, if a library is not at a tested version or if `INVENC_PATCHES=0` is set.
+
+`patch_page` affects one browser tab of the dashboard and nothing else, so it is safe inside a user's Jupyter kernel.
+`patch_process` changes Bokeh's own classes, so only a process that exists to serve the dashboard may call it.
+"""
+
+import asyncio
+import logging
+import os
+import posixpath
+from collections.abc import Callable
 from functools import cache
+from importlib.metadata import version
 from typing import Any
 from urllib.parse import quote
 
+import bokeh.server.server
 import panel as pn
+import panel_material_ui as pmui
 from bokeh.core.property.bases import ParameterizedProperty
 from bokeh.core.property.descriptors import PropertyDescriptor
-from panel.models.tabulator import DataTabulator
+from panel.custom import JSComponent
+from panel.io.resources import LOCAL_DIST
+from tornado.websocket import WebSocketClosedError
 
-# Each tick label looks for CSS overrides of its style, which this page never sets, and for the figure's font size,
-# which never changes. Each figure also reports every change of its size to the server, which has no use for it.
-BEFORE_THE_PAGE = """
-Bokeh.require("core/visuals/visual").VisualProperties.prototype._get_css_value = () => ""
-{
-  const plot = Bokeh.require("models/plots/plot_canvas").PlotView.prototype
-  const measure = Object.getOwnPropertyDescriptor(plot, "base_font_size").get
-  Object.defineProperty(plot, "base_font_size", {get() { return this._font_size ??= measure.call(this) }})
-  const doc = Bokeh.require("document").Document.prototype, trigger = doc._trigger_on_change
-  const isSize = (event) => /^(inner|outer)_(width|height)$/.test(event.attr)
-  doc._trigger_on_change = function(event) { if (!(event.events ?? [event]).every(isSize)) trigger.call(this, event) }
-}
-"""
+from invenc.app.widgets.field import Field
+
+LOOPBACK = "127.0.0.1"
+SWITCH_VARIABLE = "INVENC_PATCHES"
+TESTED_VERSIONS = {"bokeh": "3.9", "panel": "1.9", "panel-material-ui": "0.16"}
 
 
-def _remember_defaults() -> None:
-    """Bokeh works out and validates a property's default at each look, which is a third of building a page."""
+def listen_on_loopback_by_default() -> None:
+    """Repair `panel serve`, which listens on every interface while it prints "localhost". `--address` still works."""
+    bind = bokeh.server.server.bind_sockets
+    bokeh.server.server.bind_sockets = lambda address, port: bind(address or LOOPBACK, port)
+
+
+def ignore_closed_tabs(loop: asyncio.AbstractEventLoop) -> None:
+    """Keep the server's log free of the failed write that Panel leaves when a tab closes in mid-message."""
+
+    def report(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+        if not isinstance(context.get("exception"), WebSocketClosedError):
+            loop.default_exception_handler(context)
+
+    loop.set_exception_handler(report)
+
+
+def _repair_page(page: pmui.Page) -> None:
+    document = pn.state.curdoc
+    # Otherwise a figure that fills its card stretches every ancestor. Panel keeps this for the current tab alone.
+    pn.config.respect_explicit_sizing = True
+    path = document.session_context.request.path
+    if path.endswith("/") and path != "/":  # Otherwise the page's assets resolve one level too deep.
+        pn.state.rel_path = ".."
+    # A slow browser's first session expires before it connects, and Panel would style the next one from the internet.
+    document.template_variables.setdefault("dist_url", posixpath.join(pn.state.rel_path or "", LOCAL_DIST))
+    # A Page follows the process-wide busy flag, so each tab would be woken by, and kept alive for, all the others.
+    for watcher in list(pn.state.param.watchers.get("busy", {}).get("value", [])):
+        if getattr(getattr(watcher.fn, "__self__", None), "self", None) is page:
+            pn.state.param.unwatch(watcher)
+
+
+def remember_defaults() -> None:
+    """Work out each Bokeh property's default once, not at every look."""
     work_out, known = PropertyDescriptor._get_default, {}  # type: ignore[var-annotated]
 
     def default(descriptor: Any, model: Any) -> Any:
@@ -49,9 +89,109 @@ def _remember_defaults() -> None:
     ParameterizedProperty._may_have_unstable_default = remembered
 
 
+def _run_first(page: pmui.Page, name: str, script: str) -> None:
+    """Have the browser run `script` after it loads BokehJS and before it builds the page."""
+    # Panel appends "?v=…" to the address, and the final slashes make a comment of that.
+    page.config.js_modules = page.config.js_modules | {name: f"data:text/javascript,{quote(script)}//"}
+
+
+def skip_css_lookups(page: pmui.Page) -> None:
+    """Stop each line and tick label from looking for CSS overrides of its style, which this page never sets."""
+    _run_first(page, "css", 'Bokeh.require("core/visuals/visual").VisualProperties.prototype._get_css_value = () => ""')
+
+
+def remember_font_size(page: pmui.Page) -> None:
+    """Measure a figure's font size once, not for each tick label."""
+    script = """
+    const plot = Bokeh.require("models/plots/plot_canvas").PlotView.prototype
+    const measure = Object.getOwnPropertyDescriptor(plot, "base_font_size").get
+    Object.defineProperty(plot, "base_font_size", {get() { return this._font_size ??= measure.call(this) }})
+    """
+    _run_first(page, "font", script)
+
+
+def keep_sizes_in_browser(page: pmui.Page) -> None:
+    """Stop each figure from reporting every change of its size to the server, which has no use for it."""
+    script = """
+    const doc = Bokeh.require("document").Document.prototype, trigger = doc._trigger_on_change
+    const isSize = (event) => /^(inner|outer)_(width|height)$/.test(event.attr)
+    doc._trigger_on_change = function(event) { if (!(event.events ?? [event]).every(isSize)) trigger.call(this, event) }
+    """
+    _run_first(page, "sizes", script)
+
+
+class LayoutMerger(JSComponent):
+    # A layout that was just rebuilt waits only for the end of the server's message, since a figure that paints before
+    # it is garbled.
+    _esm = """
+    export function render({view}) {
+      const page = view.root, doc = page.model.document
+      const layOut = page.compute_layout.bind(page), rebuild = page.update_layout.bind(page)
+      const patch = doc.apply_json_patch.bind(doc)
+      let timer = null, rebuilt = false, patching = false
+      const settle = () => { if (rebuilt && !patching) { rebuilt = false; layOut() } }
+      page.update_layout = () => { rebuild(); rebuilt = doc.is_idle }
+      page.compute_layout = () => {
+        if (rebuilt) settle()
+        else timer ??= setTimeout(() => { timer = null; layOut() }, 40)
+      }
+      doc.apply_json_patch = (...message) => {
+        patching = true
+        try { patch(...message) } finally { patching = false; settle() }
+      }
+    }
+    """
+
+
+def merge_layouts(page: pmui.Page) -> None:
+    """Lay the page out once for a burst of widgets that appear or change size, not once for each."""
+    page.header = [LayoutMerger(margin=0), *page.header]
+
+
+def skip_unused_scripts(page: pmui.Page) -> None:
+    """Load no script for a Panel extension that is merely imported, as the Material widgets import Panel's table."""
+    pn.state._extensions_.setdefault(pn.state.curdoc, [])
+
+
+def answer_at_once(page: pmui.Page) -> None:
+    """Pass a control's change on without Panel's wait of 50 ms for more. A `Refresher` merges them anyway."""
+    Field._debounce = 0
+
+
+PROCESS_SPEEDUPS: list[Callable[[], None]] = [remember_defaults]
+PAGE_SPEEDUPS: list[Callable[[pmui.Page], None]] = [
+    skip_css_lookups,
+    remember_font_size,
+    keep_sizes_in_browser,
+    merge_layouts,
+    skip_unused_scripts,
+    answer_at_once,
+]
+
+
 @cache
-def install() -> None:
-    _remember_defaults()
-    # The Material widgets import Panel's table, whose half megabyte of script every page would then load.
-    DataTabulator.__javascript_raw__ = DataTabulator.__css_raw__ = []
-    pn.config.js_files["invenc"] = f"data:text/javascript,{quote(BEFORE_THE_PAGE)}"
+def speedups_allowed() -> bool:
+    """Whether the speed-ups may be applied. If not, log the reason, once."""
+    reasons = [
+        f"they were tested with {name} {tested}, not {version(name)}"
+        for name, tested in TESTED_VERSIONS.items()
+        if not version(name).startswith(f"{tested}.")
+    ]
+    if os.environ.get(SWITCH_VARIABLE) == "0":
+        reasons = [f"{SWITCH_VARIABLE} is 0"]
+    if reasons:
+        logging.getLogger(__name__).warning("Running without the speed patches: %s.", "; ".join(reasons))
+    return not reasons
+
+
+def patch_process() -> None:
+    """Apply the speed-ups that change Bokeh for the whole process. Never call this in a user's kernel."""
+    for speedup in PROCESS_SPEEDUPS if speedups_allowed() else ():
+        speedup()
+
+
+def patch_page(page: pmui.Page) -> None:
+    """Apply the repairs and speed-ups that affect only `page`, while its tab is connecting."""
+    _repair_page(page)
+    for speedup in PAGE_SPEEDUPS if speedups_allowed() else ():
+        speedup(page)

@@ -1,7 +1,6 @@
 """Starting the server, by `invenc serve` or by `panel serve dashboards/`."""
 
 import gc
-import logging
 import os
 import secrets
 import threading
@@ -10,50 +9,36 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import bokeh.server.server
 import panel as pn
 import torch
-from bokeh.server.util import bind_sockets
 from sklearn.exceptions import ConvergenceWarning
-from tornado.websocket import WebSocketClosedError
 
-from invenc.app.server import bokeh_patches
+from invenc.app.server.bokeh_patches import LOOPBACK, ignore_closed_tabs, patch_process
 from invenc.app.shell import create_page
 from invenc.app.state import datasets, pins, runs
 from invenc.app.state.settings import DEFAULTS
 from invenc.app.widgets.field import ASSETS
 from invenc.register import PLUGIN_VARIABLE, run_plugins
 
-LOOPBACK = "127.0.0.1"
 LOGIN_NAME = "class"
 
 
-def listen_on_loopback_by_default() -> None:
-    """`panel serve` listens on every interface while it prints "localhost". `--address` still overrides this."""
-
-    def bind(address: str | None, port: int) -> Any:
-        return bind_sockets(address or LOOPBACK, port)
-
-    bokeh.server.server.bind_sockets = bind
-
-
-def _is_news(record: logging.LogRecord) -> bool:
-    """A tab may close while a frame is on its way to it, and Panel then leaves the failed write unread."""
-    return not (record.exc_info and isinstance(record.exc_info[1], WebSocketClosedError))
-
-
 def run_named_plugins() -> None:
-    """`panel serve` takes no options of ours, so a variable names them."""
+    """Run the plugin files that `INVENC_PLUGINS` names, since `panel serve` takes no options of ours."""
     run_plugins(filter(None, os.environ.get(PLUGIN_VARIABLE, "").split(os.pathsep)))
 
 
-def prepare() -> None:
-    logging.getLogger("asyncio").addFilter(_is_news)
+def tune_process() -> None:
+    """Set up a process that exists only to serve the dashboard. A user's kernel must be left as it is."""
     warnings.filterwarnings("ignore", category=ConvergenceWarning)  # The Representers page shows each gap.
     # Small models gain little from a second thread, and two threads crawl once a browser wants a core too.
     torch.set_num_threads(1)
-    bokeh_patches.install()
+    patch_process()
     gc.freeze()  # Otherwise every full collection walks through all of torch, while every tab waits.
+
+
+def prepare() -> None:
+    """Check the server's environment variables, and start loading the first page's data."""
     datasets.offered()  # A folder that is wrong stops the server now, not at the first visit.
     pins.results_folder()
     runs.most_runs()
@@ -79,9 +64,11 @@ def listening(port: int, address: str = LOOPBACK, origins: Sequence[str] = (), *
     prepare()
     allowed = [*(f"{host}:{port}" for host in ("localhost", LOOPBACK, address)), *origins] if port else None
     try:
-        return pn.serve(create_page, port, address, allowed, title="invenc", start=False, verbose=False, **options)
+        server = pn.serve(create_page, port, address, allowed, title="invenc", start=False, verbose=False, **options)
     except OSError as error:
         raise ValueError(f"Cannot listen on {address}:{port} ({error.strerror}). Choose another --port.") from error
+    ignore_closed_tabs(server.io_loop.asyncio_loop)
+    return server
 
 
 def serve(
@@ -94,8 +81,10 @@ def serve(
     password: str | None = None,
     max_runs: int | None = None,
 ) -> None:
+    """Serve the dashboard until the process is stopped. The arguments are the options of `invenc serve`."""
     named = {datasets.FOLDER_VARIABLE: data_dir, pins.FOLDER_VARIABLE: results, runs.RUNS_VARIABLE: max_runs}
     os.environ.update({variable: str(value) for variable, value in named.items() if value is not None})
+    tune_process()
     server = listening(port, address, origins, show=show, **_login(password))
     print(
         f"invenc is at http://{'localhost' if address == LOOPBACK else address}:{port}/ (Ctrl-C stops it)",

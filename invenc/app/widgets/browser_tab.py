@@ -60,30 +60,3 @@ class TabMemory(JSComponent):
 
     def _handle_msg(self, data: object) -> None:
         self._returned(str(data))
-
-
-class QuickerBokeh(JSComponent):
-    """Each widget that appears or changes size asks for a layout of the whole page: a burst of those becomes one.
-
-    A layout that was just rebuilt waits only for the end of the server's message, since a figure that paints before
-    it is garbled. This reaches into BokehJS, hence its pin.
-    """
-
-    _esm = """
-    export function render({view}) {
-      const page = view.root, doc = page.model.document
-      const layOut = page.compute_layout.bind(page), rebuild = page.update_layout.bind(page)
-      const patch = doc.apply_json_patch.bind(doc)
-      let timer = null, rebuilt = false, patching = false
-      const settle = () => { if (rebuilt && !patching) { rebuilt = false; layOut() } }
-      page.update_layout = () => { rebuild(); rebuilt = doc.is_idle }
-      page.compute_layout = () => {
-        if (rebuilt) settle()
-        else timer ??= setTimeout(() => { timer = null; layOut() }, 40)
-      }
-      doc.apply_json_patch = (...message) => {
-        patching = true
-        try { patch(...message) } finally { patching = false; settle() }
-      }
-    }
-    """

@@ -25,7 +25,6 @@ class Field(JSComponent):
 
     _esm = (ASSETS / "field.js").read_text(encoding="utf-8")
     _stylesheets = [(ASSETS / "field.css").read_text(encoding="utf-8")]  # noqa: RUF012
-    _debounce = 0  # Panel would wait 50 ms for more events; a Refresher merges them anyway.
 
     def __init__(self, on_edit: Callable[[Any], None], **parameters: Any) -> None:
         super().__init__(sizing_mode="stretch_width", margin=(4, 8), **parameters)

@@ -12,8 +12,6 @@ from panel.custom import JSComponent
 
 from invenc.plots.base import Plot
 
-pn.config.respect_explicit_sizing = True  # Otherwise a figure that fills its card stretches every ancestor.
-
 MUTED = "var(--mui-palette-text-secondary)"
 CARD = {
     "background": "var(--mui-palette-background-paper)",
