@@ -1,19 +1,21 @@
 """Drives the real server in Chromium. The browser tests and the benchmarks share it."""
 
+import io
 import os
 import re
+import runpy
 import shutil
 import socket
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import chdir, contextmanager, redirect_stdout
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import psutil
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 ROOT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent
@@ -22,7 +24,20 @@ CHROMIUM_FLAGS = [
     "--disable-component-update",
     "--disable-sync",
     "--disable-gpu",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost",
 ]
+# For tests, not benchmarks: a page that lives for seconds never repays the optimising compilers, or 60 frames a second.
+FRUGAL_FLAGS = [
+    "--js-flags=--max-optimized-bytecode-size=0 --no-maglev --min-semi-space-size=64",
+    "--fake-vsync-rate=15",
+]
+TIMEOUT_MS = int(os.environ.get("BROWSER_TIMEOUT_MS", 120_000))
+# Without a GPU, each turn of the loading spinner has the CPU draw the whole window.
+STILL_SPINNER = """{
+  const sheet = new CSSStyleSheet()
+  sheet.replaceSync("#loader .spinner { animation: none }")
+  document.adoptedStyleSheets = [sheet]
+}"""
 # A digest of a named ColumnDataSource, as the browser holds it; null while it is missing or empty.
 DIGEST = """(name) => {
   const source = window.Bokeh?.documents[0]?.get_model_by_name(name)
@@ -37,6 +52,14 @@ QUERY = """() => {
   const address = [...Bokeh.documents[0].all_models].find((model) => model.properties.query && model.properties.page)
   return location.search.slice(1) === address.query && "?" + address.query
 }"""
+expect.set_options(timeout=TIMEOUT_MS)
+
+
+def run_script(path):
+    """What an exported script prints when it is run in its folder. A new interpreter would take seconds to start."""
+    with chdir(path.parent), redirect_stdout(io.StringIO()) as printed:
+        runpy.run_path(path.name, run_name="__main__")
+    return printed.getvalue()
 
 
 def find_chromium():
@@ -46,12 +69,12 @@ def find_chromium():
 
 class Server:
     def __init__(self, process, port, log, path):
-        self.process, self.port, self._log = process, port, log
+        self.process, self.port, self.log = process, port, log
         self.url = f"http://localhost:{port}{path}"
 
     def errors(self):
         # Bokeh notes a write to a tab that has just closed; that is the visitor's doing, not a fault.
-        text = self._log.read_text().replace("Failed sending message as connection was closed", "")
+        text = self.log.read_text().replace("Failed sending message as connection was closed", "")
         return text if re.search(r"Traceback|Error|ERROR|Warning|WARNING|[Ff]ailed", text) else ""
 
 
@@ -85,28 +108,61 @@ def serving(command=("panel", "serve", "dashboards/"), cwd=ROOT, path="/dashboar
 
 
 @contextmanager
-def chromium():
+def chromium(*flags):
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=find_chromium(), args=CHROMIUM_FLAGS)
+        browser = playwright.chromium.launch(executable_path=find_chromium(), args=[*CHROMIUM_FLAGS, *flags])
         yield browser
         browser.close()
 
 
+class Windows:
+    """Stands in for a browser, and hands out its pages again. A new one costs seconds, and has no scripts cached."""
+
+    def __init__(self, browser):
+        self._browser, self._spare = browser, []
+
+    def new_page(self, viewport):
+        if self._spare:
+            self._spare[-1].set_viewport_size(viewport)
+            return self._spare.pop()
+        page = self._browser.new_page(viewport=viewport)
+        page.add_init_script(STILL_SPINNER)
+        return page
+
+    def take_back(self, tab):
+        """Leave the tab's page, and forget its login and the token with which a reload would get its session back."""
+        tab.stop_listening()
+        if not tab.page.is_closed():
+            tab.page.route("**/blank", lambda route: route.fulfill(content_type="text/html", body=""), times=1)
+            tab.page.goto(f"http://{urlsplit(tab.url).netloc}/blank")
+            tab.page.evaluate("sessionStorage.clear()")
+            tab.page.context.clear_cookies()
+            self._spare.append(tab.page)
+
+
 class Tab:
-    """A page that records browser errors, and blocks and records any request to another host."""
+    """A page that records browser errors, and any request to another host, which `chromium` cannot reach."""
 
     def __init__(self, browser, url, size=(1366, 768)):
-        self.page = browser.new_page(viewport={"width": size[0], "height": size[1]})
-        self.page.set_default_timeout(int(os.environ.get("BROWSER_TIMEOUT_MS", 120_000)))
+        self.page, self.url = browser.new_page(viewport={"width": size[0], "height": size[1]}), url
+        self.page.set_default_timeout(TIMEOUT_MS)
         self.errors = []
-        self.page.on("pageerror", lambda error: self.errors.append(str(error)))
-        self.page.on("console", lambda line: line.type == "error" and self.errors.append(line.text))
-        self.page.route(lambda address: urlsplit(address).hostname != "localhost", self._block)
+        self._listeners = {
+            "pageerror": lambda error: self.errors.append(str(error)),
+            "console": lambda line: line.type == "error" and self.errors.append(line.text),
+            "request": self._note_request,
+        }
+        for event, listener in self._listeners.items():
+            self.page.on(event, listener)
         self.page.goto(url)
 
-    def _block(self, route):
-        self.errors.append(f"tried to fetch {route.request.url}")
-        route.abort()
+    def _note_request(self, request):
+        if urlsplit(request.url).hostname not in ("localhost", None):
+            self.errors.append(f"tried to fetch {request.url}")
+
+    def stop_listening(self):
+        for event, listener in self._listeners.items():
+            self.page.remove_listener(event, listener)
 
     def data(self, name):
         return self.page.wait_for_function(DIGEST, arg=name, polling=50).json_value()
@@ -166,6 +222,13 @@ class Tab:
 
     def tile(self, label):
         return self.page.locator(".tile:visible", has_text=label).first.locator("b").inner_text()
+
+    def decibels(self, label):
+        return float(self.tile(label).removesuffix(" dB"))
+
+    def exported(self, folder):
+        """What the page's exported script prints."""
+        return run_script(self.download("Export script", folder))
 
     def figure(self, name):
         """The figure's box on the page, after scrolling to it."""

@@ -9,6 +9,8 @@ import time
 from tornado.httpclient import AsyncHTTPClient
 from tornado.websocket import websocket_connect
 
+STATUS = re.compile(r'(?:Train(?:ing:|ed beforehand)|Finished at|Untrained|Preparing the|Paused at|at its limit)[^"<]*')
+
 
 def _objects(value):
     if isinstance(value, dict):
@@ -18,10 +20,14 @@ def _objects(value):
 
 
 class Client:
-    """`statuses` holds each text that the line beside the Train button has shown."""
+    """`statuses` holds each text that the line beside the Train button has shown, and each refusal to train."""
 
     def __init__(self):
         self.statuses = []
+
+    def step(self):
+        """The furthest step of training that it has seen."""
+        return max(int(step.replace(",", "")) for step in re.findall(r"step ([\d,]+)", " ".join(self.statuses)))
 
     async def open(self, url):
         page = (await AsyncHTTPClient().fetch(url, request_timeout=300)).body.decode()
@@ -48,9 +54,7 @@ class Client:
 
     async def _listen(self):
         while (content := await self._read()) is not None:
-            self.statuses += re.findall(
-                r"(?:Train(?:ing:|ed beforehand)|Finished at|Untrained|Preparing the)[^\"<]*", content
-            )
+            self.statuses += STATUS.findall(content)
 
     def _send(self, kind, content):
         for part in ({"msgid": str(time.monotonic()), "msgtype": kind}, {}, content):
@@ -68,7 +72,7 @@ class Client:
 
 
 class Classroom:
-    """Pupils on the Train page, served by a thread of their own."""
+    """Clients on the Train page, served by a thread of their own."""
 
     def __init__(self, url, count):
         self._loop, self.clients = asyncio.new_event_loop(), [Client() for _ in range(count)]

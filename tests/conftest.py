@@ -10,7 +10,7 @@ from invenc.config.registry import REGISTRIES
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
 
-collect_ignore = ["plugin.py", "compatibility/record.py"]
+collect_ignore = ["plugin.py", "footprint.py", "app/shorter_runs.py", "compatibility/record.py"]
 settings.register_profile("quick", max_examples=30, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 torch.set_num_threads(1)

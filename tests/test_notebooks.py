@@ -22,7 +22,7 @@ __import__("sys").addaudithook(only_this_machine)
 
 
 @pytest.fixture(scope="module")
-def execute(tmp_path_factory):
+def kernel(tmp_path_factory):
     """One kernel serves all, since starting it takes longer than most of them."""
     manager, client = start_new_kernel(startup_timeout=300, cwd=str(tmp_path_factory.mktemp("kernel")))
 
@@ -38,6 +38,25 @@ def execute(tmp_path_factory):
     yield outputs
     client.stop_channels()
     manager.shutdown_kernel(now=True)
+
+
+@pytest.fixture(scope="module")
+def footprint(kernel):
+    """What the dashboard changes in a kernel that has run nothing else."""
+    kernel(f"%run {Path(__file__).with_name('footprint.py')}")
+    return json.loads(kernel("display({'text/html': report()}, raw=True)"))
+
+
+@pytest.fixture(scope="module")
+def execute(kernel, footprint):
+    """The kernel, once the footprint has been taken."""
+    return kernel
+
+
+def test_importing_and_serving_the_dashboard_leave_the_kernel_as_it_was(footprint):
+    assert footprint["importing"] == footprint["serving"] == []
+    assert footprint["addresses"] == ["127.0.0.1"], "both frames share one server, on the loopback address"
+    assert footprint["page has its scripts"]
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)

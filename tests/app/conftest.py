@@ -8,7 +8,7 @@ from invenc.analysis import score_model
 from invenc.config import RunConfig
 from invenc.experiments import choose
 from invenc.training import Trainer, folders
-from tests.browser import Tab, chromium, find_chromium, serving
+from tests.browser import FRUGAL_FLAGS, ROOT, Tab, Windows, chromium, find_chromium, serving
 
 
 @pytest.fixture(scope="session")
@@ -28,9 +28,12 @@ def results(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def server(tmp_path_factory, results):
+    """One `panel serve dashboards/` for all tests. It offers the parts that tests/plugin.py registers."""
     offered = tmp_path_factory.mktemp("offered")
     np.savez(offered / "Grains_train.npz", np.random.default_rng(0).integers(0, 256, (40, 12, 12), dtype=np.uint8))
-    with serving(variables={"INVENC_DATA_DIR": str(offered), "INVENC_RESULTS": str(results)}) as running:
+    plugins = os.pathsep.join(str(ROOT / "tests" / name) for name in ("plugin.py", "app/shorter_runs.py"))
+    variables = {"INVENC_DATA_DIR": str(offered), "INVENC_RESULTS": str(results), "INVENC_PLUGINS": plugins}
+    with serving(variables=variables) as running:
         yield running
 
 
@@ -38,21 +41,27 @@ def server(tmp_path_factory, results):
 def browser():
     if not find_chromium() and not os.environ.get("CI"):
         pytest.skip("needs Chromium on PATH")
-    with chromium() as running:
+    with chromium(*FRUGAL_FLAGS) as running:
         yield running
 
 
+@pytest.fixture(scope="session")
+def windows(browser):
+    return Windows(browser)
+
+
 @pytest.fixture
-def visit(browser, server):
+def visit(windows, server):
+    """Opens a tab on the shared server. The test fails if the tab or the server reports an error."""
     tabs = []
 
     def open_tab(query=""):
-        tabs.append(Tab(browser, f"{server.url}{query}"))
+        tabs.append(Tab(windows, f"{server.url}{query}"))
         return tabs[-1]
 
     yield open_tab
     for tab in tabs:
-        tab.page.close()
+        windows.take_back(tab)
     assert [error for tab in tabs for error in tab.errors] == []
     assert server.errors() == ""
 
@@ -60,7 +69,7 @@ def visit(browser, server):
 @pytest.fixture
 def wait():
     def until(predicate):
-        for _ in range(1200):
+        for _ in range(2400):
             if predicate():
                 return
             time.sleep(0.05)

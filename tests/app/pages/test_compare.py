@@ -1,8 +1,6 @@
 """The Compare page, with pins, a sweep's runs and a published model."""
 
 import json
-import subprocess
-import sys
 
 import numpy as np
 import pytest
@@ -49,7 +47,7 @@ def test_every_tick_has_its_own_label_after_the_setting_changes():
 def test_compare(visit, results, tmp_path):
     tab = visit("?page=compare&compare.group=<i>grid")
     rows, heading = tab.page.locator("tbody tr"), tab.page.get_by_role("button", name="PSNR of x̂ (dB)")
-    expect(rows).to_have_count(5, timeout=120_000)
+    expect(rows).to_have_count(5)
     expect(tab.control("compare.group")).to_contain_text("<i>grid")
     scores = {path.parent.name: json.loads(path.read_text())["scores"] for path in results.glob("*/runs/k*/run.json")}
     for _ in range(2):
@@ -70,9 +68,8 @@ def test_compare(visit, results, tmp_path):
     rows.filter(has_text="PIE").click()
     tab.wait_for_text("PIE is open on the Train page")
     tab.choose("compare.group", "Pinned in this tab")
-    expect(rows.filter(has_text="Pin 1")).to_contain_text(f"{scores['k3-1']['psnr_x']:.2f}", timeout=120_000)
-    printed = subprocess.check_output([sys.executable, tab.download("Export script", tmp_path)], text=True)
-    assert f"CNJ {scores['k3-1']['cnj']:.2f}" in printed
+    expect(rows.filter(has_text="Pin 1")).to_contain_text(f"{scores['k3-1']['psnr_x']:.2f}")
+    assert f"CNJ {scores['k3-1']['cnj']:.2f}" in tab.exported(tmp_path)
     assert "Pin 1" in tab.download("Save the table", tmp_path).read_text(encoding="utf-8-sig")
     tab.open("Train")
     tab.wait_for_text("Opened PIE")

@@ -8,8 +8,11 @@ from invenc.app.pages.regularise import _study_for
 from invenc.app.state.runs import encoder_configs
 from invenc.app.state.settings import from_query
 from invenc.app.widgets.guide import scenario_query
+from invenc.config import ProblemConfig
 from invenc.config.scenarios import SCENARIOS
+from invenc.data import photograph
 from invenc.training import Trainer
+from invenc.workflows import Study
 
 
 def settings(key, changes=None):
@@ -34,6 +37,18 @@ def test_noise_explodes_until_lambda_is_raised_and_then_the_image_goes_soft():
 
 def test_real_edges_ring_until_the_border_is_solved_for():
     assert psnr("edges") < 0 < 2 < psnr("edges", {"regularise.unobserved": True})
+
+
+def test_the_inverse_crime_flatters_and_solving_for_the_border_mends_it():
+    def best(edges, unobserved=False):
+        study = Study(
+            ProblemConfig(operator="motion:9:30", edges=edges), photograph("camera", 96), unobserved=unobserved
+        )
+        return study.with_variation(study.variation.chosen("gcv")).psnr, float(study.variation.psnr.max())
+
+    crime, honest, mended = best("assumed"), best("real"), best("real", True)
+    assert honest[1] + 3 < min(crime[1], mended[1])
+    assert crime[0] > crime[1] - 1, "GCV picks nearly the best λ"
 
 
 def test_the_sparse_norms_keep_few_atoms():
@@ -75,6 +90,6 @@ def test_one_click_sets_a_scenario_up_and_trains(visit):
     tab.wait_for_text("Finished at step 300")
     assert "guide=series" in tab.query()
     tab.press("Close the guide")
-    expect(link).to_be_hidden(timeout=60_000)
+    expect(link).to_be_hidden()
     tab.press("Guide")
-    expect(link).to_be_visible(timeout=60_000)
+    expect(link).to_be_visible()
