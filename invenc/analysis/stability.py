@@ -2,17 +2,17 @@
 
 import math
 from collections.abc import Callable, Iterable
-from functools import partial
 from typing import Literal, NamedTuple
 
 from torch import Tensor
 
-from invenc import metrics, operators, solvers
+from invenc import metrics, solvers
 from invenc._tensors import TensorLike
 from invenc.analysis.conditioning import cnj
 from invenc.analysis.filters import PENALTIES
 from invenc.analysis.maps import Map, as_batch, evaluate, require_count
 from invenc.operators import Operator
+from invenc.operators.noise import with_noise
 from invenc.solvers.parameter_choice import weight_grid
 
 PROBED_IMAGES = 16
@@ -22,13 +22,27 @@ Score = Callable[[Tensor, TensorLike], float]
 
 
 class TradeOff(NamedTuple):
+    """How good a map is, and how sensitive.
+
+    Attributes:
+        quality: Its score, such as the peak signal-to-noise ratio.
+        cnj: Its mean condition number by the Jacobian (CNJ). Lower is more stable.
+    """
+
     quality: float
     cnj: float
 
 
 class PathPoint(NamedTuple):
+    """One classical filter on a path from `classical_paths`.
+
+    Attributes:
+        parameter: Its K or λ.
+        solver: The filter, as a map of a batch of measurements.
+        trade_off: Its quality and stability.
+    """
+
     parameter: float
-    """K or λ."""
     solver: Map
     trade_off: TradeOff
 
@@ -42,7 +56,18 @@ def probed(images: Tensor, count: int = PROBED_IMAGES) -> Tensor:
 def trade_off(
     function: Map, inputs: TensorLike, truth: TensorLike, count: int = PROBED_IMAGES, score: Score = metrics.psnr
 ) -> TradeOff:
-    """The `score` of `function` on all `inputs`, and its CNJ on `count` of them."""
+    """Measure a map's quality and its stability together.
+
+    Args:
+        function: A map of a batch, such as `model.inverse`.
+        inputs: The batch.
+        truth: What it should give.
+        count: On how many of the inputs the condition number is measured.
+        score: Compares the outputs with the truth. The default is the peak signal-to-noise ratio.
+
+    Returns:
+        The `TradeOff`.
+    """
     batch = as_batch(inputs)
     return TradeOff(score(evaluate(function, batch), truth), cnj(function, probed(batch, count)).mean)
 
@@ -50,27 +75,34 @@ def trade_off(
 def classical_paths(
     op: Operator, y: TensorLike, truth: TensorLike, count: int = PROBED_IMAGES
 ) -> dict[str, list[PathPoint]]:
-    """The `trade_off` of TSVD and of Tikhonov, by name, from much regularisation to little."""
+    """Trace what the classical filters pay in stability for their quality, to set a model beside them.
+
+    Args:
+        op: The forward operator, which must have a singular system.
+        y: A batch of measurements.
+        truth: The images that they came from.
+        count: On how many of them the condition number is measured.
+
+    Returns:
+        The points of "TSVD" (the truncated singular value decomposition), of "Tikhonov", and where the operator
+        allows it of "Tikhonov, gradient", each from much regularisation to little.
+    """
     batch = as_batch(y)
     spectral = solvers.spectral(op, batch)
 
-    def solve(name: str, parameter: float, data: Tensor) -> Tensor:
-        if name == "TSVD":
-            return solvers.tsvd(op, data, int(parameter)).x
-        return solvers.tikhonov(op, data, parameter, PENALTIES[name]).x
+    def path(solve: Callable[..., solvers.Solution], grid: Iterable[float], *options: str) -> list[PathPoint]:
+        maps = {value: lambda data, value=value: solve(op, data, value, *options).x for value in grid}
+        alive = {value: each for value, each in maps.items() if evaluate(each, probed(batch, count)).any()}
+        return [PathPoint(value, each, trade_off(each, batch, truth, count)) for value, each in alive.items()]
 
     shares = (0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 1)
-    grids: dict[str, list[float]] = {"TSVD": sorted({math.ceil(share * spectral.rank) for share in shares})}
-    weights = weight_grid(op.norm(), 16, (0.5, -4.5)).tolist()
-    grids |= {name: weights for name, penalty in PENALTIES.items() if spectral.supports(penalty)}
-    return {
-        name: [
-            PathPoint(parameter, solver, trade_off(solver, batch, truth, count))
-            for parameter in grid
-            if evaluate(solver := partial(solve, name, parameter), probed(batch, count)).any()
-        ]
-        for name, grid in grids.items()
-    }
+    ranks, lams = (
+        sorted({math.ceil(share * spectral.rank) for share in shares}),
+        weight_grid(op.norm(), 16, (0.5, -4.5)),
+    )
+    usable = {name: penalty for name, penalty in PENALTIES.items() if spectral.supports(penalty)}
+    damped = {name: path(solvers.tikhonov, lams.tolist(), penalty) for name, penalty in usable.items()}
+    return {"TSVD": path(solvers.tsvd, ranks)} | damped
 
 
 def noise_curve(
@@ -82,14 +114,19 @@ def noise_curve(
     seed: int = 0,
     score: Score = metrics.psnr,
 ) -> list[float]:
-    """The `score` of `function` with noise of each level σ added to `clean`. Every function meets the same noise."""
+    """Score a map as the noise on its input grows. Every map meets the same noise.
+
+    Args:
+        function: A map of a batch, such as `model.inverse`.
+        clean: Its inputs, without noise.
+        truth: What it should give for them.
+        levels: The noise's standard deviations; for Poisson noise, at intensity 1.
+        kind: "gaussian" or "poisson".
+        seed: Fixes the noise.
+        score: Compares the outputs with the truth. The default is the peak signal-to-noise ratio.
+
+    Returns:
+        The score at each level.
+    """
     batch = as_batch(clean)
-    if kind not in ("gaussian", "poisson"):
-        raise ValueError(f'kind must be "gaussian" or "poisson", not {kind!r}.')
-
-    def noisy(level: float) -> Tensor:
-        if kind == "poisson" and level > 1e-7:
-            return operators.poisson_noise(batch, level**-2, seed)
-        return operators.gaussian_noise(batch, level, seed)
-
-    return [score(evaluate(function, noisy(level)), truth) for level in levels]
+    return [score(evaluate(function, with_noise(batch, kind, level, seed)), truth) for level in levels]

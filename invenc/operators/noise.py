@@ -45,3 +45,11 @@ def poisson_noise(y: TensorLike, photons: float, generator: torch.Generator | in
         seed = int(torch.randint(2**62, (), generator=source, device=source.device))
         source = None if clean.is_meta else torch.Generator(clean.device).manual_seed(seed)
     return (torch.poisson(clean.clamp(min=0).double() * photons, source) / photons).to(clean)
+
+
+def with_noise(y: Tensor, kind: str, level: float, generator: torch.Generator | int) -> Tensor:
+    """y with "gaussian" or "poisson" noise, whose standard deviation at intensity 1 is `level`."""
+    if kind not in ("gaussian", "poisson"):
+        raise ValueError(f'kind must be "gaussian" or "poisson", not {kind!r}.')
+    counted = kind == "poisson" and level > 1e-7
+    return poisson_noise(y, level**-2, generator) if counted else gaussian_noise(y, level, generator)

@@ -53,7 +53,7 @@ class PsnrPlot(_RunPlot):
 
     def __init__(self) -> None:
         caption = (
-            "The model on images that it never trained on. "
+            "The peak signal-to-noise ratio (PSNR) on images that the model never trained on. "
             "Under an operator, grey marks the measurement itself and green the best Tikhonov filter."
         )
         super().__init__("Held-out PSNR", "PSNR of x̂ (dB)", caption)

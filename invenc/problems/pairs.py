@@ -14,6 +14,7 @@ from invenc.data.stacks import spread
 from invenc.operators import Blur, Operator
 from invenc.operators.base import enlarged
 from invenc.operators.build import kernel_of
+from invenc.operators.noise import with_noise
 
 HELD_OUT_NOISE_SEED = 2021
 
@@ -45,9 +46,7 @@ def measure(config: ProblemConfig, op: Operator, x: Tensor, generator: torch.Gen
         The `Pairs`.
     """
     clean = op(x)
-    if config.noise_kind == "poisson" and config.noise > 1e-7:
-        return Pairs(x, operators.poisson_noise(clean, config.noise**-2, generator), clean)
-    return Pairs(x, operators.gaussian_noise(clean, config.noise, generator), clean)
+    return Pairs(x, with_noise(clean, config.noise_kind, config.noise, generator), clean)
 
 
 def scene_side(config: ProblemConfig) -> int:

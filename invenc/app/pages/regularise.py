@@ -42,6 +42,11 @@ NO_STRUCTURE = "This operator states no singular system, and is too large for a 
 NO_FACTORS = "The gradient penalty mixes this operator's singular vectors. Choose the identity penalty, or TSVD."
 NOT_A_FILTER = "This method has none: it does not scale each singular component by a factor of its own."
 NO_PARAMETER = "This method names no parameter to follow. register.method takes one, as parameter=."
+RULE_HELP = {
+    "gcv": "Generalised cross-validation: the setting that would best predict a measurement that was left out.",
+    "lcurve": "The corner of the curve of the solution's size against its residual.",
+    "discrepancy": "The strongest regularisation that still fits y to within the noise.",
+}
 RAW_CAPTION = "This y is no picture of x. It is drawn from its least value to its largest."
 
 
@@ -76,7 +81,7 @@ class RegularisePage(Page):
         self._spectral_cards = [Card(plot) for plot in (self._values, self._vector, self._picard)]
         self._factor_card, self._sweep_cards = Card(self._factors), [Card(self._quality), Card(self._l_curve)]
         self._raw: ImagePlot | None = None
-        self._raw_row = cards(420)
+        self._raw_row = column(width=360, sizing_mode=None, visible=False)
         values, vector, picard = self._spectral_cards
         return [
             self._bar(),
@@ -114,7 +119,9 @@ class RegularisePage(Page):
         sliders = [self._slider(each) for each in METHODS.values() if each.parameter]
         self._depend_on_study = method, *sliders
         self._buttons = {
-            rule: action(name, partial(self._follow_rule, rule), margin=(0, 3), sizing_mode=None)
+            rule: action(
+                name, partial(self._follow_rule, rule), margin=(0, 3), sizing_mode=None, description=RULE_HELP[rule]
+            )
             for rule, name in RULE_NAMES.items()
         }
         rules = column(words("Set the sliders by a rule"), pn.Row(*self._buttons.values(), margin=(0, 3, 4, 3)))
@@ -153,7 +160,7 @@ class RegularisePage(Page):
             if self._raw is None:
                 self._raw = ImagePlot("Measurement y", RAW_CAPTION, "column of y", "row of y")
                 self._raw.source.name = "Raw measurement/image"
-                self._raw_row.append(Card(self._raw).view)
+                self._raw_row.append(cards(200, Card(self._raw)))
                 self._raw_row.select(PlotPane)[0].export = self.session.download
             self._raw.show(study.operator.picture_of(study.y[0]))
 
@@ -210,12 +217,16 @@ def _figures(study: Study, used: Method, trial: Trial) -> list[tuple[str, str, s
     gain = trial.psnr - study.psnr_input
     return [
         ("Reconstruction", decibels(trial.psnr), method),
-        ("Measurement", decibels(study.psnr_input), "PSNR with nothing done" if study.y_is_image else "back-projected"),
+        (
+            "Measurement",
+            decibels(study.psnr_input),
+            "peak signal-to-noise ratio" if study.y_is_image else "back-projected",
+        ),
         ("Gain", f"{gain:+.2f} dB" if math.isfinite(gain) else "–", "over the measurement"),
         (
             "Noise in the solution",
             "–" if trial.noise_left is None else f"{trial.noise_left:.3g}",
-            "it needs filter factors" if trial.noise_left is None else f"s.d.; the data has {study.noise:.3g}",
+            "it needs filter factors" if trial.noise_left is None else f"the data has {study.noise:.3g}",
         ),
         (
             f"Condition number{lost}",

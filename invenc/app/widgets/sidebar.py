@@ -71,7 +71,7 @@ def problem_controls(session: Session) -> pn.Column:
         widget("operator.kind", more=own_kernel),
         *part_widgets(settings, "problem.operator"),
         pair(
-            upload("Upload a PSF", "An image, a .npy file or a table of numbers.", upload_handlers.psf),
+            upload("Upload a PSF", "A point-spread function: an image, .npy or a table.", upload_handlers.psf),
             upload(
                 "Upload a bead", "Its background is removed and it is centred.", partial(upload_handlers.psf, bead=True)
             ),
