@@ -12,7 +12,9 @@ Sizes = Annotated[tuple[Annotated[int, Field(ge=1, le=8192)], ...], Field(max_le
 class Layout(Config):
     """A network's layers listed one by one, for `ModelConfig.layout`. Each list has one entry for each layer.
 
-    The layers in `sizes` are the trunk. Two branches may follow it side by side: a `head` and a `style`.
+    The layers in `sizes` are the trunk. Two branches may follow it side by side. The `head` then takes the first
+    values of the trunk's output, and the `style` the rest. With labels, each layer of the style is conditioned on
+    them, and `model.bottleneck` must be the style's last size.
 
     Such a model starts and trains as the thesis's did. Biases start uniform on ±0.1, except that a patch layer's is
     orthogonal under an orthogonal start. Down-sampling has no fixed gain, class scores become probabilities with
@@ -33,20 +35,11 @@ class Layout(Config):
     padding: Literal["circular", "zeros"] = Field(
         "circular", description="What a convolution finds past the image's edge: the far side, or zeros."
     )
-    head: Sizes = Field(
-        (),
-        description="The sizes of further layers, which give the labels or y. Beside a `style`, they take only the "
-        "first values of the trunk's output.",
-    )
-    style: Sizes = Field(
-        (),
-        description="The sizes of the layers that make z from the values that the head leaves. With labels, each "
-        "layer is conditioned on them, and `model.bottleneck` must be the last size.",
-    )
+    head: Sizes = Field((), description="The sizes of further layers, which give the labels or y.")
+    style: Sizes = Field((), description="The sizes of layers beside the head, which give z.")
     rectifier: Literal["relu", "elu", "celu"] | None = Field(
         None,
-        description="An ordinary activation in place of the invertible one: the rectified linear unit (relu), the "
-        "exponential one (elu), or the continuously differentiable exponential one (celu).",
+        description="A non-invertible activation: the rectified, exponential or continuous exponential linear unit.",
     )
 
     @model_validator(mode="after")

@@ -22,6 +22,10 @@ class ModelConfig(WithParts):
     decoder undoes these in reverse. Two choices combine freely: the `family` says how a weight is undone, and the
     `layer` type says how it meets the image. The settings of a registered family or activation are fields too.
 
+    To undo a weight W, an autoencoder (AE) learns a second weight, a pseudo-invertible encoder (PIE) uses Wᵀ, an
+    invertible encoder (IE) uses the Wᵀ of an orthogonal W, and an invertible resolvent encoder (IRE) inverts
+    W = I − U/λ. Each family's `traits.about` says more.
+
     Example:
         >>> config = ModelConfig(family="resolvent", depth=4)
         >>> config.traits.label, config.square
@@ -31,12 +35,7 @@ class ModelConfig(WithParts):
     """
 
     family: str = choice(
-        "tied",
-        "Weight family",
-        "How the decoder undoes a weight W: an autoencoder (AE) learns a second weight, a pseudo-invertible encoder "
-        "(PIE) uses Wᵀ, an invertible encoder (IE) uses the Wᵀ of an orthogonal W, and an invertible resolvent "
-        "encoder (IRE) inverts W = I − U/λ.",
-        kind=FAMILIES.kind,
+        "tied", "Weight family", "The kind of weight W, which decides how the decoder undoes it.", kind=FAMILIES.kind
     )
     layer: Literal["conv", "patch", "dense"] = choice(
         "conv",
@@ -46,67 +45,30 @@ class ModelConfig(WithParts):
     )
     depth: int = number(3, "Depth", 1, 8, "The number of weight layers.", step=1)
     width: int | None = number(
-        None,
-        "Width",
-        1,
-        4096,
-        "The size of the hidden layers: their channels (convolution), values in a patch (patch) or units (dense). "
-        "If unset, one that suits the family is chosen.",
+        None, "Width", 1, 4096, "The hidden layers' channels (convolution), values a patch (patch) or units (dense)."
     )
     bottleneck: int = number(
-        0,
-        "Bottleneck",
-        0,
-        4096,
-        "A narrow place in the network, counted as the width is; 0 is none. It is the size of the code if the model "
-        "only reconstructs, of the style z if it has labels, and otherwise of the middle layer.",
+        0, "Bottleneck", 0, 4096, "A narrow width for the middle layer, the code, or a label's style z. 0 is none."
     )
     diagonal: Literal["none", "full", "separable"] = choice(
-        "none",
-        "Diagonal",
-        "A learned scaling before the last layer, in the role of the singular values: one factor for each value "
-        "(full), or one for each row and each column (separable).",
+        "none", "Diagonal", "A learned scaling before the last layer: of each value (full), or of rows and columns."
     )
     kernel_size: int = number(5, "Kernel side", 1, 11, "The side of each convolution's kernel, in pixels.", step=2)
     patch_size: int = number(4, "Patch side", 2, 16, "The side of the patches that the image is cut into.", step=2)
     activation: str = choice(
-        "bicelu",
-        "Activation",
-        "The nonlinearity between the layers. Each is bi-Lipschitz (Bi): its slope stays between 1/k and k, so it can "
-        "be undone. ReLU is the rectified linear unit, ELU the exponential one, and CELU a smoother ELU.",
-        kind=ACTIVATIONS.kind,
+        "bicelu", "Activation", "An invertible nonlinearity whose slope stays between 1/k and k.", kind=ACTIVATIONS.kind
     )
-    k: float = number(
-        2.0,
-        "Lipschitz constant k",
-        1,
-        8,
-        "The activation's steepest slope; its flattest is 1/k. At 1 it is linear.",
-        step=0.1,
-    )
+    k: float = number(2.0, "Lipschitz constant k", 1, 8, "The activation's steepest slope; 1 is linear.", step=0.1)
     beta: float = number(0.5, "Softness β", 0.02, 4, "How wide the bend of the BiCELU activation is.")
     learnable: bool = choice(False, "Learn k and β", "Train the activation's constants along with the weights.")
     lam: float = number(
-        2.0,
-        "Resolvent λ",
-        1.01,
-        10,
-        "The λ in a resolvent's weight W = I − U/λ, where ‖U‖ ≤ 1; not the regularisation weight. Near 1, W is freer "
-        "but harder to invert.",
+        2.0, "Resolvent λ", 1.01, 10, "The λ in W = I − U/λ, with ‖U‖ ≤ 1. Near 1, W is freer but harder to invert."
     )
     terms: int = number(
-        0,
-        "Neumann terms K",
-        0,
-        256,
-        "How many terms of the Neumann series I + U/λ + (U/λ)² + … invert a resolvent, or how many iterations a "
-        "residual block. 0 inverts exactly.",
+        0, "Neumann terms K", 0, 256, "How many terms of I + U/λ + (U/λ)² + … invert a layer. 0 inverts exactly."
     )
     retraction: Literal["cayley", "exp"] = choice(
-        "cayley",
-        "Retraction",
-        "How a free skew-symmetric matrix is turned into a rotation, so that a weight stays orthogonal.",
-        {"exp": "Exponential"},
+        "cayley", "Retraction", "The map that turns free parameters into an orthogonal weight.", {"exp": "Exponential"}
     )
     init: Literal["identity", "orthogonal", "uniform", "fitted"] | None = choice(
         None,
@@ -123,45 +85,22 @@ class ModelConfig(WithParts):
     bias: bool = choice(True, "Biases", "Add a learned offset after each weight.")
     centre: bool = choice(True, "Centre the data", "Subtract the training images' mean before the first layer.")
     bound: float = number(
-        30.0,
-        "Network's bound",
-        1,
-        10_000,
-        "The largest factor by which the whole model, in either direction, may stretch a distance.",
+        30.0, "Network's bound", 1, 10_000, "The most by which the whole model, either way, may stretch a distance."
     )
-    inner_depth: int = number(
-        2, "Layers in a coupling", 1, 12, "The depth of the small network inside each layer of a flow.", step=1
-    )
-    latent: bool = choice(
-        False,
-        "Latent z",
-        "Encode x to y and to a hidden (latent) z that holds what y lost. Decoding takes z = 0 unless it is given.",
-    )
+    inner_depth: int = number(2, "Layers in a coupling", 1, 12, "The depth of the network in a flow's layer.", step=1)
+    latent: bool = choice(False, "Latent z", "Encode x to y and to a z that holds what y lost. Decoding takes z = 0.")
     stochastic: bool = choice(
-        False,
-        "Variational",
-        "Train on a code with random noise added, and pull it towards a standard normal by the Kullback-Leibler (KL) "
-        "divergence, so that new codes can be drawn.",
+        False, "Variational", "Train on a noisy code, kept near N(0, I) so that new codes can be drawn."
     )
     head: Literal["dirichlet", "printed", "softmax"] = choice(
         "dirichlet",
         "Probabilities by",
-        "How a classifier turns its code into class probabilities. The Dirichlet-Softmax is an invertible softmax; "
-        "as printed in the thesis, it is not one-to-one.",
+        "The map from the code to class probabilities. As printed in the thesis, it is not one-to-one.",
         {"dirichlet": "Dirichlet-Softmax", "printed": "Dirichlet-Softmax, as printed"},
     )
-    alpha: float = number(
-        1.0,
-        "Dirichlet α",
-        0.5,
-        10,
-        "The Dirichlet-Softmax's concentration. A small one favours a single class; a large one, an even mixture.",
-        step=0.1,
-    )
+    alpha: float = number(1.0, "Dirichlet α", 0.5, 10, "A small α favours one class; a large, an even mix.", step=0.1)
     learn_alpha: bool = choice(False, "Learn α", "Train the Dirichlet-Softmax's α along with the weights.")
-    layout: Layout | None = Field(
-        None, description="The layers listed one by one, in place of `depth`, `width`, `kernel_size` and `patch_size`."
-    )
+    layout: Layout | None = Field(None, description="The layers listed one by one, in place of a depth and a width.")
 
     @property
     def traits(self) -> Family:

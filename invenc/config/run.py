@@ -1,5 +1,6 @@
 """A training run, and the combinations of settings that cannot exist."""
 
+from collections.abc import Iterator
 from typing import Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
@@ -25,8 +26,7 @@ class TrainConfig(WithParts):
     objective: Literal["direct", "round_trip", "reconstruct", "classify", "generate"] = choice(
         "direct",
         "Objective",
-        "What the model learns. Direct: decode y to x and encode x to y. "
-        "Round trip: encode x to y and recover x from that code. "
+        "Direct: decode y to x and encode x to y. Round trip: encode x to y and recover x from that code. "
         "Reconstruct: only recover x; the operator plays no part. Classify: predict the label. "
         "Generate: that, and rebuild x from its label and a style z.",
         {
@@ -36,81 +36,38 @@ class TrainConfig(WithParts):
             "generate": "Classify and generate",
         },
     )
-    loss: str = choice(
-        "mse", "Loss", "How the difference between an output and its target is scored.", kind=LOSSES.kind
-    )
-    loss_beta: float = number(
-        6,
-        "Log-cosh β",
-        0.1,
-        100,
-        "In the log-cosh loss, errors below 1/β count by their square, and larger ones linearly.",
-    )
+    loss: str = choice("mse", "Loss", "How an output's error is scored.", kind=LOSSES.kind)
+    loss_beta: float = number(6, "Log-cosh β", 0.1, 100, "Errors below 1/β count squared, and larger ones linearly.")
     label_loss: Literal["cross_entropy", "binary", "binary_logits"] = Field(
         "cross_entropy",
-        description="How a predicted label is scored: by the cross-entropy of the true class, or as in the "
-        "thesis by a yes or no for each class, on its probability (binary) or its score's sigmoid (binary_logits).",
+        description="How a label is scored. The thesis scores each class by itself, as yes or no: "
+        "its probability (binary), or its score's sigmoid (binary_logits).",
     )
     optimiser: Literal["soap", "adam"] = choice(
         "soap",
         "Optimiser",
-        "The rule that turns gradients into steps. The thesis uses Adam (adaptive moment estimation). SOAP (Shampoo "
-        "with Adam in the preconditioner's eigenbasis) turns its axes to follow the gradients, and needs "
-        "far fewer steps.",
+        "The rule for each step. The thesis uses Adam (adaptive moment estimation). SOAP (Shampoo with Adam in the "
+        "preconditioner's eigenbasis) turns its axes to follow the gradients, and needs far fewer steps.",
         {"soap": "SOAP"},
     )
-    rate: float | None = number(
-        None,
-        "Learning rate",
-        1e-6,
-        10,
-        "The optimiser's largest step size. If unset, one that suits the model is chosen.",
-    )
+    rate: float | None = number(None, "Learning rate", 1e-6, 10, "The largest step size. Unset, it suits the model.")
     schedule: Literal["cycle", "constant"] = choice(
-        "cycle",
-        "Schedule",
-        "How the learning rate changes: it rises and then falls (one cycle), or stays constant.",
-        {"cycle": "One cycle"},
+        "cycle", "Schedule", "Let the learning rate rise and then fall, or hold it.", {"cycle": "One cycle"}
     )
     batch: int = number(8, "Batch size", 1, 1024, "The number of images in each step.")
-    shuffle: bool = Field(
-        False, description="Show every image once before any is repeated, in place of drawing each at random."
-    )
-    rebase: bool = Field(
-        True,
-        description="Fold an orthogonal weight's rotation into its base now and then, so that the angle stays small.",
-    )
+    shuffle: bool = Field(False, description="Show every image once before repeating any, in place of random draws.")
+    rebase: bool = Field(True, description="Fold an orthogonal weight's rotation into its base as the angle grows.")
     steps: int = number(500, "Steps", 1, 10_000_000, "How many times the weights are updated.")
     seconds: float | None = Field(None, gt=0, le=1e6, description="Train for this many seconds, in place of `steps`.")
     parseval: float = number(
-        0,
-        "Parseval penalty",
-        0,
-        10,
-        "How strongly each tied or untied weight is pulled towards an orthogonal one: the factor on ‖WᵀW − I‖²/n.",
+        0, "Parseval penalty", 0, 10, "How hard ‖WᵀW − I‖²/n pulls each free W towards orthogonal."
     )
-    weight_penalty: float = number(
-        0,
-        "Weight penalty",
-        0,
-        1,
-        "How strongly all parameters are pulled towards zero: the factor on the sum of their norms.",
-    )
+    weight_penalty: float = number(0, "Weight penalty", 0, 1, "How hard the parameters' norms are pulled towards zero.")
     tv2: float = number(
-        1e-6,
-        "TV⁽²⁾ penalty",
-        0,
-        1,
-        "The factor on a learned spline's second-order total variation (TV⁽²⁾), the sum of its changes of slope. "
-        "More leaves fewer knots.",
+        1e-6, "TV⁽²⁾ penalty", 0, 1, "On a spline's second-order total variation (TV). More leaves fewer knots."
     )
     kl: float = number(
-        0.1,
-        "KL weight",
-        0,
-        10,
-        "How strongly the code is pulled towards a standard normal: the factor on its Kullback-Leibler (KL) "
-        "divergence, for each pixel.",
+        0.1, "KL weight", 0, 10, "How hard the Kullback-Leibler (KL) divergence pulls the code towards N(0, I)."
     )
     ordering: Literal["none", "nested", "masked"] = choice(
         "none",
@@ -120,13 +77,8 @@ class TrainConfig(WithParts):
         {"nested": "Nested objective", "masked": "Masked gradients"},
     )
     seed: int = number(0, "Seed", 0, 2**31 - 1, "Fixes the random start, the batches and the noise.", step=1)
-    device: str = Field(
-        "auto", description="Where to train: cpu, cuda or cuda:N for a graphics card, or auto for one if there is one."
-    )
-    graphs: bool = Field(
-        False,
-        description="On a graphics card, record a step once and replay it as a CUDA graph, unless it draws at random.",
-    )
+    device: str = Field("auto", description="Where to train: cpu, a graphics card (cuda or cuda:N), or auto.")
+    graphs: bool = Field(False, description="On a graphics card, replay steps that draw nothing as one CUDA graph.")
 
     @property
     def uses_operator(self) -> bool:
@@ -150,91 +102,63 @@ class Conflict(NamedTuple):
     reason: str
 
 
+def _conflicts(problem: ProblemConfig, model: ModelConfig, train: TrainConfig) -> Iterator[tuple[str, ...]]:
+    """Yield each reason, followed by the paths of the settings that it is about."""
+    supervised, traits, ordered = train.uses_operator, model.traits, train.ordering != "none"
+    headed = model.layout is not None and bool(model.layout.head)
+    if model.layout and (not traits.in_layouts or model.latent or ordered):
+        names = ", ".join(name for name, family in FAMILIES.items() if family.in_layouts)
+        yield (
+            f"A layout takes the families {names}, and neither a latent z nor an ordering.",
+            "model.latent",
+            "train.ordering",
+        )
+    if headed and not (train.uses_labels or (train.objective == "direct" and model.layer == "patch")):
+        yield "A layout with a head needs labels, or patch layers and the objective 'direct'.", "train.objective"
+    if traits.fixed_size and supervised and problem.operator.cell > 1 and not model.latent:
+        yield (
+            "A resolvent is square, so it cannot down-sample. The hybrid can, and so can a latent z.",
+            "model.family",
+            "train.objective",
+        )
+    if model.latent and not supervised:
+        yield "A latent z completes a y, so it needs an operator.", "model.latent"
+    if model.stochastic and (ordered or not (headed or train.objective in ("reconstruct", "generate"))):
+        yield (
+            "A variational model needs the objective 'reconstruct' or 'generate', and no ordering.",
+            "model.stochastic",
+        )
+    if "bound" in traits.uses and (model.diagonal != "none" or model.learnable):
+        yield "A diagonal or a learned k could break the network's bound.", "model.diagonal", "model.learnable"
+    if model.init == "fitted" and not model.by_frequency:
+        yield "The least-squares start is for bounded convolutions.", "model.init"
+    if train.uses_labels and problem.data == ("photos",):
+        yield "The photographs have no labels. Choose the digits, or other labelled data.", "train.objective"
+    if traits.middle and model.layer_count < 3:
+        yield "The hybrid needs a depth of at least 3: two tied ends and a resolvent between them.", "model.family"
+    if model.layer == "dense" and model.diagonal == "separable" and not model.layout:
+        yield "A separable diagonal scales rows and columns, which a dense layer does not keep.", "model.diagonal"
+    if model.layer == "conv" and max(model.width or 0, model.bottleneck) > MAX_CHANNELS:
+        yield f"A convolution has at most {MAX_CHANNELS} channels.", "model.width"
+    if not model.can_narrow and model.bottleneck > 0 and not train.uses_labels:
+        yield "These layers are square, so they cannot narrow to a bottleneck.", "model.bottleneck"
+    if traits.fixed_size and model.width is not None:
+        yield "A resolvent keeps the input's size: leave the width unset, or use the hybrid.", "model.width"
+    if supervised and model.depth == 1 and model.bottleneck > 0:
+        yield "One layer must map x to y, which leaves no place for a bottleneck.", "model.bottleneck"
+    if ordered and (train.objective != "reconstruct" or model.layer != "dense"):
+        yield "Ordering needs dense layers and the objective 'reconstruct'.", "train.ordering"
+    if train.ordering == "masked" and (not traits.free or model.depth > 1):
+        yield (
+            "Masked gradients need one layer whose rows are free parameters (AE or PIE).",
+            "train.ordering",
+            "model.family",
+        )
+
+
 def conflicts(problem: ProblemConfig, model: ModelConfig, train: TrainConfig) -> list[Conflict]:
     """Return every reason why these three configs cannot make one run."""
-    supervised, traits = train.uses_operator, model.traits
-    conv, ordered = model.layer == "conv", train.ordering != "none"
-    layout, in_layouts = model.layout, [name for name, family in FAMILIES.items() if family.in_layouts]
-    headed = layout is not None and bool(layout.head)
-    rules = [
-        (
-            layout is not None and (not traits.in_layouts or model.latent or ordered),
-            ("model.latent", "train.ordering"),
-            f"A layout takes the families {', '.join(in_layouts)}, and neither a latent z nor an ordering.",
-        ),
-        (
-            headed and not (train.uses_labels or (train.objective == "direct" and model.layer == "patch")),
-            ("train.objective",),
-            "A layout with a head needs labels, or patch layers and the objective 'direct'.",
-        ),
-        (
-            traits.fixed_size and supervised and problem.operator.cell > 1 and not model.latent,
-            ("model.family", "train.objective"),
-            "A resolvent is square, so it cannot down-sample. The hybrid can, and so can a latent z.",
-        ),
-        (model.latent and not supervised, ("model.latent",), "A latent z completes a y, so it needs an operator."),
-        (
-            model.stochastic and (ordered or not (headed or train.objective in ("reconstruct", "generate"))),
-            ("model.stochastic",),
-            "A variational model needs the objective 'reconstruct' or 'generate', and no ordering.",
-        ),
-        (
-            "bound" in traits.uses and (model.diagonal != "none" or model.learnable),
-            ("model.diagonal", "model.learnable"),
-            "A diagonal or a learned k could break the network's bound.",
-        ),
-        (
-            model.init == "fitted" and not model.by_frequency,
-            ("model.init",),
-            "The least-squares start is for bounded convolutions.",
-        ),
-        (
-            train.uses_labels and problem.data == ("photos",),
-            ("train.objective",),
-            "The photographs have no labels. Choose the digits, or other labelled data.",
-        ),
-        (
-            traits.middle and model.layer_count < 3,
-            ("model.family",),
-            "The hybrid needs a depth of at least 3: two tied ends and a resolvent between them.",
-        ),
-        (
-            model.layer == "dense" and model.diagonal == "separable" and layout is None,
-            ("model.diagonal",),
-            "A separable diagonal scales rows and columns, which a dense layer does not keep.",
-        ),
-        (
-            conv and max(model.width or 0, model.bottleneck) > MAX_CHANNELS,
-            ("model.width",),
-            f"A convolution has at most {MAX_CHANNELS} channels.",
-        ),
-        (
-            not model.can_narrow and model.bottleneck > 0 and not train.uses_labels,
-            ("model.bottleneck",),
-            "These layers are square, so they cannot narrow to a bottleneck.",
-        ),
-        (
-            traits.fixed_size and model.width is not None,
-            ("model.width",),
-            "A resolvent keeps the input's size: leave the width unset, or use the hybrid.",
-        ),
-        (
-            supervised and model.depth == 1 and model.bottleneck > 0,
-            ("model.bottleneck",),
-            "One layer must map x to y, which leaves no place for a bottleneck.",
-        ),
-        (
-            ordered and (train.objective != "reconstruct" or model.layer != "dense"),
-            ("train.ordering",),
-            "Ordering needs dense layers and the objective 'reconstruct'.",
-        ),
-        (
-            train.ordering == "masked" and (not traits.free or model.depth > 1),
-            ("train.ordering", "model.family"),
-            "Masked gradients need one layer whose rows are free parameters (AE or PIE).",
-        ),
-    ]
-    return [Conflict(paths, reason) for applies, paths, reason in rules if applies]
+    return [Conflict(tuple(paths), reason) for reason, *paths in _conflicts(problem, model, train)]
 
 
 class RunConfig(Config):

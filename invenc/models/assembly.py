@@ -55,7 +55,7 @@ def bound_of_a_layer(plan: Plan) -> float:
 
 
 def linear(
-    make_weight: Callable[..., nn.Weight], plan: Plan, layer: LayerPlan, generator: torch.Generator | None
+    make_weight: Callable[..., nn.Weight], plan: Plan, layer: LayerPlan, generator: torch.Generator | None, _: object
 ) -> nn.Reversible:
     """Make a layer that applies `make_weight(plan, layer, generator)` as a convolution, to patches or as a matrix."""
     weight, before, after = make_weight(plan, layer, generator), layer.before, layer.after

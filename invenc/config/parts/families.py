@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from invenc.nn import Reversible, Weight
 
 LAYER_TYPES = ("conv", "patch", "dense")
+BLOCK_WIDTHS = {"conv": 16, "patch": 64, "dense": 128}
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,16 +87,13 @@ class Family(Part):
 def _linear(name: str, label: str, about: str, weight: "Callable[..., Weight]", **traits: Any) -> Family:
     """A family whose layers each apply `weight(plan, layer, generator)` as a convolution, to patches or as a matrix."""
 
-    def build(plan: "Plan", layer: "LayerPlan", generator: "Generator | None", _: object) -> "Reversible":
-        return on_first_use("models.assembly:linear")(weight, plan, layer, generator)
-
     usual: dict[str, Any] = {
         "uses": ("width", "kernel_size", "init"),
         "in_layouts": True,
         "weights": lambda plan, layer: layer.entries,
         "reach": lambda config, kernel_size, side: kernel_size // 2 + 1,
     }
-    return Family(name, label, about, build, **(usual | traits))
+    return Family(name, label, about, partial(on_first_use("models.assembly:linear"), weight), **(usual | traits))
 
 
 def _fading_reach(config: "ModelConfig", kernel_size: int, side: int) -> int:
@@ -159,10 +158,6 @@ def _coupling_weights(plan: "Plan", layer: "LayerPlan") -> int:
     sizes = layer.in_size, *[plan.hidden] * (plan.config.inner_depth - 1), 2 * layer.in_size
     first, *rest = map(math.prod, pairwise(sizes))
     return layer.taps * first + min(layer.taps, 9) * sum(rest)
-
-
-def _block_widths(size: int) -> dict[str, int]:
-    return {"conv": 16, "patch": 64, "dense": 128}
 
 
 FAMILIES = Registry(
@@ -252,7 +247,7 @@ FAMILIES = Registry(
         exact=True,
         blocks=True,
         starts={"conv": {"model.depth": 2, "model.kernel_size": 3}},
-        widths=_block_widths,
+        widths=lambda size: BLOCK_WIDTHS,
         weights=lambda plan, layer: 2 * layer.taps * layer.in_size * plan.hidden,
         inner_layers=lambda config: 1 if config.terms else 4,
         reach=_fading_reach,
@@ -268,7 +263,7 @@ FAMILIES = Registry(
         blocks=True,
         unbounded=True,
         starts={"conv": {"model.depth": 4}},
-        widths=_block_widths,
+        widths=lambda size: BLOCK_WIDTHS,
         rate=0.004,
         weights=_coupling_weights,
         inner_layers=lambda config: config.inner_depth - 1,
