@@ -9,19 +9,14 @@ from torch.testing import assert_close
 import invenc
 from invenc import analysis, metrics, operators
 from invenc.config import PRESETS, ModelConfig, RunConfig
+from invenc.config.parts.families import FAMILIES
 from invenc.models import Encoder
 from invenc.nn.layers.latent import gaussian_kl
 from invenc.training import Trainer
 from invenc.workflows.tiling import decode_tiled
+from tests.models.conftest import shaken
 
-EXACT = ["orthogonal", "resolvent", "bounded", "residual", "flow"]
-
-
-def shaken(model, generator, size=0.1):
-    with torch.no_grad():
-        for parameter in model.parameters():
-            parameter.add_(size * torch.randn(parameter.shape, generator=generator))
-    return model.double().requires_grad_(False)
+EXACT = [name for name, family in FAMILIES.items() if family.exact]
 
 
 @pytest.mark.parametrize("layer", ["conv", "patch", "dense"])

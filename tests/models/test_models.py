@@ -1,5 +1,6 @@
 import itertools
 import json
+import math
 import subprocess
 import sys
 
@@ -11,24 +12,25 @@ from torch.testing import assert_close
 import invenc
 from invenc import models
 from invenc.config import ModelConfig, RunConfig
-from invenc.config.parts.families import FAMILIES
+from invenc.config.parts.families import FAMILIES, LAYER_TYPES
 from invenc.models import Encoder
 from invenc.training import Trainer
 
-ARCHITECTURES = list(itertools.product(FAMILIES, ["conv", "patch", "dense"]))
+ARCHITECTURES = list(itertools.product(FAMILIES, LAYER_TYPES))
 
 
 def trained(family, layer, **more):
     changes = {"problem.data": "digits", "model.family": family, "model.layer": layer, "train.steps": 25}
-    extras = {} if family == "bounded" else {"model.diagonal": "full", "model.learnable": True}
+    extras = {} if "bound" in FAMILIES[family].uses else {"model.diagonal": "full", "model.learnable": True}
     trainer = Trainer(RunConfig().with_values(changes | extras | more))
     return trainer.fit().model, trainer.watched
 
 
 @pytest.mark.parametrize(("family", "layer"), ARCHITECTURES)
 def test_every_architecture_trains_saves_and_keeps_its_claims(family, layer, tmp_path):
-    narrow = {"model.width": 1} if (family, layer) == ("orthogonal", "conv") else {}
-    model, (x, y, _) = trained(family, layer, **narrow)
+    traits = FAMILIES[family]
+    uncropped = {"model.width": 1} if traits.square == (layer,) else {}
+    model, (x, y, _) = trained(family, layer, **uncropped)
     models.save(model, tmp_path / "m.safetensors")
     loaded = invenc.load(tmp_path / "m.safetensors")
     assert torch.equal(loaded(x), model(x))
@@ -40,19 +42,22 @@ def test_every_architecture_trains_saves_and_keeps_its_claims(family, layer, tmp
     assert all(view.singular_values[0] > 0 for view in invenc.analysis.weight_views(model))
 
     x, loaded = x.double(), loaded.double()
-    assert loaded.exact == (family not in ("untied", "tied", "hybrid"))
+    assert loaded.exact == traits.exact
     assert ((loaded.inverse(loaded(x)) - x).abs().max() < 1e-10) == loaded.exact
     for apply, bounds in (
         (loaded, loaded.lipschitz_bounds),
         (loaded.inverse, loaded.inverse_lipschitz_bounds),
     ):
         lower, upper = bounds(loaded.x_shape)
-        assert lower <= (apply(x[0]) - apply(x[1])).norm() / (x[0] - x[1]).norm() <= upper
+        if traits.unbounded:  # Any bound would be false: test_families.py shows that the slope has no limit.
+            assert (lower, upper) == (0, math.inf)
+        else:
+            assert lower <= (apply(x[0]) - apply(x[1])).norm() / (x[0] - x[1]).norm() <= upper < math.inf
 
 
-@pytest.mark.parametrize(("family", "layer"), [pair for pair in ARCHITECTURES if pair[0] != "resolvent"])
+@pytest.mark.parametrize(("family", "layer"), [pair for pair in ARCHITECTURES if not FAMILIES[pair[0]].fixed_size])
 def test_down_sampling(family, layer):
-    model, (x, y, _) = trained(family, layer, **{"problem.operator": "downsample:2"})
+    model, (x, y, _) = trained(family, layer, **{"problem.operator": "downsample:2", "train.steps": 2})
     assert (model(x).shape, model.inverse(y).shape, y.shape[-1], model.exact) == (y.shape, x.shape, 4, False)
 
 
