@@ -86,7 +86,6 @@ class Family(Part):
 
 def _linear(name: str, label: str, about: str, weight: "Callable[..., Weight]", **traits: Any) -> Family:
     """A family whose layers each apply `weight(plan, layer, generator)` as a convolution, to patches or as a matrix."""
-
     usual: dict[str, Any] = {
         "uses": ("width", "kernel_size", "init"),
         "in_layouts": True,
