@@ -15,7 +15,11 @@ from invenc.app.widgets.controls import Control, part_widgets
 from invenc.app.widgets.layout import Text, action, column, heading, pair
 from invenc.config.dashboard import DashboardConfig
 from invenc.config.model import MAX_CHANNELS
+from invenc.config.parts.activations import ACTIVATIONS
+from invenc.config.parts.families import FAMILIES
+from invenc.config.parts.losses import LOSSES
 from invenc.config.parts.methods import METHODS
+from invenc.config.registry import Registry
 from invenc.config.run import conflicts
 from invenc.models.files import MODEL_FILE
 from invenc.models.plan import suggested_rate, suggested_width
@@ -158,6 +162,11 @@ def model_controls(session: Session) -> pn.Column:
     def only(applies: Callable[[], bool], path: str) -> Any:
         return widget(path, why_unused=lambda: "" if applies() else "It does not apply.", hide_unused=True)
 
+    def used_by(registry: Registry[Any], section: str, but: tuple[str, ...] = ()) -> list[Any]:
+        """The settings that only some of these parts read, each shown while one of those is chosen."""
+        names = dict.fromkeys(name for part in registry.values() for name in part.uses if name not in but)
+        return [widget(f"{section}.{name}", hide_unused=True) for name in names]
+
     def labelled() -> bool:
         return settings.config.train.uses_labels
 
@@ -180,20 +189,16 @@ def model_controls(session: Session) -> pn.Column:
             widget("model.width", shown=lambda: suggested_width(settings.config.model, x_shape()), highest=widest),
         ),
         widget("model.bottleneck", highest=widest),
-        widget("model.kernel_size", hide_unused=True),
         widget("model.patch_size", hide_unused=True),
         widget("model.init", shown=lambda: settings.config.model.start, why_impossible=model_conflict),
-        widget("model.retraction", hide_unused=True),
-        widget("model.bound", hide_unused=True),
-        widget("model.inner_depth", hide_unused=True),
+        *used_by(FAMILIES, "model", but=("width", "init", "lam", "terms")),
         *part_widgets(settings, "model"),
         widget("model.lam"),
         widget("model.terms"),
         heading("Activation"),
         widget("model.activation"),
         widget("model.k"),
-        widget("model.beta"),
-        widget("model.learnable"),
+        *used_by(ACTIVATIONS, "model", but=("k",)),
         only(lambda: settings.config.model.activation_traits.has_knots, "train.tv2"),
         heading("Training"),
         choice("train.objective"),
@@ -202,7 +207,7 @@ def model_controls(session: Session) -> pn.Column:
         only(lambda: settings["train.objective"] == "generate" or settings["model.stochastic"], "train.kl"),
         *(only(labelled, f"model.{name}") for name in ("head", "alpha", "learn_alpha")),
         pair(widget("train.loss"), widget("train.optimiser")),
-        widget("train.loss_beta", hide_unused=True),
+        *used_by(LOSSES, "train"),
         *part_widgets(settings, "train"),
         widget("train.rate", shown=rate),
         widget("train.schedule"),
