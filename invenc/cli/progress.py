@@ -61,6 +61,7 @@ class Meter:
             self._bar.stop()
 
     def show(self, label: str, done: int, total: int) -> None:
+        """Show that `done` of `total` units are done."""
         if self._at is None or done < self._at[0] or total != self._at[1]:
             self._bar.reset(self._task, total=total, completed=done)
         self._at = done, total

@@ -17,7 +17,13 @@ from invenc.experiments.recipes import Recipe, choose
 
 
 class Point(NamedTuple):
-    """One combination. If its settings cannot hold together, it has a `conflict` and its config is only the base."""
+    """One run of a grid.
+
+    Attributes:
+        values: The value of each axis, by the setting's dotted path.
+        config: The run's settings. If there is a conflict, only the grid's base.
+        conflict: Why these values cannot hold together. It is empty if they can.
+    """
 
     values: dict[str, Any]
     config: RunConfig
@@ -25,13 +31,14 @@ class Point(NamedTuple):
 
     @property
     def key(self) -> str:
-        """The same for the same run, whichever grid it is in and wherever it runs."""
+        """The name of the run's folder. It is the same for the same settings, in any grid and on any device."""
         settings = self.config.model_dump(mode="json", exclude_defaults=True, exclude={"train": {"device"}})
         text = json.dumps([{name: part for name, part in settings.items() if part}, self.conflict and self.values])
         return hashlib.sha256(text.encode()).hexdigest()[:12]
 
     @property
     def label(self) -> str:
+        """The axes' values in words, such as `k=3, seed=0`."""
         return ", ".join(f"{path.partition('.')[2]}={value}" for path, value in self.values.items())
 
 
@@ -46,10 +53,23 @@ def _point(base: RunConfig, values: dict[str, Any], folder: Path) -> Point:
 
 
 def grid(base: RunConfig, axes: Mapping[str, Sequence[Any]], folder: str | Path = ".") -> list[Point]:
-    """Every combination of the axes' values, once. Data paths are relative to `folder`.
+    """List the runs for every combination of some settings' values. A combination that repeats is listed once.
 
-    >>> [point.label for point in grid(RunConfig(), {"model.k": [1.5, 3], "train.seed": [0]})]
-    ['k=1.5, seed=0', 'k=3, seed=0']
+    Args:
+        base: The settings that the runs share.
+        axes: The values to try, by each setting's dotted path. A plugin's settings may be axes too.
+        folder: What relative paths to data start from.
+
+    Returns:
+        The points for a `Sweep`, each with its `values`, `config` and `label`. Where the values cannot hold together,
+        the point's `conflict` says why, and a sweep records it as failed.
+
+    Raises:
+        ValueError: If an axis is no setting, a value is out of range, or there are over 10,000 runs.
+
+    Example:
+        >>> [point.label for point in grid(RunConfig(), {"model.k": [1.5, 3], "train.seed": [0]})]
+        ['k=1.5, seed=0', 'k=3, seed=0']
     """
     if not axes:
         raise ValueError("there is no grid. Add a table [grid] with lines such as model.k = [1.5, 2, 4].")
@@ -81,6 +101,7 @@ def idle_axes(points: Sequence[Point]) -> dict[str, str]:
 
 
 def flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Yield the values of nested dicts, each with its dotted path."""
     for name, value in table.items():
         yield from flattened(value, f"{prefix}{name}.") if isinstance(value, dict) else [(prefix + name, value)]
 
@@ -95,7 +116,20 @@ def _base(tables: dict[str, Any]) -> RunConfig:
 
 
 def read_grid(path: str | Path) -> list[Point]:
-    """A run's TOML file with one more table, `grid`. It may start from a `recipe` in place of a `preset`."""
+    """Read a sweep's TOML file.
+
+    It is a run's file with one more table, `[grid]`, that holds lines such as `model.k = [1.5, 2, 4]`. It may start
+    from one of the thesis's models, as `recipe = "8.R:PIE"`, in place of a `preset`.
+
+    Args:
+        path: The file. Paths to data in it are relative to its folder.
+
+    Returns:
+        The points, as `grid` gives them.
+
+    Raises:
+        ValueError: If the file describes no grid, or a wrong one.
+    """
     try:
         tables = read_tables(path := Path(path))
         if not isinstance(axes := tables.pop("grid", {}), dict):

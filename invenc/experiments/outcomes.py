@@ -21,6 +21,8 @@ class Figure(NamedTuple):
 
 
 class Outcome(Config):
+    """The scores of one reproduced model or worked example, and how it was run: the content of `outcome.json`."""
+
     model_config = ConfigDict(allow_inf_nan=True, ser_json_inf_nan="strings")
 
     format: Literal["invenc-outcome"] = "invenc-outcome"
@@ -37,11 +39,13 @@ class Outcome(Config):
     """What the rows of its picture are."""
 
     def write(self, folder: Path) -> None:
+        """Save it in a run's folder."""
         with replacing(folder / OUTCOME_FILE) as scratch:
             scratch.write_text(self.model_dump_json(indent=1), encoding="utf-8")
 
 
 def read_outcome(folder: Path) -> Outcome:
+    """Read the `outcome.json` in a run's folder."""
     try:
         return Outcome.model_validate_json((folder / OUTCOME_FILE).read_bytes())
     except ValueError as error:

@@ -9,6 +9,8 @@ NO_SCALE = {("9.D", "CNA_y")}
 
 
 class Published(NamedTuple):
+    """A figure of the thesis. Either is None where the thesis has none."""
+
     value: float | None
     """The figure to compare with: the recorded one if there is one, and a CNA on its right scale."""
     printed: float | None
@@ -21,9 +23,11 @@ def _cna_scale(experiment: str, model: str, metric: str) -> float | None:
 
 
 def published(experiment: str, model: str, metric: str) -> Published:
-    """
-    >>> published("8.L", "PIED", "PSNR")
-    Published(value=33.4, printed=34.4)
+    """Look up a model's figure in the thesis.
+
+    Example:
+        >>> published("8.L", "PIED", "PSNR")
+        Published(value=33.4, printed=34.4)
     """
     tables = packaged("published.toml")
     printed, recorded = (

@@ -20,7 +20,17 @@ class Corpus(NamedTuple):
 
 
 class Recipe(NamedTuple):
-    """One model of one experiment. `config` is the whole protocol, except for where the data lies."""
+    """One model of one of the thesis's experiments.
+
+    Attributes:
+        experiment: Such as "8.R".
+        name: The model's name in the thesis, such as "PIE" for a pseudo-invertible encoder.
+        title: What the experiment is about.
+        corpus: Its data set.
+        config: The whole published protocol, except for where the data lies.
+        parameters: The published number of weights, if there is one.
+        notes: Where the recipe departs from the thesis's text, and why.
+    """
 
     experiment: str
     name: str
@@ -31,6 +41,7 @@ class Recipe(NamedTuple):
     notes: tuple[str, ...]
 
     def steps(self, fraction: float) -> int:
+        """The number of steps in this share of the published budget."""
         return max(1, round(fraction * self.config.train.steps))
 
 
@@ -52,6 +63,7 @@ class Example(NamedTuple):
 
 @cache
 def packaged(name: str) -> dict[str, Any]:
+    """The tables of one of this package's TOML files."""
     return tomllib.loads((resources.files(__package__) / name).read_text(encoding="utf-8"))
 
 
@@ -98,6 +110,7 @@ def recipes() -> dict[str, dict[str, Recipe]]:
 
 @cache
 def examples() -> dict[str, Example]:
+    """Every worked example, by its section of the thesis."""
     found = {}
     for key, entry in packaged("recipes.toml")["examples"].items():
         corpus, settings = _corpus(entry["corpus"])
@@ -106,7 +119,22 @@ def examples() -> dict[str, Example]:
 
 
 def choose(identifiers: Iterable[str]) -> list[Recipe | Example]:
-    """What these name: "8.R", some of its models as "8.R:PIE,AE", a worked example, a table of one, or "all"."""
+    """Look up experiments of the thesis by name.
+
+    Args:
+        identifiers: Each is an experiment, as "8.R"; some of its models, as "8.R:PIE,AE"; a worked example or its
+            table, as "2.1"; or "all". `invenc reproduce --list` prints them.
+
+    Returns:
+        A recipe for each model, and each worked example, once. Each has its `experiment`, `title` and `config`.
+
+    Raises:
+        ValueError: If there is no such experiment or model.
+
+    Example:
+        >>> [(recipe.name, recipe.config.model.family) for recipe in choose(["8.R:PIE,AE"])]
+        [('PIE', 'tied'), ('AE', 'untied')]
+    """
     tables = {example.table: key for key, example in examples().items()} | {"8.3": "8.A"}
     chosen: dict[tuple[str, str], Recipe | Example] = {}
     for identifier in identifiers:

@@ -17,6 +17,7 @@ from invenc.experiments.recipes import examples, recipes
 
 FORMAT_VERSION = 1
 PAGE_FILE, TABLE_FILE = "report.html", "report.csv"
+REDUCED = "A run at a reduced budget can neither confirm nor refute a published figure."
 METRICS = {
     "PSNR_x": "PSNR of x̂, the inverse alone (dB)",
     "PSNR_y": "PSNR of ŷ (dB)",
@@ -38,6 +39,8 @@ METRICS = {
 
 
 class Line(NamedTuple):
+    """One score of one model, beside the published one."""
+
     model: str
     metric: str
     ours: Figure
@@ -46,23 +49,26 @@ class Line(NamedTuple):
 
     @property
     def difference(self) -> float | None:
+        """Ours less the published figure, if there is one."""
         return None if self.theirs.value is None else self.ours.value - self.theirs.value
 
     @property
     def label(self) -> str:
+        """The score's name in words."""
         if self.metric == "PSNR" and "PSNR_x" in self.outcome.figures[self.model]:
             return "PSNR, mean of x̂ and ŷ (dB)"
         return METRICS.get(self.metric, self.metric.replace("_", " of "))
 
     @property
     def budget(self) -> str:
+        """The word "full", or how the budget differed from the published one."""
         share = self.outcome.share
         percent = f"{100 * share:.2g}" if share < 0.1 else f"{100 * share:.4g}"
         return "full" if share == 1 else f"{'reduced' if share < 1 else 'extended'}, {percent}%"
 
 
 def lines_of(outcome: Outcome) -> list[Line]:
-    """The first of each model is its headline."""
+    """A line for each score of an outcome. The first of each model is its headline."""
     return [
         Line(model, metric, ours, published(outcome.experiment, model, metric), outcome)
         for model, figures in outcome.figures.items()
@@ -102,18 +108,29 @@ def _section(experiment: str, found: list[tuple[Path, Outcome]]) -> dict[str, An
 
 
 def number(value: float | None, signed: bool = False) -> str:
+    """A score as the report prints it."""
     if value is None:
         return "–"
     return f"{value:{'+' * signed}z.{0 if abs(value) >= 1000 else 2 if abs(value) >= 10 else 3}f}".replace("-", "−")
 
 
 def write_report(out: str | Path) -> Path:
-    """Write `report.html` and `report.csv` for all that has been reproduced in `out`, and return the page's path."""
+    """Write `report.html` and `report.csv`, which set all the reproductions in a folder beside the published figures.
+
+    The page needs no other file. Runs at a reduced budget have a table of their own, marked as confirming nothing.
+
+    Args:
+        out: The folder that a `Reproduction` wrote to.
+
+    Returns:
+        The page's path.
+    """
     found = _found(out := Path(out))
     sections = [_section(key, list(own)) for key, own in groupby(found, lambda each: each[1].experiment)]
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, undefined=jinja2.StrictUndefined)
     template = environment.from_string((resources.files(__package__) / "report.html").read_text(encoding="utf-8"))
-    page = template.render(sections=sections, number=number, version=__version__, format_version=FORMAT_VERSION)
+    versions = {"version": __version__, "format_version": FORMAT_VERSION}
+    page = template.render(sections=sections, number=number, reduced=REDUCED, **versions)
     with replacing(out / PAGE_FILE) as scratch:
         scratch.write_text(page, encoding="utf-8")
     with replacing(out / TABLE_FILE) as scratch, scratch.open("w", encoding="utf-8-sig", newline="") as file:
@@ -123,7 +140,9 @@ def write_report(out: str | Path) -> Path:
         for section in sections:
             for line in (line for model in section["models"] for line in model):
                 numbers = *line.ours, line.theirs.value, line.difference, line.theirs.printed, line.outcome.share
-                remarks = " ".join([*line.outcome.differences, *section["notes"]])
+                remarks = " ".join(
+                    [*[REDUCED] * (line.outcome.share < 1), *line.outcome.differences, *section["notes"]]
+                )
                 cells = ("" if each is None else f"{each:.6g}" for each in numbers)
                 names = section["experiment"], line.model, line.metric
                 writer.writerow((FORMAT_VERSION, *names, *cells, line.outcome.budget, remarks))

@@ -28,13 +28,21 @@ SHOWN_IMAGES = 8
 
 
 class Progress(NamedTuple):
+    """Where a reproduction stands.
+
+    Attributes:
+        job: The place of the present job in `Reproduction.jobs`, from 0.
+        label: Its experiment and model.
+        step: The steps taken. A job at its last step that has no outcome yet is being scored.
+        steps: The steps in all.
+        outcome: Its scores, once it is done.
+    """
+
     job: int
-    """Counted from 0."""
     label: str
     step: int = 0
     steps: int = 0
     outcome: Outcome | None = None
-    """Present once the job is done. Until then, a job at its last step is being scored."""
 
 
 def _rows(model: Encoder, config: RunConfig, problem: Problem) -> dict[str, Tensor]:
@@ -83,7 +91,27 @@ def _conclude(recipe: Recipe, trainer: Trainer, folder: Path) -> Outcome:
 
 
 class Reproduction:
-    """The recipes and examples that `identifiers` name. All their data is looked for before any runs."""
+    """Runs experiments of the thesis into a folder, as `invenc reproduce` does.
+
+    Go through `run()`, and then call `write_report(out)`. A run that is finished in the folder is kept, and one that
+    was stopped goes on. All the data is looked for before anything runs.
+
+    Args:
+        identifiers: The experiments, as `choose` takes them.
+        out: The folder for the runs.
+        data_dir: A folder that holds data with "emnist", "cifar100" or "coco" in its name. Downloaded sets need none.
+        fraction: The share of the published steps to take, or of a worked example's images. Below 1, the result can
+            neither confirm nor refute a published figure.
+        seed: A seed in place of the published one.
+        device: "auto", "cpu", "cuda" or "cuda:N".
+
+    Attributes:
+        jobs: The recipes and worked examples, in the order in which they run.
+        out: The folder.
+
+    Raises:
+        ValueError: If an experiment, its data or the device is not found, or the fraction is not in (0, 100].
+    """
 
     def __init__(
         self,
@@ -135,7 +163,12 @@ class Reproduction:
         return folder
 
     def run(self) -> Generator[Progress, None, None]:
-        """Yields before every step. Closing it saves the run in hand."""
+        """Train and score each job in turn. Closing the generator saves the run in hand.
+
+        Yields:
+            A named tuple before every step, and when a job is done. It has the `job`'s index, its `label`, the `step`
+            out of `steps`, and an `outcome`, which is None until the job is done and then holds its `figures`.
+        """
         for number, (job, config) in enumerate(zip(self.jobs, self._configs, strict=True)):
             at, folder = Progress(number, job.experiment), self._place(job, config)
             if isinstance(job, Recipe):

@@ -30,10 +30,21 @@ SCORES = {
 
 
 class Result(NamedTuple):
+    """One run, as a row of a table.
+
+    Attributes:
+        group: The sweep, experiment or folder that it belongs to.
+        name: The name of its own folder.
+        settings: By dotted path. Each is a number, a string or None.
+        scores: Those of `SCORES` that it has.
+        status: "finished", "unfinished", "diverged", "failed" or "unreadable".
+        message: What went wrong, if anything did.
+        folder: Where it lies. `invenc.load` takes it.
+    """
+
     group: str
     name: str
     settings: dict[str, Any]
-    """By dotted path. Each is a number, a string or None."""
     scores: dict[str, float]
     status: str = "finished"
     message: str = ""
@@ -58,7 +69,10 @@ def _plain(path: str, value: Any) -> Any:
 
 
 def settings_of(config: RunConfig, changes: Mapping[str, Any] | None = None) -> dict[str, Any]:
-    """Unused operator settings, and depth and width under a layout, are None. A measured kernel is left out."""
+    """A run's settings as a row, by dotted path, with `changes` laid over them.
+
+    Settings that the operator does not use, and depth and width under a layout, are None. A kernel is left out.
+    """
     idle = {f"problem.operator.{name}": None for name in config.problem.operator.unused()}
     if config.model.layout is not None:
         idle |= {"model.depth": None, "model.width": None}
@@ -78,7 +92,7 @@ def compared(scores: Mapping[str, Any]) -> dict[str, float]:
 
 
 def read_result(folder: Path, group: str = "") -> Result:
-    """A run folder's `run.json`."""
+    """Read a run folder's `run.json`."""
     try:
         run = json.loads((folder / "run.json").read_bytes())
         if (run["format"], run["format_version"]) != ("invenc-run", FORMAT_VERSION):
@@ -92,7 +106,15 @@ def read_result(folder: Path, group: str = "") -> Result:
 
 
 def read_results(root: str | Path) -> list[Result]:
-    """The runs up to three folders below `root`, grouped by the folders above them. A damaged one is a row too."""
+    """Read every run in a folder, or up to three folders below it.
+
+    Args:
+        root: A run's folder, a sweep's, a reproduction's, or one that holds several.
+
+    Returns:
+        A named tuple for each run: its `group` (the folders above it), `name`, `settings` by dotted path, `scores` by
+        name, `status`, `message` and `folder`. A damaged run is listed too, with the status "unreadable".
+    """
     root, results = Path(root), []
     for path in sorted(path for depth in range(4) for path in root.glob("*/" * depth + "run.json")):
         *above, _ = parts = path.parent.relative_to(root).parts or (root.name,)
@@ -113,7 +135,7 @@ def varying(results: Iterable[Result]) -> list[str]:
 
 
 def telling(results: Iterable[Result]) -> list[str]:
-    """`varying`, for people to read: operators of several kinds by their specs, and of one kind by their numbers."""
+    """The settings that tell these runs apart for a reader: operators of several kinds go by their specs."""
     paths = varying(results)
     if f"{OPERATOR}.kind" in paths:
         return [path for path in paths if not path.startswith(f"{OPERATOR}.")]
@@ -121,9 +143,11 @@ def telling(results: Iterable[Result]) -> list[str]:
 
 
 def mean_of(values: Sequence[float]) -> Mean:
-    """
-    >>> [round(each, 2) for each in mean_of([1.0, 2.0, 3.0])]
-    [2.0, -0.48, 4.48, 3]
+    """The mean of some seeds' scores, with its interval.
+
+    Example:
+        >>> [round(each, 2) for each in mean_of([1.0, 2.0, 3.0])]
+        [2.0, -0.48, 4.48, 3]
     """
     mean, count = statistics.fmean(values), len(values)
     reach = (
@@ -133,7 +157,24 @@ def mean_of(values: Sequence[float]) -> Mean:
 
 
 def over_seeds(results: Sequence[Result], score: str, paths: Sequence[str]) -> dict[tuple[Any, ...], Mean]:
-    """The score of the finished runs at each combination of `paths`. The same seed counts once."""
+    """Average a score over seeds, for each combination of some settings.
+
+    Only finished runs count, and the same seed counts once.
+
+    Args:
+        results: From `read_results` or `Sweep.results`.
+        score: Such as "psnr_x", "accuracy" or "cnj": see `analysis.score_model`. "seconds" is the training time.
+        paths: The settings to group by, such as `["model.k"]`.
+
+    Returns:
+        For each tuple of those settings' values, a named tuple: the mean `value`, the `low` and `high` ends of
+        Student's 95% interval, and the number of `seeds`. With one seed, the ends are NaN.
+
+    Example:
+        >>> runs = [Result("", "", {"model.k": 2, "train.seed": n}, {"psnr_x": 28.0 + n}) for n in range(3)]
+        >>> over_seeds(runs, "psnr_x", ["model.k"])[2,].value
+        29.0
+    """
     found: dict[tuple[Any, ...], dict[int, float]] = {}
     for result in results:
         if result.status == "finished" and math.isfinite(result.scores.get(score, math.nan)):
@@ -148,6 +189,7 @@ def _as_text(value: Any) -> Any:
 
 
 def results_csv(results: Sequence[Result], paths: Sequence[str]) -> bytes:
+    """A table of comma-separated values with a row for each run: the settings at `paths`, and the scores."""
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(("format_version", "group", "run", *paths, *SCORES, "status", "message"))

@@ -37,7 +37,27 @@ def _failure(point: Point, message: str) -> dict[str, bytes]:
 
 
 class Sweep:
-    """The runs of `points` in `out`. Those that ended there before are kept, and those that failed are tried again."""
+    """Trains the runs of a grid in parallel, on Dask, into a folder, as `invenc sweep` does.
+
+    Runs that ended in that folder before are kept, and those that failed are tried again. Each gets a folder in
+    `out/runs`, and `out/results.csv` lists them all.
+
+    Args:
+        points: From `grid` or `read_grid`.
+        out: The folder.
+
+    Attributes:
+        points: All the runs.
+        out: The folder.
+        pending: The points that were left to do when the sweep was made.
+
+    Example:
+        >>> from invenc.config import RunConfig
+        >>> from invenc.experiments import grid
+        >>> sweep = Sweep(grid(RunConfig(), {"model.k": [1.5, 3]}), "runs/two-slopes")
+        >>> [point.label for point in sweep.pending]
+        ['k=1.5', 'k=3']
+    """
 
     def __init__(self, points: Sequence[Point], out: str | Path) -> None:
         self.points, self.out = list(points), Path(out)
@@ -49,7 +69,7 @@ class Sweep:
 
     @property
     def results(self) -> list[Result]:
-        """Of the runs that have ended, in the grid's order."""
+        """The results of the runs that have ended, in the grid's order, as `read_results` gives them."""
         return [self._done[key] for point in self.points if (key := point.key) in self._done]
 
     def _kept(self, point: Point) -> Result | None:
@@ -90,7 +110,21 @@ class Sweep:
     def run(
         self, scheduler: str | None = None, workers: int | None = None, plugins: Sequence[str | Path] = ()
     ) -> Generator[tuple[Point, Result], None, None]:
-        """Yield each pending run as it ends. The data and the `plugins` are read here, and sent to the workers."""
+        """Train the pending runs. In a script, call it under `if __name__ == "__main__":`.
+
+        The data and the plugins are read here and sent to the workers, which need no shared disk.
+
+        Args:
+            scheduler: The address of a Dask scheduler. By default, a cluster is started on this machine.
+            workers: The size of that local cluster. By default it has a worker for each GPU, or else for each core.
+            plugins: The Python files that register the parts that the runs name.
+
+        Yields:
+            Each point with its result, as it ends.
+
+        Raises:
+            ValueError: If Dask is not installed, or the scheduler cannot be reached or goes away.
+        """
         runnable = [point for point in self.pending if not point.conflict]
         sources = dict.fromkeys(filter(None, (_source(point.config.problem) for point in runnable)))
         blobs = {source: worker.packed(load_set(*source)) for source in sources}

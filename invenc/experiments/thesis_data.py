@@ -35,6 +35,7 @@ def locate(corpus: Corpus, folder: Path | None) -> Sequence[str]:
 
 
 def load(corpus: Corpus, config: ProblemConfig) -> Problem:
+    """Load a corpus, and check that its images are of the kind that the recipes need."""
     problem = Problem(config)
     if problem.x_shape != (1, config.patch, config.patch) or problem.operator is None:
         raise ValueError(

@@ -16,6 +16,7 @@ from invenc.config import RunConfig
 from invenc.experiments.outcomes import Figure
 from invenc.models import Classifier, Encoder
 from invenc.problems import Pairs, Problem
+from invenc.training.losses import LABEL_LOSSES, binary_on_logits
 
 RESAMPLES = 1000
 PROBED = 1000
@@ -147,7 +148,8 @@ def _figures(model: Encoder, config: RunConfig, problem: Problem, share: float) 
     if objective != "classify":
         yield from _rebuilt(evaluate(function, x), x, by_row=objective == "generate")
     if isinstance(model, Classifier):
-        code, labels, logits = evaluate(model, x), problem.labels.test, config.train.label_loss == "binary_logits"
+        code, labels = evaluate(model, x), problem.labels.test
+        logits = LABEL_LOSSES[config.train.label_loss] is binary_on_logits
         shares = code.sigmoid() if logits else model.log_probabilities(code).exp()
         yield from _ranked(shares, labels)
         if objective == "generate":
@@ -161,7 +163,7 @@ def _figures(model: Encoder, config: RunConfig, problem: Problem, share: float) 
     conditions = analysis.cnj(function, x[:scored]).values
     yield "CNJ", figure(conditions[~conditions.isnan()])
     yield "CNA", _attack(function, train.x, x[:scored])
-    if config.model.activation == "identity" and config.model.diagonal == "none":
+    if config.model.activation_traits.linear and config.model.diagonal == "none":
         yield from _orthogonality(model, share)
 
 

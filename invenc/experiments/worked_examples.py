@@ -16,6 +16,7 @@ HELD_OUT = 100
 
 
 def fitted_count(example: Example, problem: Problem, fraction: float) -> int:
+    """How many training images the inverse is fitted on, at this share of the published number."""
     return min(len(problem.images.train), max(2, round(min(fraction, 1) * example.fitted_on)))
 
 

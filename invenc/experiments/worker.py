@@ -23,7 +23,7 @@ _PLUGGING = threading.Lock()
 
 
 def packed(images: "ImageSet") -> bytes:
-    """8-bit images travel as bytes, which loses nothing."""
+    """A set of images as bytes to send. 8-bit images take a byte a pixel, which loses nothing."""
     import safetensors.torch
 
     tensors = {}
@@ -38,6 +38,7 @@ def packed(images: "ImageSet") -> bytes:
 
 
 def unpacked(blob: bytes) -> "ImageSet":
+    """The images that `packed` was given."""
     import safetensors.torch
     import torch
 

@@ -65,19 +65,23 @@ class BackgroundRun:
         return not self.playing or self.frame.state != "training" or bool(self._requests)
 
     def tell(self, unless_within: float = 0.0) -> None:
+        """Call `on_frame`, unless it was called within so many seconds."""
         if not self._closed and (now := time.monotonic()) - self._told >= unless_within:
             self._told = now
             self.on_frame()
 
     def play(self) -> None:
+        """Train until paused or finished."""
         self.playing = True
         self._queue()
 
     def pause(self) -> None:
+        """Stop after the present step, and publish a frame."""
         self.playing = False
         self.apply(lambda trainer: None)
 
     def step(self) -> None:
+        """Take one step and pause."""
         self.playing = False
         self.apply(Trainer.step)
 
@@ -116,6 +120,7 @@ class BackgroundRun:
             self._executor.submit(self._line.serve)
 
     def take_turn(self) -> None:
+        """Do one turn's work on the calling worker, and queue again if more is left."""
         try:
             if not self._closed:
                 self._work()

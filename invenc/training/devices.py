@@ -6,6 +6,7 @@ import torch
 
 
 def choose_device(name: str = "auto") -> torch.device:
+    """The device that "auto", "cpu", "cuda" or "cuda:N" names. It raises `ValueError` if there is none."""
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     if not re.fullmatch(r"cpu|cuda(:\d{1,2})?", name):

@@ -20,6 +20,8 @@ SUMMARY_FILE = "run.json"
 
 
 class CheckpointHeader(Config):
+    """What a checkpoint holds beside its tensors."""
+
     model_config = ConfigDict(allow_inf_nan=True, ser_json_inf_nan="constants")
 
     run: RunConfig
@@ -30,7 +32,7 @@ class CheckpointHeader(Config):
 
 
 def save_checkpoint(trainer: Trainer, path: Path) -> None:
-    """Everything needed to continue, in one file, so that a kill cannot leave its parts out of step."""
+    """Save all that is needed to continue, in one file, so that a kill cannot leave its parts out of step."""
     tensors = {f"model.{name}": value for name, value in trainer.model.state_dict().items()}
     tensors |= {f"optimiser.{name}": value for name, value in trainer.optimiser_tensors().items()}
     header = CheckpointHeader(
@@ -44,6 +46,7 @@ def save_checkpoint(trainer: Trainer, path: Path) -> None:
 
 
 def load_checkpoint(path: Path, problem: Problem | None = None, device: str | None = None) -> Trainer:
+    """A trainer that stands where the saved one stood, optionally with its data at hand, or on another device."""
     header, tensors = files.read_tensors(path, "checkpoint", CheckpointHeader)
     trainer = Trainer(header.run.with_values({"train.device": device or header.run.train.device}), problem)
     weights = {name.removeprefix("model."): value for name, value in tensors.items() if name.startswith("model.")}
@@ -56,11 +59,12 @@ def load_checkpoint(path: Path, problem: Problem | None = None, device: str | No
 
 
 def run_in(folder: Path) -> RunConfig:
+    """The settings of the run in a folder."""
     return files.read_tensors(folder / CHECKPOINT_FILE, "checkpoint", CheckpointHeader)[0].run
 
 
 def json_ready(values: Mapping[str, Any]) -> dict[str, Any]:
-    """JSON has no infinity, so a perfect PSNR becomes null."""
+    """Replace what JSON cannot hold, such as the infinite score of a perfect result, by null."""
     return {k: None if isinstance(v, float) and not math.isfinite(v) else v for k, v in values.items()}
 
 
@@ -72,6 +76,7 @@ def summary(config: RunConfig, status: str, message: str, **parts: Any) -> bytes
 
 
 def save_run(trainer: Trainer, folder: Path, scores: Mapping[str, Any] | None = None) -> None:
+    """Write the checkpoint, the model and `run.json`."""
     save_checkpoint(trainer, folder / CHECKPOINT_FILE)
     files.save(trainer.model, folder / files.MODEL_FILE)
     parts = {

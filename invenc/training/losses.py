@@ -21,7 +21,22 @@ LABEL_WEIGHT = 0.01
 
 
 def log_cosh(error: TensorLike, beta: float = 1.0) -> Tensor:
-    """ln cosh(βe) / β for each entry, without overflow for large errors or cancellation for small ones."""
+    """Compute the log-cosh error ln cosh(βe) / β of each entry.
+
+    It is about βe²/2 for small errors and |e| for large ones, so outliers weigh less than in a squared error. It
+    neither overflows for large errors nor loses digits for small ones.
+
+    Args:
+        error: The errors e, of any shape.
+        beta: β. Errors past about 1/β count linearly.
+
+    Returns:
+        A tensor of the same shape. Its mean is a loss.
+
+    Example:
+        >>> [round(value, 3) for value in log_cosh([0.1, 1000.0]).tolist()]
+        [0.005, 999.307]
+    """
 
     def curve(at: Tensor) -> tuple[Tensor, Tensor]:
         scaled = beta * at
@@ -45,7 +60,17 @@ def _free_operators(model: Encoder) -> Iterator[Tensor]:
 
 
 def parseval_penalty(model: Encoder) -> Tensor:
-    """Σ ‖G − I‖²_F / n over the tied and untied weights, for the true operator's smaller Gramian G."""
+    """Compute Σ ‖G − I‖²_F / n, which pulls a model's unconstrained weights towards being orthogonal.
+
+    G is a weight's n×n Gramian: WᵀW, or WWᵀ if that is smaller. For a convolution, W is the whole operator, and not
+    its kernel. `train.parseval` adds this to the loss.
+
+    Args:
+        model: The model. Only its tied and untied weights count.
+
+    Returns:
+        One number, which has a gradient.
+    """
     total = model.y_mean.new_zeros(())
     for gram in map(gramian, _free_operators(model)):
         excess = gram - torch.eye(gram.shape[-1], device=gram.device)
@@ -54,19 +79,35 @@ def parseval_penalty(model: Encoder) -> Tensor:
 
 
 def weight_penalty(model: torch.nn.Module) -> Tensor:
-    """Σ ‖θ‖ over the parameter tensors, unsquared as in the thesis."""
+    """Compute Σ ‖θ‖, the sum of the Euclidean norms of a model's parameter tensors.
+
+    The norms are not squared, as in the thesis. `train.weight_penalty` adds this to the loss.
+
+    Args:
+        model: Any module with parameters.
+
+    Returns:
+        One number, which has a gradient.
+
+    Example:
+        >>> weight_penalty(torch.nn.ParameterList([torch.tensor([3.0, 4.0]), torch.tensor([-2.0])])).item()
+        7.0
+    """
     return torch.stack([parameter.norm() for parameter in model.parameters()]).sum()
 
 
 def squared_cost(estimate: Tensor, target: Tensor, _: TrainConfig) -> Tensor:
+    """The mean of e²."""
     return functional.mse_loss(estimate, target)
 
 
 def absolute_cost(estimate: Tensor, target: Tensor, _: TrainConfig) -> Tensor:
+    """The mean of |e|."""
     return functional.l1_loss(estimate, target)
 
 
 def log_cosh_cost(estimate: Tensor, target: Tensor, config: TrainConfig) -> Tensor:
+    """The mean of ln cosh(βe) / β."""
     return log_cosh(estimate - target, config.loss_beta).mean()
 
 
@@ -90,14 +131,23 @@ def _nested(model: Encoder, x: Tensor, code: Tensor, config: TrainConfig, genera
     return (residual.square().sum() + crossed + added) / x.numel()
 
 
-def _surprise(model: Classifier, code: Tensor, labels: Tensor, config: TrainConfig) -> Tensor:
-    if config.label_loss == "cross_entropy":  # The printed transform gives some classes a probability of exactly 0.
-        return -model.log_probabilities(code).gather(1, labels[:, None]).nan_to_num(math.nan, neginf=-20).mean()
-    wanted = functional.one_hot(labels, len(model.classes)).to(code)
-    if config.label_loss == "binary_logits":
-        return functional.binary_cross_entropy_with_logits(code[:, : len(model.classes)], wanted)
+def _cross_entropy(model: Classifier, code: Tensor, labels: Tensor) -> Tensor:
+    # The thesis's printed transform gives some classes a probability of exactly 0.
+    return -model.log_probabilities(code).gather(1, labels[:, None]).nan_to_num(math.nan, neginf=-20).mean()
+
+
+def _binary(model: Classifier, code: Tensor, labels: Tensor) -> Tensor:
     logs = model.log_probabilities(code).clamp(-100, -1e-7)
-    return -torch.lerp((-logs.expm1()).log(), logs, wanted).mean()
+    return -torch.lerp((-logs.expm1()).log(), logs, functional.one_hot(labels, len(model.classes)).to(code)).mean()
+
+
+def binary_on_logits(model: Classifier, code: Tensor, labels: Tensor) -> Tensor:
+    """The binary cross-entropy of each class's own sigmoid, which bypasses the model's softmax."""
+    wanted = functional.one_hot(labels, len(model.classes)).to(code)
+    return functional.binary_cross_entropy_with_logits(code[:, : len(model.classes)], wanted)
+
+
+LABEL_LOSSES = {"cross_entropy": _cross_entropy, "binary": _binary, "binary_logits": binary_on_logits}
 
 
 def _laid_out(model: Encoder, x: Tensor, y: Tensor, config: TrainConfig, generator: torch.Generator) -> Tensor:
@@ -106,18 +156,18 @@ def _laid_out(model: Encoder, x: Tensor, y: Tensor, config: TrainConfig, generat
     code, divergences = model.draw(x, generator) if model.config.stochastic or model.has_heads else (model(x), x[:0])
     total = config.kl * divergences.sum() / x.numel()
     if isinstance(model, Classifier):
-        return total + _surprise(model, code, y, config) + cost(model.inverse(code), x)
+        return total + LABEL_LOSSES[config.label_loss](model, code, y) + cost(model.inverse(code), x)
     encoded, decoded = model.halves_of_draw(code, y)
     return total + cost(decoded, x) + cost(encoded, y)
 
 
 def _labelled(model: Classifier, x: Tensor, labels: Tensor, config: TrainConfig, generator: torch.Generator) -> Tensor:
     if config.objective == "classify":
-        return _surprise(model, model(x), labels, config)
+        return LABEL_LOSSES[config.label_loss](model, model(x), labels)
     if model.config.layout is not None:
         return _laid_out(model, x, labels, config, generator)
     code, log_variance = model.moments(x) if model.config.stochastic else (model(x), None)
-    surprise = _surprise(model, code, labels, config)
+    surprise = LABEL_LOSSES[config.label_loss](model, code, labels)
     z = model.style_in(code, labels)
     divergence = z.square() / 2
     if log_variance is not None:
@@ -155,7 +205,7 @@ def objective(model: Encoder, x: Tensor, y: Tensor, config: TrainConfig, generat
         total = _paired(model, x, y, config) if config.uses_operator else _autoencoded(model, x, config, generator)
     if config.parseval:
         total = total + config.parseval * parseval_penalty(model)
-    if config.tv2 and model.config.activation == "spline":
+    if config.tv2 and model.config.activation_traits.has_knots:
         total = total + config.tv2 * sum(each.tv2() for each in model.modules() if isinstance(each, nn.BiSpline))
     if config.weight_penalty:
         total = total + config.weight_penalty * weight_penalty(model)

@@ -11,6 +11,8 @@ FRONT = 4
 
 
 class Waiter(Protocol):
+    """What the queue needs of a run. `BackgroundRun` says what each member does."""
+
     @property
     def urgent(self) -> bool: ...
 
@@ -28,13 +30,16 @@ class Line:
         self.served: list[Waiter] = []
 
     def join(self, run: Waiter) -> None:
+        """Put a run at the back."""
         with self._lock:
             self.waiting.append(run)
 
     def ordered(self) -> list[Waiter]:
+        """The waiting runs, in the order in which they will be served."""
         return sorted(self.waiting, key=lambda run: run.urgent, reverse=True)
 
     def serve(self) -> None:
+        """Give the first run its turn, and tell the others that they have moved up."""
         with self._lock:
             run, *others = self.ordered()
             self.waiting, self.served = [each for each in self.waiting if each is not run], [*self.served, run]
@@ -51,4 +56,5 @@ _LINES: "weakref.WeakKeyDictionary[Executor, Line]" = weakref.WeakKeyDictionary(
 
 
 def line_for(executor: Executor) -> Line:
+    """The one queue of an executor."""
     return _LINES.setdefault(executor, Line())

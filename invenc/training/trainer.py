@@ -53,13 +53,43 @@ def parameter_groups(model: Encoder, soap: bool) -> list[dict[str, Any]]:
 
 
 class Trainer:
-    """Trains the model that `config` describes. It draws only from its own generators.
+    """Builds the model that a config describes, and trains it.
 
-    Runs with the same seed see the same batches, whatever their models.
+    Call `fit` to train to the end, go through `run` to watch, or call `step` and `snapshot` yourself. It draws only
+    from its own random generators, so the same config gives the same weights, and runs with the same seed see the
+    same batches, whatever their models. If the loss blows up, it goes back to the last good weights and stops.
 
-    >>> config = RunConfig().with_values({"problem.data": "digits", "train.steps": 5})
-    >>> [snapshot.status for snapshot in Trainer(config).run()][-1]
-    'finished'
+    It computes on `train.device`, by default a GPU if there is one, and keeps the data there. Only every tenth step
+    waits for the device, to look at the loss.
+
+    Args:
+        config: The problem, the model and the training. A short trial turns a budget in `train.seconds` into steps.
+        problem: The data and the operator, if you have them already or want other images than the config's.
+
+    Attributes:
+        config: The run's settings, with the number of steps filled in.
+        problem: The problem as the model meets it: see `Problem.seen_by`.
+        model: The model that is being trained. It changes at every step.
+        start: A copy of the model at step 0.
+        optimiser: The `Optimiser`.
+        optimiser_bytes: The memory that the optimiser's state takes.
+        rate: The peak learning rate.
+        generator: The source of the batches and their noise.
+        watched: The 64 held-out pairs that snapshots are scored on.
+        step_count: The steps taken.
+        seconds: The time that they took.
+        history: A `Record` for each snapshot so far.
+        divergence: Why the run diverged. It is empty if it did not.
+        pace: The seconds of training, from 0.3 to 2, beside which the cost of a snapshot is small.
+
+    Raises:
+        ValueError: If the model does not fit the data or is past the limits on size, or there is no such device.
+
+    Example:
+        >>> config = RunConfig().with_values({"problem.data": "digits", "train.steps": 20})
+        >>> last = Trainer(config).fit()
+        >>> last.status, last.latest.step, last.latest.psnr_x > last.history[0].psnr_x
+        ('finished', 20, True)
     """
 
     def __init__(self, config: RunConfig, problem: Problem | None = None) -> None:
@@ -87,7 +117,6 @@ class Trainer:
         self.optimiser = Optimiser(parameter_groups(self.model, soap), self.rate)
         self.optimiser_bytes = sum(value.nbytes for value in self.optimiser_tensors().values())
         self.watched: Pairs = self.problem.held_out(WATCHED_IMAGES)
-        """The held-out pairs that snapshots are scored on."""
         self.step_count, self.seconds = 0, 0.0
         self.history: list[Record] = []
         self.divergence = ""
@@ -95,7 +124,6 @@ class Trainer:
         self._losses: list[Tensor] = []
         self._graph: Graph | None = None
         self.pace = 0.0
-        """The seconds of training, from 0.3 to 2, that make the cost of a snapshot a small share."""
         with torch.no_grad():
             self._first_loss = self._last_loss = float(self._objective(start))
         self._keep_as_good()
@@ -107,12 +135,20 @@ class Trainer:
 
     @property
     def status(self) -> Status:
+        """Where the run stands: "ready" while steps are left, and then "finished" or "diverged"."""
         if self.divergence:
             return "diverged"
         return "finished" if self.step_count >= self.config.train.steps else "ready"
 
     def continue_from(self, step: int, seconds: float, history: Sequence[Record], divergence: str) -> None:
-        """Take the model's present weights to be those of an earlier run at `step`."""
+        """Carry on an earlier run, whose weights have already been loaded into `model`.
+
+        Args:
+            step: The steps that it had taken.
+            seconds: The time that they took.
+            history: Its records.
+            divergence: Why it diverged, or "" if it did not.
+        """
         self.step_count, self.seconds, self.history, self.divergence = step, seconds, list(history), divergence
         for parameter in self.model.parameters():
             self.optimiser.state_of(parameter)["step"] = step
@@ -120,12 +156,20 @@ class Trainer:
         self._keep_as_good()
 
     def take_weights(self, model: Encoder) -> None:
-        """Stand at the end of the run, with these weights as its result."""
+        """Skip the training, and make a trained model's weights the run's result.
+
+        Args:
+            model: A model of the same architecture.
+        """
         self.model.load_state_dict(model.state_dict())
         self.continue_from(self.config.train.steps, 0.0, [], "")
 
     def set_terms(self, terms: int) -> None:
-        """Change the resolvents' Neumann terms in mid-run. The weights stay as they are."""
+        """Change how the resolvent layers are inverted, in mid-run. The weights stay as they are.
+
+        Args:
+            terms: The number of terms of the Neumann series, or 0 for the exact inverse.
+        """
         self.model.set_terms(terms)
         self._graph = None
         self._term_changes.append((self.step_count, terms))
@@ -163,7 +207,7 @@ class Trainer:
         return value.detach()
 
     def step(self) -> None:
-        """Take one step, unless the run is over."""
+        """Train on one batch, unless the run is over."""
         if self.status != "ready":
             return
         began = time.perf_counter()
@@ -218,7 +262,7 @@ class Trainer:
         return Record(self.step_count, self.seconds, self._last_loss, **recorded)
 
     def snapshot(self) -> Snapshot:
-        """Score the model on `watched`, add that to the history, and return a copy of both."""
+        """Score the model on `watched`, add that to `history`, and return a copy of the run as it now stands."""
         began = time.perf_counter()
         if self.step_count > self._good[0]:  # The steps since the last look may have gone wrong.
             try:
@@ -232,7 +276,14 @@ class Trainer:
         return Snapshot(self.config, self.status, self.divergence, model, self.start, history, changes)
 
     def run(self, every: float | None = None) -> Iterator[Snapshot]:
-        """Train to the end, yielding a snapshot now, after every `every` seconds of training or at `pace`, and last."""
+        """Train to the end, and pause now and then to show how it goes.
+
+        Args:
+            every: The seconds of training between snapshots. 0 gives one at every step. By default, `pace`.
+
+        Yields:
+            A `Snapshot` before the first step, after each stretch of training, and at the end.
+        """
         yield self.snapshot()
         while self.status == "ready":
             until = self.seconds + (self.pace if every is None else every)

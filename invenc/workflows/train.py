@@ -28,7 +28,7 @@ def start(config: RunConfig, folder: Path, must_simulate: bool = False) -> Train
 
 
 def resume(folder: Path, requested: RunConfig | None = None, device: str | None = None) -> Trainer:
-    """Continue the folder's run. `requested`, if given, must describe that same run."""
+    """Open the run in a folder, to continue it. `requested`, if given, must describe that same run."""
     trainer = folders.load_checkpoint(folder / folders.CHECKPOINT_FILE, device=device)
     if requested is not None:
         ignored = ["train.device", "train.seconds", *["train.steps"] * bool(requested.train.seconds)]

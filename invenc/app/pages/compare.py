@@ -36,9 +36,13 @@ EMPTY = (
     "For sweeps and reproductions, start the server with --results FOLDER."
 )
 INVITATION = "Click a heading to sort, and a row to open its model in the other pages."
+TERMS = (
+    "x̂ is decoded from y, and ŷ encoded from x. PSNR is the peak signal-to-noise ratio, SSIM the structural "
+    "similarity, and CNJ the condition number by the Jacobian: how many times a relative change is magnified."
+)
 HELP = (
     "Each run is scored on its own held-out images, under its own operator and noise. A pin takes up to 1,000 of them. "
-    "A reproduction's report follows the thesis's conventions instead, so its SSIM and CNJ differ."
+    "A reproduction's report follows the thesis's conventions instead, so some of its scores differ."
 )
 
 
@@ -128,6 +132,8 @@ def _controls(session: Session) -> pn.Column:
 
 
 class ComparePage(Page):
+    """Plots a score against a setting, over a table of runs whose models can be opened."""
+
     controls = staticmethod(_controls)
 
     def layout(self) -> list[Any]:
@@ -137,7 +143,8 @@ class ComparePage(Page):
         self._fields = {name: self._field(f"compare.{name}") for name in ("group", "setting", "score")}
         self._unpin = action("Unpin the picked row", self._remove, disabled=True)
         save = action("Save the table", lambda _: self.session.download("runs.csv", self._csv))
-        self._body = column(self._card.view, self._opened, column(self._table, self._count, styles=CARD), visible=False)
+        table = column(self._table, self._count, words(TERMS), styles=CARD)
+        self._body = column(self._card.view, self._opened, table, visible=False)
         self._card.view.styles = CARD | {"margin-bottom": "10px"}
         return [
             bar("repeat(3, minmax(0, 1fr)) 170px 130px", *self._fields.values(), self._unpin, save),

@@ -19,6 +19,7 @@ from invenc.app.widgets.controls import Control
 from invenc.app.widgets.layout import Card, Tiles, bar, column, grid, heading, words
 from invenc.config import ProblemConfig
 from invenc.config.dashboard import DashboardConfig
+from invenc.config.parts.families import FAMILIES
 from invenc.models import Encoder
 from invenc.plots.images import SheetPlot, most_detailed
 from invenc.plots.principal import AnglePlot, CosinePlot
@@ -35,7 +36,7 @@ def _components(config: ProblemConfig) -> analysis.PrincipalComponents:
 
 
 def _cannot_order(config: DashboardConfig, _: str) -> str:
-    masked = (config.principal.ordering, config.principal.family) == ("masked", "orthogonal")
+    masked = config.principal.ordering == "masked" and not FAMILIES[config.principal.family].free
     return "An orthogonal weight's rows cannot be trained one at a time." if masked else ""
 
 
@@ -64,6 +65,8 @@ def _finder(config: DashboardConfig) -> Callable[[Encoder, Tensor, int], Tensor]
 
 
 class PrincipalPage(RunPage):
+    """Sets an encoder's leading vectors beside the data's principal vectors."""
+
     controls = staticmethod(_controls)
 
     def slot(self) -> RunSlot:
@@ -73,13 +76,15 @@ class PrincipalPage(RunPage):
         self._tiles, self._cosines, self._angles = Tiles(), CosinePlot(), AnglePlot()
         self._vectors = SheetPlot(
             "Leading vectors",
-            "The encoder's vectors above the data's own, signs aligned. With an ordering they match, left to right.",
+            "The encoder's vectors above those from the data's singular value decomposition (SVD), signs aligned. "
+            "With an ordering they match, left to right.",
             "vector",
             "found by",
         )
         self._rebuilt = SheetPlot(
             "Reconstruction from the first K",
-            "Each image projected onto K vectors. On the training images, no K vectors can do better than the SVD's.",
+            "Each image projected onto K vectors. On the training images, no K vectors can do better than the SVD's. "
+            "The tiles give the peak signal-to-noise ratio (PSNR).",
             "held-out image",
             "vectors of",
         )
@@ -106,18 +111,11 @@ class PrincipalPage(RunPage):
         rebuilt = {name: project(images, basis[:rank], components.mean) for name, basis in bases.items()}
         picked = most_detailed(images, SHOWN_IMAGES)
         share = components.variances[:rank].sum() / components.variances.sum()
+        matched = int((alignment.tied_cosines >= 0.95).sum())
         figures = [
-            (
-                "Vectors matched",
-                f"{int((alignment.tied_cosines >= 0.95).sum())} of {count}",
-                "|cos| ≥ 0.95, near ties shared",
-            ),
+            ("Vectors matched", f"{matched} of {count}", "|cos| ≥ 0.95, near ties shared"),
             ("Largest subspace angle", f"{alignment.angles[-1]:.1f}°", "0° is the same span"),
-            (
-                f"Encoder's first {rank}",
-                f"{metrics.psnr(rebuilt['encoder'], images):.2f} dB",
-                "held-out PSNR",
-            ),
+            (f"Encoder's first {rank}", f"{metrics.psnr(rebuilt['encoder'], images):.2f} dB", "held-out PSNR"),
             (f"SVD's first {rank}", f"{metrics.psnr(rebuilt['SVD'], images):.2f} dB", "held-out PSNR"),
             (f"Variance in the first {rank}", f"{share:.1%}", "of the training images"),
         ]

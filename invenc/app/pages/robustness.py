@@ -19,7 +19,7 @@ from invenc.app.state.datasets import problem_for
 from invenc.app.state.kept_runs import KeptRun
 from invenc.app.widgets import sidebar
 from invenc.app.widgets.controls import Control
-from invenc.app.widgets.layout import Card, Text, Tiles, bar, cards, grid
+from invenc.app.widgets.layout import Card, Text, Tiles, bar, cards, grid, words
 from invenc.config.dashboard import DashboardConfig
 from invenc.models import Encoder
 from invenc.nn.base import Bounds
@@ -33,8 +33,13 @@ from invenc.workflows import scripts
 SHOWN_IMAGES = 7
 TALL = "clamp(290px, 22vw, 420px)"
 CERTIFIED: dict[Direction, str] = {"forward": "Encoder", "inverse": "Decoder", "round_trip": "Round trip"}
+TERMS = (
+    "A condition number says how many times a map magnifies a relative change of its input. CNJ finds it by the "
+    "Jacobian, and CNA by an adversarial perturbation δ. PSNR is the peak signal-to-noise ratio, in decibels (dB), and "
+    "TSVD the truncated singular value decomposition (SVD)."
+)
 FILTER_LINES = {
-    None: "Truncated SVD (TSVD), K = {:,}",
+    None: "TSVD, K = {:,}",
     "identity": "Tikhonov, λ = {:.2g}",
     "gradient": "Tikhonov ∇ (gradient penalty), λ = {:.2g}",
 }
@@ -56,6 +61,8 @@ def _needs_labels(config: DashboardConfig, _: str) -> str:
 
 
 class RobustnessPage(RunPage):
+    """Shows a model's `Assessment`, beside the tab's earlier models and the classical filters."""
+
     controls = staticmethod(sidebar.model_controls)
 
     def layout(self) -> list[Any]:
@@ -87,6 +94,7 @@ class RobustnessPage(RunPage):
             bar("auto 1fr 230px", self.run_controls.buttons, self.run_controls.status, widget("radius")),
             bar("repeat(3, minmax(0, 1fr))", direction, widget("shared"), widget("second", why_unused=no_twin)),
             self._tiles,
+            words(TERMS, padding="0 0 8px"),
             grid("minmax(0, 3fr) minmax(0, 2fr)", Card(self._attack, TALL).view, self._certificate_card.view),
             cards(420, trade_off, self._filter_card),
             cards(420, Card(self._noise), Card(self._spectrum)),
@@ -226,7 +234,7 @@ def _certified_note(model: Encoder, direction: Direction, bounds: Bounds) -> str
         return "only the code is certified"
     if bounds[1] < math.inf:
         return "for any two inputs"
-    return "a flow has no bounds" if model.config.family == "flow" else "a layer states no bound"
+    return "a flow has no bounds" if model.config.traits.unbounded else "a layer states no bound"
 
 
 def _pictures(*batches: Tensor, as_images: bool) -> list[Tensor]:

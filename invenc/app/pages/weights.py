@@ -11,12 +11,14 @@ from invenc.app.pages.base import RunPage
 from invenc.app.server.refresh import Draw
 from invenc.app.widgets import sidebar
 from invenc.app.widgets.field import Field
-from invenc.app.widgets.layout import Card, Tiles, bar, cards
+from invenc.app.widgets.layout import Card, Tiles, bar, cards, words
 from invenc.config.dashboard import DashboardConfig
 from invenc.models import Encoder
 from invenc.plots.images import MatrixPlot, square_layout
 from invenc.plots.weights import Orthogonality, ReidPlot, WeightSpectrumPlot
 from invenc.training.background import Frame
+
+TERMS = "REID is the relative error with respect to the identity: how far a weight's Gramian WᵀW is from I."
 
 
 def _views(models: list[Encoder]) -> list[tuple[str, WeightView]]:
@@ -38,6 +40,8 @@ def _pictures(view: WeightView) -> list[tuple[Tensor, str, str]]:
 
 
 class WeightsPage(RunPage):
+    """Shows each weight's Gramian and singular values, now and at the start."""
+
     controls = staticmethod(sidebar.model_controls)
 
     def layout(self) -> list[Any]:
@@ -47,14 +51,8 @@ class WeightsPage(RunPage):
                 "Weight W",
                 "Red is positive and blue negative. A convolution shows one kernel for each pair of channels.",
             ),
-            MatrixPlot(
-                "Gramian G",
-                "WᵀW, or WWᵀ if that is smaller. An orthogonal weight leaves only a diagonal of ones.",
-            ),
-            MatrixPlot(
-                "Gramian − I",
-                "What keeps Wᵀ from undoing W. It is blank for an orthogonal weight; mind the scale.",
-            ),
+            MatrixPlot("Gramian G", "WᵀW, or WWᵀ if smaller. An orthogonal weight leaves only a diagonal of ones."),
+            MatrixPlot("Gramian − I", "What keeps Wᵀ from undoing W. Blank for an orthogonal weight; mind the scale."),
         ]
         self._start: tuple[Encoder | None, list[tuple[str, WeightView]]] = None, []
         self._choice = Field(self._pick, kind="list", label="Weight", css_classes=["weight"])
@@ -62,6 +60,7 @@ class WeightsPage(RunPage):
         return [
             bar("auto 1fr 230px", self.run_controls.buttons, self.run_controls.status, self._choice),
             self._tiles,
+            words(TERMS, padding="0 0 8px"),
             cards(420, Card(self._reid), Card(self._spectrum)),
             cards(275, *(Card(plot, 1.15) for plot in self._matrices)),
         ]
@@ -109,6 +108,7 @@ def _verdict(row: Orthogonality) -> tuple[str, str]:
 
 def _figures(row: Orthogonality, start: WeightView, values: Tensor) -> list[tuple[str, str, str]]:
     largest, smallest = float(values[0]), float(values[-1])
+    condition = f"{largest / smallest:.4g}" if smallest else "singular"
     return [
         (f"Is {row.name} orthogonal?", *_verdict(row)),
         ("REID", f"{row.raw:.3g}", f"start {start.reid():.2g}, random {row.random_raw:.2g}"),
@@ -118,9 +118,5 @@ def _figures(row: Orthogonality, start: WeightView, values: Tensor) -> list[tupl
             f"start {start.reid(True):.2g}, random {row.random_scale_free:.2g}",
         ),
         ("Largest singular value", f"{largest:.4g}", "the weight's Lipschitz constant"),
-        (
-            "Condition number",
-            f"{largest / smallest:.4g}" if smallest else "singular",
-            f"smallest value {smallest:.3g}",
-        ),
+        ("Condition number", condition, f"smallest value {smallest:.3g}"),
     ]

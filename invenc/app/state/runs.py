@@ -33,6 +33,7 @@ _RUNS: "weakref.WeakSet[BackgroundRun]" = weakref.WeakSet()
 
 
 def most_runs() -> int:
+    """How many runs the server trains at once."""
     return int(os.environ.get(RUNS_VARIABLE, limits.LIVE_RUNS))
 
 
@@ -45,6 +46,7 @@ def twin_model(config: DashboardConfig) -> ModelConfig:
 
 
 def encoder_configs(config: DashboardConfig) -> list[RunConfig]:
+    """The Train page's run, and its twin if there is one."""
     first = RunConfig(problem=config.problem, model=config.model, train=config.train)
     if not config.twin.on:
         return [first]
@@ -55,17 +57,20 @@ def encoder_configs(config: DashboardConfig) -> list[RunConfig]:
 
 
 def principal_configs(config: DashboardConfig) -> list[RunConfig]:
+    """The Principal vectors page's run."""
     principal = config.principal
     problem = ProblemConfig(data=config.problem.data, patch=config.problem.patch)
     return [principal_run(problem, principal.count, principal.family, principal.ordering)]
 
 
 def generator_configs(config: DashboardConfig) -> list[RunConfig]:
+    """The Generate page's run that draws from labels."""
     data = config.problem.data[0]
     return [generator_run("digits" if data == "photos" else data, config.generate.head)]
 
 
 def upscaler_configs(config: DashboardConfig) -> list[RunConfig]:
+    """The Generate page's run that upscales."""
     return [upscaler_run(config.problem.data[0], config.generate.factor)]
 
 
@@ -77,6 +82,7 @@ STARTERS = {
 
 
 def require_small(run: RunConfig, problem: Problem) -> None:
+    """Raise `ValueError` if a run is too large for a shared server."""
     plan_for(run, problem).require_within(run.train.batch, limits.LIVE_MODEL_WEIGHTS, limits.LIVE_BATCH_VALUES)
 
 
@@ -157,28 +163,34 @@ class RunSlot:
             self._follow()
 
     def pause(self) -> None:
+        """Stop training, and keep the run."""
         if self._run is not None:
             self._run.pause()
 
     def memory(self) -> dict[int, int]:
+        """The bytes worth keeping for a reload, by block."""
         return {} if self._run is None or self.untouched else self._run.memory()
 
     def wake(self) -> None:
+        """Build the run, if there is none yet."""
         if self._run is None:
             self._start()
 
     @property
     def frame(self) -> Frame:
+        """The run's latest state."""
         run = self._run
         return Frame() if run is None else run.frame
 
     @property
     def place(self) -> int:
+        """Its place in the queue for a worker, or 0 if it is not waiting."""
         run = self._run
         return 0 if run is None else run.place
 
     @property
     def playing(self) -> bool:
+        """Whether it is training."""
         return self._run is not None and self._run.playing
 
     def _unfinished(self) -> BackgroundRun:
@@ -198,14 +210,17 @@ class RunSlot:
             self._unfinished().play()
 
     def step(self) -> None:
+        """Take one step. A run that is over starts again."""
         self._unfinished().step()
 
     def reset(self) -> None:
+        """Go back to step 0."""
         self.untouched = False
         self.close()
         self._start()
 
     def close(self) -> None:
+        """Let go of the run. Its models go to the archive, if there is one."""
         if self._run is not None:
             if self.archive is not None:
                 self.archive.add(KeptRun.of(each, self.opened) for each in self.frame.snapshots if each.latest.step)
