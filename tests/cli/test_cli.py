@@ -2,7 +2,7 @@ import json
 import signal
 import subprocess
 import sys
-import time
+from functools import cache
 
 import numpy as np
 import pytest
@@ -72,26 +72,44 @@ def test_a_model_refuses_images_of_another_size(run):
     assert "takes images of shape (1, 8, 8)" in run("evaluate r --data photos")[2]
 
 
-@pytest.mark.parametrize("interruption", ["SIGINT", "SIGKILL"])
-def test_resuming_equals_an_unbroken_run(run, tmp_path, monkeypatch, interruption):
-    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # As in this process: the thread count changes rounding.
-    program = (
-        "import sys, invenc.workflows.train as t, invenc.cli as c; "
-        "t.CHECKPOINT_SECONDS = 0; sys.modules['invenc.cli.train'].SCORE_EVERY = 0.05; c.main()"
-    )
-    command = [sys.executable, "-c", program, "train", "deblur", "--data", "digits", "--steps", "400", "--out", "r"]
-    process, summary = (
-        subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True),
-        tmp_path / "r/run.json",
-    )
-    while process.poll() is None and not (summary.exists() and json.loads(summary.read_text())["step"]):
-        time.sleep(0.05)
-    process.send_signal(getattr(signal, interruption))
-    assert ("--resume" in process.communicate()[1]) == (interruption == "SIGINT")
-    assert 0 < json.loads(summary.read_text())["step"] < 400
+BRIEF = "train deblur --data digits --steps 24 --out r"
+KILLED = """
+import os, signal, sys
+import invenc.cli, invenc.workflows.train as workflow
+
+workflow.CHECKPOINT_SECONDS = sys.modules["invenc.cli.train"].SCORE_EVERY = 0
+step = workflow.Trainer.step
+workflow.Trainer.step = lambda self: os.kill(os.getpid(), signal.SIGKILL) if self.step_count == 7 else step(self)
+invenc.cli.main()
+"""
+unbroken = cache(lambda config: Trainer(config).fit().model.state_dict())
+
+
+def assert_resumes(run, tmp_path, step):
+    assert json.loads((tmp_path / "r/run.json").read_text())["step"] == step
     assert run("train --resume --out r")[0] == 0
     resumed = invenc.load("r")
-    assert_close(resumed.state_dict(), Trainer(resumed.run).fit().model.state_dict(), rtol=0, atol=0)
+    assert_close(resumed.state_dict(), unbroken(resumed.run), rtol=0, atol=0)
+
+
+def test_a_killed_run_resumes_as_an_unbroken_one(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # As in this process: the thread count changes rounding.
+    killed = subprocess.run([sys.executable, "-c", KILLED, *BRIEF.split()], cwd=tmp_path, capture_output=True)
+    assert (killed.returncode, b"--resume" in killed.stderr) == (-signal.SIGKILL, False)
+    assert_resumes(run, tmp_path, 7)
+
+
+def test_ctrl_c_stops_after_the_step_and_the_run_resumes_as_an_unbroken_one(run, tmp_path, monkeypatch):
+    def interrupted(trainer, step=Trainer.step):
+        if trainer.step_count == 7:
+            signal.raise_signal(signal.SIGINT)
+        step(trainer)
+
+    monkeypatch.setattr(Trainer, "step", interrupted)
+    code, _, errors = run(BRIEF)
+    assert (code, "--resume" in errors) == (130, True)
+    monkeypatch.setattr(Trainer, "step", *interrupted.__defaults__)
+    assert_resumes(run, tmp_path, 8)
 
 
 def test_pairs_teach_an_operator_that_is_never_named(run, tmp_path):

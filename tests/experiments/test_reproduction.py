@@ -9,7 +9,8 @@ from scipy import ndimage
 
 import invenc
 from invenc import solvers
-from invenc.experiments import Reproduction, choose, read_results, thesis_scores
+from invenc.experiments import Reproduction, choose, read_results, thesis_scores, write_report
+from invenc.experiments.outcomes import Figure, Outcome
 from invenc.experiments.thesis_data import locate
 from invenc.problems import Problem
 
@@ -55,9 +56,20 @@ def test_a_report_sets_our_figures_beside_the_published_ones(run, corpora, tmp_p
     page = (tmp_path / "made/report.html").read_text()
     for words in ("94 training and 47 test images", "20 of the published 39,075", "data:image/png;base64,"):
         assert words in page
+    assert ("these confirm nothing" in page, 'id="full"' in page) == (True, False)
+    assert "neither confirm nor refute" in rows["8.J", "PIE", "PSNR"]["remarks"]
     assert not re.search(r"""(src|href)="(?!data:|#)""", page)
     [result] = read_results(tmp_path / "made")
     assert (result.group, result.scores["psnr_x"]) == ("8.J", pytest.approx(decibels[0], rel=1e-4))
+
+
+def test_a_report_keeps_reduced_runs_apart_from_full_ones(tmp_path):
+    for name, value, share in (("PIE", 21.25, 1), ("AE", 13.75, 0.1)):
+        outcome = Outcome(experiment="8.R", figures={name: {"PSNR_x": Figure(value)}}, share=share, budget="")
+        outcome.write(tmp_path / "8.R" / name)
+    _, full, reduced, details, _ = write_report(tmp_path).read_text().split("<h2")
+    found = [[words in part for words in ("21.25", "13.75", "confirms nothing")] for part in (full, reduced, details)]
+    assert found == [[True, False, False], [False, True, True], [True, True, True]]
 
 
 def test_a_stopped_run_goes_on_to_the_same_end_and_a_finished_one_is_kept(corpora, tmp_path):

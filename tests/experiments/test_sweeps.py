@@ -38,6 +38,14 @@ def gated(estimate, target):
         time.sleep(0.05)
     return (estimate - target).square().mean()
 """
+DIMMER = """
+from invenc import config, operators, register
+
+class Dimmer(config.Config):
+    share: float = config.number(0.5, "Light let through", 0.1, 1, "The rest is lost.")
+
+register.operator("dimmer", settings=Dimmer)(lambda shape, own: operators.Blur([[own.share, 0.1]], shape))
+"""
 
 
 def until(predicate):
@@ -189,7 +197,31 @@ def test_a_grid_may_start_from_a_recipe(tmp_path):
     )
 
 
-def test_each_gpu_has_one_run_at_a_time(monkeypatch):
+@pytest.fixture(scope="module")
+def cluster():
+    options = {"processes": False, "protocol": "inproc", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=1, threads_per_worker=4, **options) as own:
+        yield own
+
+
+def test_a_plugins_setting_can_be_swept_and_compared(cluster, tmp_path):
+    (plugin := tmp_path / "dimmer.py").write_text(DIMMER)
+    invenc.register.run_plugins([plugin])
+    base = SMALL.with_values({"problem.operator": "dimmer", "train.device": "cpu"})
+    with pytest.raises(ValueError, match=r"as in problem\.operator\.share"):
+        grid(base, {"share": [0.2]})
+    points = grid(base, {"problem.operator.share": [0.2, 0.5, 0.9]})
+    assert idle_axes(points) == {}
+    list(Sweep(points, tmp_path / "out").run(cluster.scheduler_address, plugins=[plugin]))
+    results = Sweep(points, tmp_path / "out").results
+    assert telling(results) == ["problem.operator.share"]
+    assert [result.settings["problem.operator.share"] for result in results] == [0.2, 0.5, 0.9]
+    for point, result in zip(points, results, strict=True):
+        assert_close(invenc.load(result.folder).state_dict(), Trainer(point.config).fit().model.state_dict())
+    assert len({result.scores["psnr_x"] for result in results}) == 3
+
+
+def test_each_gpu_has_one_run_at_a_time(cluster, monkeypatch):
     monkeypatch.setattr(worker, "visible_gpus", lambda: {"cuda:0": "first", "cuda:1": "second"})
 
     def hold(_):
@@ -198,8 +230,7 @@ def test_each_gpu_has_one_run_at_a_time(monkeypatch):
             time.sleep(0.3)
             return device, began, time.monotonic()
 
-    options = {"processes": False, "protocol": "inproc", "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(n_workers=1, threads_per_worker=4, **options) as cluster, Client(cluster) as client:
+    with Client(cluster) as client:
         spans = sorted(client.gather(client.map(hold, range(5))))
     assert {device for device, *_ in spans} == {"cuda:0", "cuda:1"}
     assert all(a[0] != b[0] or a[2] <= b[1] for a, b in pairwise(spans))

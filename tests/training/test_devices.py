@@ -1,5 +1,7 @@
 """Training on a GPU, and as much of that as can be checked without one."""
 
+from functools import cache
+
 import pytest
 import torch
 from torch.testing import assert_close
@@ -33,6 +35,16 @@ CONFIGS = [SMALL.with_values(changes) for changes in CHANGES] + [
 ]
 
 
+@cache
+def trained(config):
+    """A few steps away from the start, where many gradients are zero, and then in float64."""
+    trainer = Trainer(config.with_values({"train.steps": 3}))
+    for _ in range(3):
+        trainer.step()
+    trainer.model.double()
+    return trainer
+
+
 @pytest.mark.parametrize("config", CONFIGS)
 class TestStep:
     def test_it_never_waits_for_the_device(self, config):
@@ -45,13 +57,11 @@ class TestStep:
         assert trainer.step_count == 3
 
     def test_the_devices_methods_give_the_same_gradients(self, config, monkeypatch):
-        trainer = Trainer(config.with_values({"train.steps": 5}))
-        trainer.fit()
-        model = trainer.model.double()
+        trainer = trained(config)
 
         def gradients():
             loss = trainer._objective(torch.Generator().manual_seed(0))
-            return loss, torch.autograd.grad(loss, list(model.parameters()), materialize_grads=True)
+            return loss, torch.autograd.grad(loss, list(trainer.model.parameters()), materialize_grads=True)
 
         expected = gradients()
         monkeypatch.setattr(_tensors, "HOST", None)
@@ -89,9 +99,8 @@ def test_the_stand_in_notices_waiting():
 
 @pytest.mark.parametrize("config", CONFIGS[:19])
 def test_caching_changes_no_gradient(config):
-    trainer = Trainer(config.with_values({"train.steps": 3}))
-    trainer.fit()
-    model, generator = trainer.model.double(), torch.Generator()
+    trainer = trained(config)
+    model, generator = trainer.model, torch.Generator()
     x, y, _ = trainer.problem.batch(4, generator, model.y_mean)
     both = (
         objective(model, x, y, config.train, generator)
