@@ -84,7 +84,9 @@ def one_turn(browser: Any, server: Server) -> dict[str, float]:
 def measure(names: list[str], repeats: int) -> dict[str, dict[str, float]]:
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        variants = {"Every patch": {}, "No patch": {bokeh_patches.SWITCH_VARIABLE: "0"}}
+        variants: dict[str, dict[str, str]] = {"Every patch": {}}
+        if names == PATCHES:
+            variants["No patch"] = {bokeh_patches.SWITCH_VARIABLE: "0"}
         for name in names:
             (plugin := folder / f"without_{name}.py").write_text(LEAVE_OUT.format(name=name))
             variants[f"Without `{name}`"] = {PLUGIN_VARIABLE: str(plugin)}

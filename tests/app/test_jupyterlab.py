@@ -4,7 +4,6 @@ import json
 import re
 
 import pytest
-from playwright.sync_api import expect
 
 from tests.browser import Tab, serving
 
@@ -36,11 +35,9 @@ def test_figures_sliders_and_training_work_in_jupyterlab(windows, tmp_path):
         page.locator(".jp-OutputArea .bk-Figure canvas").first.wait_for()
         frame = page.frame_locator("iframe[src*='page=train']")
         frame.get_by_text("Untrained").wait_for()
-        score = frame.locator(".tile", has_text="PSNR of x̂").locator("b").first
-        before = score.inner_text()
-        frame.locator(".model-k input[type=range]:visible").first.press("End")
-        expect(score).not_to_have_text(before)
         frame.get_by_role("button", name=re.compile("Train$")).click()
         frame.get_by_text("Finished at step 40").wait_for()
+        frame.locator(".model-k input[type=range]:visible").first.press("End")
+        frame.get_by_text("Untrained").wait_for()
         page.close()
         assert [error for error in tab.errors if "tried to fetch" in error] == []
