@@ -89,10 +89,8 @@ def _train(config: RunConfig | None, out: Path, device: str | None, resume: bool
     if trainer.status == "diverged":
         raise ValueError(trainer.divergence)
     if trainer.status == "ready":
-        print(
-            f"invenc: stopped at step {trainer.step_count}. Continue: invenc train --resume --out {out}",
-            file=sys.stderr,
-        )
+        command = f"invenc train --resume --out {out}"
+        print(f"invenc: stopped at step {trainer.step_count}. Continue: {command}", file=sys.stderr)
         raise typer.Exit(130)
     scores = score_model(trainer.model, trainer.problem, baselines=True)
     save_run(trainer, out, scores)

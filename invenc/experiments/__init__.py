@@ -12,19 +12,12 @@ if TYPE_CHECKING:
     from invenc.experiments.sweeps import Sweep
 
 __all__ = ["Reproduction", "Sweep", "choose", "grid", "over_seeds", "read_grid", "read_results", "write_report"]
-_HOMES = {
-    "Reproduction": "reproduction",
-    "Sweep": "sweeps",
-    "choose": "recipes",
-    "grid": "grids",
-    "over_seeds": "results",
-    "read_grid": "grids",
-    "read_results": "results",
-    "write_report": "report",
-}
+_MODULES = "grids", "recipes", "results", "report", "sweeps", "reproduction"
+"""Searched in this order, so that a name loads torch only if it needs it."""
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in __all__:
         raise AttributeError(f"module 'invenc.experiments' has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    modules = (import_module(f"{__name__}.{each}") for each in _MODULES)
+    return next(getattr(module, name) for module in modules if hasattr(module, name))

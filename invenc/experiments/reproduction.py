@@ -128,9 +128,8 @@ class Reproduction:
         require_folder(Path(out))
         self.jobs, self.out, self._fraction = choose(identifiers), Path(out), fraction
         folder = None if data_dir is None else Path(data_dir)
-        sources = {
-            corpus: thesis_data.locate(corpus, folder) for corpus in dict.fromkeys(job.corpus for job in self.jobs)
-        }
+        corpora = dict.fromkeys(job.corpus for job in self.jobs)
+        sources = {corpus: thesis_data.locate(corpus, folder) for corpus in corpora}
         changes = {"train.device": device} | ({} if seed is None else {"train.seed": seed})
         self._configs = [
             job.config.with_values(
@@ -172,9 +171,7 @@ class Reproduction:
         for number, (job, config) in enumerate(zip(self.jobs, self._configs, strict=True)):
             at, folder = Progress(number, job.experiment), self._place(job, config)
             if isinstance(job, Recipe):
-                at = at._replace(
-                    label=f"{job.experiment} {job.name}", step=config.train.steps, steps=config.train.steps
-                )
+                at = Progress(number, f"{job.experiment} {job.name}", config.train.steps, config.train.steps)
             if (folder / OUTCOME_FILE).exists():
                 yield at._replace(outcome=read_outcome(folder))
                 continue

@@ -102,9 +102,8 @@ class Sweep:
         futures = {}
         for point in points:
             images = None if (source := _source(point.config.problem)) is None else data[source]
-            futures[client.submit(worker.train_one, point.config.model_dump_json(), images, plugins, pure=False)] = (
-                point
-            )
+            config = point.config.model_dump_json()
+            futures[client.submit(worker.train_one, config, images, plugins, pure=False)] = point
         return futures
 
     def run(

@@ -107,9 +107,7 @@ def train_one(config: str, images: "ImageSet | None", plugins: Sequence[bytes]) 
             for source in plugins:
                 _plug_in(source)
         return _files(RunConfig.model_validate_json(config), images)
+    except ValueError as error:
+        return explain(error)
     except Exception as error:
-        return (
-            explain(error)
-            if isinstance(error, ValueError)
-            else " ".join(traceback.format_exception_only(error)).strip()
-        )
+        return " ".join(traceback.format_exception_only(error)).strip()

@@ -3,22 +3,14 @@
 import threading
 import weakref
 from concurrent.futures import Executor
-from typing import Protocol
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from invenc.training.background import BackgroundRun
 
 NEWS_SECONDS = 2.0
 FRONT = 4
 """So many runs hear of every move. Those behind them hear of their place every `NEWS_SECONDS`."""
-
-
-class Waiter(Protocol):
-    """What the queue needs of a run. `BackgroundRun` says what each member does."""
-
-    @property
-    def urgent(self) -> bool: ...
-
-    def tell(self, unless_within: float = 0.0) -> None: ...
-
-    def take_turn(self) -> None: ...
 
 
 class Line:
@@ -26,15 +18,15 @@ class Line:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self.waiting: list[Waiter] = []
-        self.served: list[Waiter] = []
+        self.waiting: list[BackgroundRun] = []
+        self.served: list[BackgroundRun] = []
 
-    def join(self, run: Waiter) -> None:
+    def join(self, run: "BackgroundRun") -> None:
         """Put a run at the back."""
         with self._lock:
             self.waiting.append(run)
 
-    def ordered(self) -> list[Waiter]:
+    def ordered(self) -> list["BackgroundRun"]:
         """The waiting runs, in the order in which they will be served."""
         return sorted(self.waiting, key=lambda run: run.urgent, reverse=True)
 

@@ -101,9 +101,8 @@ class Trainer:
         plan.require_within(train.batch)
         self.generator = torch.Generator().manual_seed(2 * train.seed)
         start = torch.Generator().manual_seed(2 * train.seed + 1)
-        self.model = build(
-            config.model, plan.x_shape, plan.y_shape, self.problem.labels.names if plan.classes else (), start
-        )
+        classes = self.problem.labels.names if plan.classes else ()
+        self.model = build(config.model, plan.x_shape, plan.y_shape, classes, start)
         self.model.run = self.config
         if config.model.centre:
             self.model.centre_on(self.problem.images.train, self.problem.mean_measurement())
@@ -193,11 +192,8 @@ class Trainer:
         """Leave the gradient of a new batch's loss in the parameters, and return that loss."""
         train = self.config.train
         self.optimiser.zero_grad()
-        if (
-            train.graphs
-            and self.model.y_mean.is_cuda
-            and not (self.config.model.stochastic or train.ordering == "nested")
-        ):
+        draws_at_random = self.config.model.stochastic or train.ordering == "nested"
+        if train.graphs and self.model.y_mean.is_cuda and not draws_at_random:
             batch = self._batch(self.generator)
             loss = partial(losses.objective, self.model, config=train, generator=self.generator)
             self._graph = self._graph or Graph(loss, list(self.model.parameters()), batch)

@@ -156,10 +156,8 @@ class ComparePage(Page):
         def edited(value: str) -> None:
             self.settings.update({path: value})
 
-        field = FIELDS[path]
-        return Field(
-            edited, kind="list", label=field.title, about=field.description, css_classes=[path.replace(".", "-")]
-        )
+        field, css_class = FIELDS[path], path.replace(".", "-")
+        return Field(edited, kind="list", label=field.title, about=field.description, css_classes=[css_class])
 
     def _csv(self) -> bytes:
         return results_csv(self._shown, varying(self._shown))
@@ -226,12 +224,9 @@ class ComparePage(Page):
         def draw() -> None:
             use()
             stranger = pin is None and result.settings["problem.data"] != self.settings["problem.data"]
-            data = (
-                f" It is shown on {datasets.choices(self.session.dataset)[self.settings['problem.data']]}." * stranger
-            )
-            self._opened.text = (
-                f"{result.name} is open on the Train page, and on the pages that examine its model.{data}"
-            )
+            data = datasets.choices(self.session.dataset)[self.settings["problem.data"]]
+            opened = f"{result.name} is open on the Train page, and on the pages that examine its model."
+            self._opened.text = opened + f" It is shown on {data}." * stranger
 
         return draw
 
