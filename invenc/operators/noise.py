@@ -48,7 +48,7 @@ def poisson_noise(y: TensorLike, photons: float, generator: torch.Generator | in
 
 
 def with_noise(y: Tensor, kind: str, level: float, generator: torch.Generator | int) -> Tensor:
-    """y with "gaussian" or "poisson" noise, whose standard deviation at intensity 1 is `level`."""
+    """Return y with "gaussian" or "poisson" noise, whose standard deviation at intensity 1 is `level`."""
     if kind not in ("gaussian", "poisson"):
         raise ValueError(f'kind must be "gaussian" or "poisson", not {kind!r}.')
     counted = kind == "poisson" and level > 1e-7
