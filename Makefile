@@ -2,7 +2,7 @@ PYTHON ?= python3
 PORT ?= 5006
 BIN = .venv/bin
 
-.PHONY: run lab test test-all lint benchmark
+.PHONY: run lab test test-all lint docs benchmark
 
 run: .venv/.installed
 	$(BIN)/panel serve dashboards/ --port $(PORT) \
@@ -24,6 +24,10 @@ lint: .venv/.developing
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: .venv/.documenting
+	$(BIN)/python scripts/make_reference.py
+	$(BIN)/mkdocs build --strict
+
 benchmark: .venv/.developing
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 	$(BIN)/python benchmarks/deblur.py
@@ -38,6 +42,10 @@ benchmark: .venv/.developing
 
 .venv/.teaching: .venv/.installed
 	$(BIN)/pip install -c constraints.txt -e ".[lab]"
+	touch $@
+
+.venv/.documenting: .venv/.installed
+	$(BIN)/pip install -c constraints.txt -e ".[docs]"
 	touch $@
 
 .venv/.developing: .venv/.installed
