@@ -136,6 +136,7 @@ class Windows:
             tab.page.route("**/blank", lambda route: route.fulfill(content_type="text/html", body=""), times=1)
             tab.page.goto(f"http://{urlsplit(tab.url).netloc}/blank")
             tab.page.evaluate("sessionStorage.clear()")
+            tab.page.mouse.move(0, 0)  # Otherwise it would open a tooltip on the next page.
             tab.page.context.clear_cookies()
             self._spare.append(tab.page)
 

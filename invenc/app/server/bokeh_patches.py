@@ -1,7 +1,8 @@
 """Everything that reaches into the internals of Bokeh and Panel. Importing this module changes nothing.
 
 There are two kinds of patch. *Repairs* keep the server safe and the page correct, and are always on. *Speed-ups* are
-skipped, with a line in the log, if a library is not at a tested version or if `INVENC_PATCHES=0` is set.
+skipped, with a line in the log, if a library is not at a tested version or if `INVENC_PATCHES=0` is set. The savings
+quoted are CPU times from `python -m benchmarks.patches`: medians of three, on two busy cores, good to about 15%.
 
 `patch_page` affects one browser tab of the dashboard and nothing else, so it is safe inside a user's Jupyter kernel.
 `patch_process` changes Bokeh's own classes, so only a process that exists to serve the dashboard may call it.
@@ -65,7 +66,10 @@ def _repair_page(page: pmui.Page) -> None:
 
 
 def remember_defaults() -> None:
-    """Work out each Bokeh property's default once, not at every look."""
+    """Work out each Bokeh property's default once, not at every look.
+
+    Saves 20% of the server's time for opening the dashboard (3.2 to 2.6 s), and 29% for a second page (2.7 to 1.9 s).
+    """
     work_out, known = PropertyDescriptor._get_default, {}  # type: ignore[var-annotated]
 
     def default(descriptor: Any, model: Any) -> Any:
@@ -89,40 +93,23 @@ def remember_defaults() -> None:
     ParameterizedProperty._may_have_unstable_default = remembered
 
 
-def _run_first(page: pmui.Page, name: str, script: str) -> None:
-    """Have the browser run `script` after it loads BokehJS and before it builds the page."""
-    # Panel appends "?v=…" to the address, and the final slashes make a comment of that.
-    page.config.js_modules = page.config.js_modules | {name: f"data:text/javascript,{quote(script)}//"}
-
-
 def skip_css_lookups(page: pmui.Page) -> None:
-    """Stop each line and tick label from looking for CSS overrides of its style, which this page never sets."""
-    _run_first(page, "css", 'Bokeh.require("core/visuals/visual").VisualProperties.prototype._get_css_value = () => ""')
+    """Stop each line and tick label from looking for CSS overrides of its style, which this page never sets.
 
-
-def remember_font_size(page: pmui.Page) -> None:
-    """Measure a figure's font size once, not for each tick label."""
-    script = """
-    const plot = Bokeh.require("models/plots/plot_canvas").PlotView.prototype
-    const measure = Object.getOwnPropertyDescriptor(plot, "base_font_size").get
-    Object.defineProperty(plot, "base_font_size", {get() { return this._font_size ??= measure.call(this) }})
+    Saves 25% of the browser's time for a slider move (149 to 111 ms), and 29% for a second page (2.7 to 2.0 s).
     """
-    _run_first(page, "font", script)
-
-
-def keep_sizes_in_browser(page: pmui.Page) -> None:
-    """Stop each figure from reporting every change of its size to the server, which has no use for it."""
-    script = """
-    const doc = Bokeh.require("document").Document.prototype, trigger = doc._trigger_on_change
-    const isSize = (event) => /^(inner|outer)_(width|height)$/.test(event.attr)
-    doc._trigger_on_change = function(event) { if (!(event.events ?? [event]).every(isSize)) trigger.call(this, event) }
-    """
-    _run_first(page, "sizes", script)
+    # It runs before the page is built. Panel appends "?v=…" to the address, and the slashes make a comment of that.
+    script = 'Bokeh.require("core/visuals/visual").VisualProperties.prototype._get_css_value = () => "" //'
+    page.config.js_modules = {"invenc": f"data:text/javascript,{quote(script)}"}
 
 
 class LayoutMerger(JSComponent):
-    # A layout that was just rebuilt waits only for the end of the server's message, since a figure that paints before
-    # it is garbled.
+    """Invisible. It puts the page's layout off by 40 ms, so that one pass serves all requests in that time.
+
+    A layout that was just rebuilt waits only for the end of the server's message, since a figure that paints before
+    it is garbled.
+    """
+
     _esm = """
     export function render({view}) {
       const page = view.root, doc = page.model.document
@@ -144,25 +131,32 @@ class LayoutMerger(JSComponent):
 
 
 def merge_layouts(page: pmui.Page) -> None:
-    """Lay the page out once for a burst of widgets that appear or change size, not once for each."""
+    """Lay the page out once for a burst of widgets that appear or change size, not once for each.
+
+    Saves 26% of the browser's time for opening the dashboard (6.4 to 4.8 s), and 81% for a second page (10.3 to 2.0 s).
+    """
     page.header = [LayoutMerger(margin=0), *page.header]
 
 
 def skip_unused_scripts(page: pmui.Page) -> None:
-    """Load no script for a Panel extension that is merely imported, as the Material widgets import Panel's table."""
+    """Load no script for a Panel extension that is merely imported, as the Material widgets import Panel's table.
+
+    Saves 525 kB of download on a first visit, and no CPU time that could be measured.
+    """
     pn.state._extensions_.setdefault(pn.state.curdoc, [])
 
 
 def answer_at_once(page: pmui.Page) -> None:
-    """Pass a control's change on without Panel's wait of 50 ms for more. A `Refresher` merges them anyway."""
+    """Pass a control's change on without Panel's wait of 50 ms for more. A `Refresher` merges them anyway.
+
+    Saves that fixed wait on every change, and no CPU time. It alters a class of ours, and none of Panel's.
+    """
     Field._debounce = 0
 
 
 PROCESS_SPEEDUPS: list[Callable[[], None]] = [remember_defaults]
 PAGE_SPEEDUPS: list[Callable[[pmui.Page], None]] = [
     skip_css_lookups,
-    remember_font_size,
-    keep_sizes_in_browser,
     merge_layouts,
     skip_unused_scripts,
     answer_at_once,

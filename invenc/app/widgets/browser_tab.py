@@ -7,8 +7,10 @@ from panel.custom import JSComponent
 
 
 class Address(JSComponent):
-    """Keeps the browser's query string equal to `query`, without adding to its history, and scrolls a new
-    `page` to its top."""
+    """Keeps the browser's query string equal to `query`, without adding to its history.
+
+    It also scrolls to the top whenever `page` changes.
+    """
 
     query = param.String()
     page = param.String()

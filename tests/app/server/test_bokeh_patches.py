@@ -73,4 +73,4 @@ def test_remembered_defaults_yield_to_a_theme_and_share_no_list():
 def test_a_page_gets_its_speed_patches_unless_they_are_switched_off(switch, monkeypatch):
     monkeypatch.setenv("INVENC_PATCHES", switch)
     page = urlopen(notebook.dashboard("compare").url).read().decode()
-    assert ("data:text/javascript" in page) == (switch == "1")
+    assert ("data:text/javascript" in page) == ("tabulator.min.js" not in page) == (switch == "1")
