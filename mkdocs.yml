@@ -4,6 +4,7 @@ theme:
   name: readthedocs
   highlightjs: false  # It would be fetched from the internet.
   navigation_depth: 2
+extra_css: [style.css]
 validation:
   omitted_files: warn
   unrecognized_links: warn

@@ -240,6 +240,9 @@ def settings_blocks(config: Config, path: str) -> Blocks:
     inner = {key: field.default for key, field in fields.items() if isinstance(field.default, Config)}
     notes = {key: f" The dashboard allows at most {cap:,}." for key, cap in CAPS.items()}
     notes |= dict.fromkeys(SERVER_SIDE, " _Not in the URL._")
+    if not path:  # These have no widget, and so a docstring in place of help.
+        own = find("config.dashboard.DashboardConfig").members
+        notes |= {name: docstring_of(own[name]) for name in fields if not fields[name].description}
     yield f"## {path or 'The dashboard itself'}"
     yield prose((vars(type(config))["__doc__"] or "").partition("\n\n")[0]) if path else ""
     if path.partition(".")[0] not in RunConfig.model_fields:
@@ -312,7 +315,7 @@ def parts_page() -> Blocks:
 
 def option_row(option: Any) -> list[str]:
     positional, switch = option.param_type_name == "argument", getattr(option, "is_flag", False)
-    value = option.metavar or option.name.upper()
+    value = (option.metavar or option.name.upper()).replace("|", " or ")
     spellings = [*option.opts, *option.secondary_opts]
     written = [value] if positional else spellings if switch else [f"{each} {value}" for each in spellings]
     default = "required" if option.required else code([option.default]) if option.default and not switch else ""

@@ -152,10 +152,13 @@ class DashboardConfig(Config):
     page: Literal[
         "regularise", "train", "weights", "principal", "robustness", "generate", "representers", "restore", "compare"
     ] = choice("regularise", "Page", "", PAGES)
+    """The page in view."""
     dark: bool = False
+    """Use the dark theme."""
     embedded: bool = False
     """For a notebook's frame: one page, with the sidebar closed."""
     guide: Literal["noise", "edges", "sparse", "orthogonal", "series", "fragile"] | None = None
+    """The scenario of the guided start that is chosen."""
     problem: ProblemConfig = ProblemConfig()
     regularise: RegulariseConfig = RegulariseConfig()
     model: ModelConfig = ModelConfig()
