@@ -114,7 +114,10 @@ def test_an_unfinished_run_resumes_to_the_same_weights(run, tmp_path):  # noqa: 
 def test_a_sweep_folder_reads_the_same_and_has_nothing_left_to_do(tmp_path):
     shutil.copytree(RELEASE / "sweep", tmp_path / "sweep")
     results = experiments.read_results(tmp_path / "sweep")
-    assert {each.name: [each.settings, each.scores, each.status] for each in results} == recorded("results")
+    assert {each.name for each in results} == recorded("results").keys()
+    for each in results:  # A later release may have more settings.
+        settings, scores, status = recorded("results")[each.name]
+        assert (each.settings | settings, each.scores, each.status) == (each.settings, scores, status)
     assert [invenc.load(each.folder).config.family for each in results].count("resolvent") == 2
     assert list(experiments.Sweep(experiments.read_grid(RELEASE / "sweep.toml"), tmp_path / "sweep").pending) == []
 
