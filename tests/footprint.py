@@ -5,6 +5,7 @@ import json
 import logging
 import sys
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 from unittest import mock
 from urllib.request import urlopen
@@ -39,6 +40,12 @@ def callables():
     }
 
 
+def on_a_new_thread(function):
+    """What the server's thread tells torch reaches later threads, but not those that are running."""
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(function).result()
+
+
 def state():
     """Of the warning filters, only those count that invenc sets, since libraries add their own as they load."""
     return (
@@ -46,7 +53,7 @@ def state():
         | {f"pn.config.{name}": repr(getattr(pn.config, name)) for name in pn.config.param}
         | {
             "frozen objects": gc.get_freeze_count() > 0,
-            "torch's threads": torch.get_num_threads(),
+            "torch's threads": (torch.get_num_threads(), on_a_new_thread(torch.get_num_threads)),
             "warning filters": len(filters_of_invenc),
             "log filters": len(logging.getLogger("asyncio").filters),
             "followers of the busy flag": len(pn.state.param.watchers.get("busy", {}).get("value", [])),
