@@ -139,7 +139,7 @@ def merge_layouts(page: pmui.Page) -> None:
 
 
 def skip_unused_scripts(page: pmui.Page) -> None:
-    """Load no script for a Panel extension that is merely imported, as the Material widgets import Panel's table.
+    """Load no script for a Panel extension that is merely imported, as Panel's table is under `panel serve`.
 
     Saves 525 kB of download on a first visit, and no CPU time that could be measured.
     """

@@ -3,6 +3,7 @@
 from urllib.request import urlopen
 
 import bokeh.server.server
+import panel.models.tabulator  # noqa: F401  As `panel serve` does.
 import pytest
 from bokeh.core.property.bases import ParameterizedProperty
 from bokeh.core.property.descriptors import PropertyDescriptor

@@ -27,7 +27,7 @@ def trainer(key, changes=None):
 
 def psnr(key, changes=None):
     study, chosen = _study_for(settings(key, changes))
-    return study.with_weight(chosen.lam).psnr - study.psnr_input
+    return study.trial(chosen.method, **chosen.arguments(chosen.part)).psnr - study.psnr_input
 
 
 def test_noise_explodes_until_lambda_is_raised_and_then_the_image_goes_soft():
