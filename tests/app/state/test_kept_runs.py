@@ -1,6 +1,7 @@
 """The models that a tab keeps: its archive, its pins, and their ranking."""
 
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -79,7 +80,8 @@ def test_models_that_read_y_and_its_back_projection_are_ranked_together(randn, w
     async def opened():  # A page belongs to an event loop.
         return RobustnessPage(session)
 
-    page = asyncio.run(opened())
+    with ThreadPoolExecutor(1) as apart:  # Playwright may have a loop running on this thread.
+        page = apart.submit(asyncio.run, opened()).result()
     page.prepare(session.settings.config)()
     first, second, absent, _ = page._entrants.text.splitlines()
     pairs = Trainer(dense.config).watched
