@@ -196,10 +196,7 @@ class Tab:
         self.control(path).get_by_role("combobox").select_option(label=option)
 
     def press(self, name):
-        ending = re.compile(rf"\b{name}$", re.I)
-        # A Material button that has a tooltip takes the tooltip as its accessible name.
-        by_text = self.page.locator("button[aria-label]:visible", has_text=ending)
-        self.page.get_by_role("button", name=ending).or_(by_text).click()
+        self.page.get_by_role("button", name=re.compile(rf"\b{name}$", re.I)).click()
 
     def upload(self, label, *paths):
         with self.page.expect_file_chooser() as chooser:

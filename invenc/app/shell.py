@@ -42,6 +42,10 @@ SCRIPT_STYLE = {"color": "#fff", "borderColor": "#ffffff80", "textTransform": "n
 SESSIONS = SessionCache()
 
 
+def _ignored(reasons: list[str]) -> str:
+    return f"Part of the address was ignored. {'; '.join(reasons[:5])}." if reasons else ""
+
+
 class Shell:
     """Builds each page, and each group of controls, on its first visit."""
 
@@ -53,7 +57,7 @@ class Shell:
         self._pages: dict[str, Page] = {}
         self._bodies = {name: column(visible=False) for name in PAGES}
         self._groups = {page.controls: column(visible=False) for page in PAGE_TYPES.values()}
-        self._notice = Text(text=refused, tone="warning")
+        self._notice = Text(text=_ignored(refused), tone="warning")
         self._address = Address(query=to_query(config), margin=0)
         self._tabs = pmui.TabMenu(
             items=list(PAGES.values()),
@@ -121,7 +125,7 @@ class Shell:
 
     def _reloaded(self, token: str) -> None:
         if token != self._token and (old := SESSIONS.take(token)):
-            self._notice.text = self.session.take_over(old, self._query)
+            self._notice.text = _ignored(self.session.take_over(old, self._query))
 
     def _changed(self) -> None:
         with pn.io.hold():  # In one message, so that the browser lays a new page out once.

@@ -77,5 +77,5 @@ def dashboard(page: str, settings: Mapping[str, Any] | None = None, height: int 
     query = {"page": page, "embedded": True, **(settings or {})}
     config, refused = from_query({path: str(value) for path, value in query.items()})
     if refused:
-        raise ValueError(refused.removeprefix("Part of the address was ignored. "))
+        raise ValueError("; ".join(refused) + ".")
     return View(f"http://localhost:{_port(port)}/?{to_query(config)}", height)

@@ -42,11 +42,6 @@ NO_STRUCTURE = "This operator states no singular system, and is too large for a 
 NO_FACTORS = "The gradient penalty mixes this operator's singular vectors. Choose the identity penalty, or TSVD."
 NOT_A_FILTER = "This method has none: it does not scale each singular component by a factor of its own."
 NO_PARAMETER = "This method names no parameter to follow. register.method takes one, as parameter=."
-RULE_HELP = {
-    "gcv": "Generalised cross-validation: the setting that would best predict a measurement that was left out.",
-    "lcurve": "The corner of the curve of the solution's size against its residual.",
-    "discrepancy": "The strongest regularisation that still fits y to within the noise.",
-}
 RAW_CAPTION = "This y is no picture of x. It is drawn from its least value to its largest."
 
 
@@ -119,9 +114,7 @@ class RegularisePage(Page):
         sliders = [self._slider(each) for each in METHODS.values() if each.parameter]
         self._depend_on_study = method, *sliders
         self._buttons = {
-            rule: action(
-                name, partial(self._follow_rule, rule), margin=(0, 3), sizing_mode=None, description=RULE_HELP[rule]
-            )
+            rule: action(name, partial(self._follow_rule, rule), margin=(0, 3), sizing_mode=None)
             for rule, name in RULE_NAMES.items()
         }
         rules = column(words("Set the sliders by a rule"), pn.Row(*self._buttons.values(), margin=(0, 3, 4, 3)))

@@ -88,7 +88,7 @@ class Session:
 
         self.perform(work)
 
-    def take_over(self, old: "Session", query: Mapping[str, str]) -> str:
+    def take_over(self, old: "Session", query: Mapping[str, str]) -> list[str]:
         """Carry on from the session that this tab had before a reload. Returns what is still wrong with `query`."""
         self.dataset, self.images, self.model = self.dataset or old.dataset, old.images, old.model
         self.job, old.job = old.job, None

@@ -77,8 +77,8 @@ def _changed(config: DashboardConfig, changes: Mapping[str, Any]) -> DashboardCo
     return result
 
 
-def from_query(query: Mapping[str, str], kernel: Any = None) -> tuple[DashboardConfig, str]:
-    """The config that a URL describes, and a note on any values that had to be left out."""
+def from_query(query: Mapping[str, str], kernel: Any = None) -> tuple[DashboardConfig, list[str]]:
+    """The config that a URL describes, and the reason for each value that had to be left out."""
     config, refused = DEFAULTS.with_values({KERNEL: kernel}), []
     named = {OPERATOR if path == "problem.operator" else path: text for path, text in query.items()}
     # Parts are chosen first, since they bring settings of their own.
@@ -89,7 +89,7 @@ def from_query(query: Mapping[str, str], kernel: Any = None) -> tuple[DashboardC
             config = _changed(config, {path: text})
         except ValueError as error:
             refused.append(explain(error).rstrip("."))
-    return config, f"Part of the address was ignored. {'; '.join(refused[:5])}." if refused else ""
+    return config, refused
 
 
 def to_query(config: DashboardConfig) -> str:

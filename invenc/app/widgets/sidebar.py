@@ -12,7 +12,7 @@ from invenc.app.state.session import Session
 from invenc.app.state.settings import Settings
 from invenc.app.widgets import upload_handlers
 from invenc.app.widgets.controls import Control, part_widgets
-from invenc.app.widgets.layout import Text, action, column, heading, pair
+from invenc.app.widgets.layout import Text, action, column, heading, pair, words
 from invenc.config.dashboard import DashboardConfig
 from invenc.config.model import MAX_CHANNELS
 from invenc.config.parts.activations import ACTIVATIONS
@@ -24,6 +24,10 @@ from invenc.config.run import conflicts
 from invenc.models.files import MODEL_FILE
 from invenc.models.plan import suggested_rate, suggested_width
 
+RULES = (
+    "A rule sets the sliders from y alone. Generalised cross-validation (GCV) would best predict a measurement that "
+    "was left out. The L-curve takes that plot's corner. Discrepancy fits y to just within the noise."
+)
 CODED = ("reconstruct", "generate")
 
 
@@ -123,6 +127,8 @@ def regularise_controls(session: Session) -> pn.Column:
             settings, "regularise", but=[method.slider[1] for method in METHODS.values() if method.parameter]
         ),
         Control(settings, "regularise.unobserved", why_unused=no_border).widget,
+        heading("Rules"),
+        words(RULES, "13px"),
     )
 
 

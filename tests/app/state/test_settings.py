@@ -21,7 +21,7 @@ def test_any_settings_survive_the_url(data):
         unset = {"model.init": "uniform", "model.width": 8, "train.rate": 0.1, "robustness.direction": "forward"}
         field = controls.Control(settings, path, shown=partial(unset.get, path) if path in unset else None).widget
         field.index = data.draw(st.integers(0, len(field.options) - 1))
-    assert from_query(dict(parse_qsl(to_query(settings.config)))) == (settings.config, "")
+    assert from_query(dict(parse_qsl(to_query(settings.config)))) == (settings.config, [])
 
 
 @pytest.mark.parametrize(
@@ -43,7 +43,7 @@ def test_any_settings_survive_the_url(data):
     ],
 )
 def test_a_bad_url_value_is_named_and_spares_the_others(path, text):
-    config, note = from_query({"model.depth": "2", path: text, "problem.noise": "0.1"})
+    config, [note] = from_query({"model.depth": "2", path: text, "problem.noise": "0.1"})
     assert config == DEFAULTS.with_values({"model.depth": 2, "problem.noise": 0.1})
     assert path.split(".")[0] in note
 

@@ -17,7 +17,7 @@ from invenc.workflows import Study
 
 def settings(key, changes=None):
     config, refused = from_query(scenario_query(key))
-    assert refused == ""
+    assert refused == []
     return config.with_values(changes or {})
 
 
