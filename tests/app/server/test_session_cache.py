@@ -24,7 +24,7 @@ def test_a_reload_keeps_a_model_only_for_its_own_settings(trained):
     for changes, kept in (({"page": "weights"}, True), ({"model.k": 3}, False)):
         config = DEFAULTS.with_values(SHORT | changes)
         session = Session(config)
-        assert session.take_over(trained(), dict(part.split("=") for part in to_query(config).split("&"))) == ""
+        assert session.take_over(trained(), dict(part.split("=") for part in to_query(config).split("&"))) == []
         assert (session.encoder.frame.state == "finished") == kept
 
 
