@@ -269,10 +269,10 @@ def settings_page() -> Blocks:
 
 def spec_of(part: Part) -> str:
     """Write the form of a part's spec, with its settings in capitals, and the spec of its defaults."""
-    numbers, lists = specs._split(part.settings or Config)
-    form = ":".join([part.name, *map(str.upper, numbers)]) + "".join(f"[:{name.upper()}]" for name in lists)
+    options = specs.options_of(part.settings or Config)
+    form = part.name + "".join(f"[:{name.upper()}]" if each else f":{name.upper()}" for name, each in options.items())
     usual = specs.write(part.name, (part.settings or Config)())
-    return f"Its spec is `{form}`" + (f", and the defaults are `{usual}`." if numbers else ".")
+    return f"Its spec is `{form}`" + (f", and the defaults are `{usual}`." if usual != part.name else ".")
 
 
 def traits_of(part: Part) -> Iterator[list[str]]:

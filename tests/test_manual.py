@@ -168,7 +168,7 @@ def test_every_option_is_in_the_reference():
     assert {name for name in names if name[0] == "-"} == listed
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if page not in ("glossary.md", "performance.md")])
+@pytest.mark.parametrize("page", [page for page in PAGES if page != "glossary.md"])
 def test_abbreviations_are_spelled_out_by_the_paragraph_that_first_uses_them(page):
     so_far, late = "", []
     for paragraph in re.sub(r"```.*?```|`[^`]*`", "", text_of(page), flags=re.S).split("\n\n"):

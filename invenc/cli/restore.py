@@ -24,7 +24,7 @@ def restore(
     lam: Annotated[float | None, typer.Option(help="The weight, for tv and tikhonov. Automatic if left out.")] = None,
     rank: Annotated[int | None, typer.Option(help="For tsvd. Automatic if left out.")] = None,
     noise: Annotated[float | None, typer.Option(help="Sets tv's automatic weight. Estimated if left out.")] = None,
-    steps: Annotated[int | None, typer.Option(help="For a method that stops early; 30 if left out.")] = None,
+    steps: Annotated[int | None, typer.Option(help="For richardson-lucy (30 if left out) and cgls (8).")] = None,
     positive: Annotated[bool, typer.Option("--positive", help="Constrain tv to non-negative values.")] = False,
     model: Annotated[Path | None, typer.Option(help="A trained model to use in place of a method.")] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace existing results.")] = False,

@@ -10,7 +10,7 @@ from invenc.register import run_plugins
 
 
 def serve(
-    port: Annotated[int, typer.Option(min=1, max=65535)] = 5006,
+    port: Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")] = 5006,
     address: Annotated[str, typer.Option(help="0.0.0.0 lets other machines connect.")] = "127.0.0.1",
     origin: Annotated[
         list[str] | None,

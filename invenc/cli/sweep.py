@@ -50,7 +50,8 @@ def sweep(
         print("invenc: stopped. What has finished is kept, and the same command goes on.", file=sys.stderr)
         raise typer.Exit(130) from None
     _print_means(work.results)
-    print(f"Table: {out / TABLE_FILE}\nPlots: invenc serve --results {out}, on the Compare page")
+    again = "".join(f" --plugin {path}" for path in plugins or ())
+    print(f"Table: {out / TABLE_FILE}\nPlots: invenc serve --results {out}{again}, on the Compare page")
     if failed := sum(result.status == "failed" for result in work.results):
         raise ValueError(f"{failed} of {len(points)} runs failed, for the reasons above. The others are kept.")
 

@@ -170,6 +170,10 @@ def choice(default: Any, label: str, about: str, names: Mapping[str, str] | None
         >>> Ghost(side="left").side
         'left'
     """
+    if not isinstance(about, str):
+        raise ValueError(
+            'A list\'s options go in its type: write side: Literal["a", "b"] = choice("a", "Side", "Help.")'
+        )
     return Field(default, title=label, description=about, json_schema_extra={"names": dict(names or {}), "kind": kind})
 
 

@@ -53,7 +53,7 @@ class Registry(dict[str, AnyPart]):
         if (part := self.find(name)) is None:
             raise ValueError(
                 f"{name[:40]!r} is not one of {', '.join(self)}. If it is your own {self.kind}, register it "
-                f"first: invenc.register.{self.kind}, or --plugin FILE.py"
+                "first: import its plugin file, or give --plugin FILE.py"
             )
         return part
 

@@ -1,30 +1,32 @@
 """Specs: a part and its settings as one word, such as "motion:15:45:reflect"."""
 
+import re
 from typing import Any
 
 from invenc.config.base import Config, extra_of, names_of
 
+PLAIN_VALUE = re.compile(r"[-+.\d].*|auto|true|false")
 
-def _split(settings: type[Config]) -> tuple[list[str], dict[str, dict[str, Any]]]:
-    """The numbers and switches, in order; and for each list, its options by their lower-case words."""
+
+def options_of(settings: type[Config]) -> dict[str, dict[str, Any]]:
+    """The settings that a spec can hold, in order. A list comes with its options, by their lower-case words."""
     fields = {name: field for name, field in settings.model_fields.items() if extra_of(field)}
-    lists = {name: {str(each).lower(): each for each in names_of(field)} for name, field in fields.items()}
-    return [name for name in fields if not lists[name]], {name: words for name, words in lists.items() if words}
+    return {name: {str(each).lower(): each for each in names_of(field)} for name, field in fields.items()}
 
 
 def read(spec: str, settings: type[Config]) -> dict[str, Any]:
     """The values that a spec gives. An option of a list may stand anywhere, and "auto" leaves a number unset."""
     name, *words = spec.lower().split(":")
-    (numbers, lists), values = _split(settings), dict[str, Any]()
+    options, values = options_of(settings), dict[str, Any]()
     for word in words:
-        if key := next((key for key, options in lists.items() if word in options and key not in values), None):
-            values[key] = lists[key][word]
-        elif key := next((key for key in (*numbers, *lists) if key not in values), None):
-            if key in lists and not word.isalpha():
-                break
-            values[key] = None if word == "auto" else word
-    if len(values) < len(words):
-        raise ValueError(f"Too many values in {spec!r}: write {':'.join([name, *map(str.upper, numbers)])}.")
+        left = [key for key in options if key not in values]
+        if PLAIN_VALUE.fullmatch(word):
+            places = [key for key in left if not options[key] or word in options[key]]
+        else:  # A word that is no option goes to a list all the same, whose error then names the options.
+            places = sorted(left, key=lambda key: (word not in options[key], not options[key]))
+        if not places:
+            raise ValueError(f"Too many values in {spec!r}: write {':'.join([name, *map(str.upper, options)])}.")
+        values[places[0]] = options[places[0]].get(word, None if word == "auto" else word)
     return values
 
 
@@ -35,7 +37,8 @@ def _word(value: Any) -> str:
 
 
 def write(name: str, settings: Config) -> str:
-    """The spec that `read` turns back into these settings. Lists are left out while all are at their defaults."""
-    numbers, lists = _split(type(settings))
-    changed = any(getattr(settings, key) != settings.declared()[key].default for key in lists)
-    return ":".join([name, *(_word(getattr(settings, key)) for key in (*numbers, *(lists if changed else ())))])
+    """The spec that `read` turns back into these settings. Lists at its end are left out while at their defaults."""
+    keys = list(options := options_of(type(settings)))
+    while keys and options[keys[-1]] and getattr(settings, keys[-1]) == settings.declared()[keys[-1]].default:
+        keys.pop()
+    return ":".join([name, *(_word(getattr(settings, key)) for key in keys)])

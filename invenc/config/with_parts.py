@@ -39,7 +39,9 @@ def settings_of_parts(owner: type["WithParts"], plugins: bool = True) -> list[tu
 @cache
 def _built_in(owner: type["WithParts"]) -> type[Config]:
     """The settings of all built-in parts as one class. They are kept while another part is chosen."""
-    definitions: dict[str, Any] = {name: (field.annotation, field) for name, field in settings_of_parts(owner, False)}
+    definitions: dict[str, Any] = {}
+    for name, field in settings_of_parts(owner, plugins=False):
+        definitions.setdefault(name, (field.annotation, field))
     return create_model(owner.__name__, __base__=Config, **definitions)
 
 

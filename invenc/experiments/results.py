@@ -9,9 +9,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pydantic import ValidationError
 from scipy import stats
 
-from invenc.config import OperatorConfig, RunConfig
+from invenc.config import OperatorConfig, RunConfig, explain
 from invenc.experiments.grids import flattened
 
 FORMAT_VERSION = 1
@@ -121,8 +122,9 @@ def read_results(root: str | Path) -> list[Result]:
         group = " / ".join(part for part in above if part != "runs") or root.resolve().name
         try:
             results.append(read_result(path.parent, group))
-        except (ValueError, OSError):
-            message = "Its run.json is damaged, is from a later release, or names a part that is not registered."
+        except (ValueError, OSError) as error:
+            damaged = "Its run.json is damaged, or is from a later release."
+            message = explain(error) if isinstance(error, ValidationError) else damaged
             results.append(Result(group, parts[-1], {}, {}, "unreadable", message))
     return results
 

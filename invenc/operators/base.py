@@ -62,7 +62,7 @@ class Operator(ABC):
         return DenseSystem(self.matrix(), self.domain_shape, self.range_shape)
 
     def __call__(self, x: TensorLike) -> Tensor:
-        return self._forward(require_trailing(as_tensor(x), self.domain_shape, "The operator's input"))
+        return torch.as_tensor(self._forward(require_trailing(as_tensor(x), self.domain_shape, "The operator's input")))
 
     def adjoint(self, y: TensorLike) -> Tensor:
         """Apply the transpose Aᵀ. It is not the inverse.
@@ -73,7 +73,7 @@ class Operator(ABC):
         Returns:
             Aᵀy, which ends in `domain_shape`.
         """
-        return self._adjoint(require_trailing(as_tensor(y), self.range_shape, "The measurement"))
+        return torch.as_tensor(self._adjoint(require_trailing(as_tensor(y), self.range_shape, "The measurement")))
 
     @cached_property
     def y_is_image(self) -> bool:
@@ -100,7 +100,7 @@ class Operator(ABC):
             An image that ends in `domain_shape`, and is linear in y.
         """
         data = require_trailing(as_tensor(y), self.range_shape, "The measurement")
-        return enlarged(data, self.domain_shape) if self.y_is_image else self._adjoint(data) / (self.norm() ** 2 or 1)
+        return enlarged(data, self.domain_shape) if self.y_is_image else self.adjoint(data) / (self.norm() ** 2 or 1)
 
     def picture_of(self, y: TensorLike) -> Tensor:
         """Make a measurement fit to be drawn, on the 0-1 scale.
@@ -157,8 +157,7 @@ class Operator(ABC):
         generator = torch.Generator().manual_seed(0)
         shape = self.range_shape if wide else self.domain_shape
         start = torch.randn(shape, generator=generator, dtype=torch.float64)
-        inner, outer = (self._adjoint, self._forward) if wide else (self._forward, self._adjoint)
-        tridiagonal, _ = lanczos(lambda vector: outer(inner(vector)), start, steps=150)
+        tridiagonal, _ = lanczos(lambda v: self(self.adjoint(v)) if wide else self.adjoint(self(v)), start, steps=150)
         ritz = torch.linalg.eigvalsh(tridiagonal).clamp(min=0).sqrt()
         return float(ritz[-1]), float(ritz[0])
 

@@ -48,7 +48,7 @@ def baseline(problem: Problem, pairs: Pairs, method: str) -> Baseline:
     Args:
         problem: The problem, whose operator must be known.
         pairs: Held-out pairs, from `problem.held_out`.
-        method: One of `solvers.methods()`, or a spec.
+        method: One of `solvers.methods()`. A spec can fix its other numbers; the parameter is tuned regardless.
 
     Returns:
         The score, and the settings that gave it.

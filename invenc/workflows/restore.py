@@ -124,14 +124,14 @@ def _operator_behind(config: OperatorConfig, y_shape: tuple[int, ...]) -> Operat
     if (op := from_config(config, x_shape)).range_shape != y_shape:
         raise ValueError(
             f"{config.kind!r} takes an image of {op.domain_shape} to {op.range_shape}, not to this file's {y_shape}. "
-            "If it is your own operator, give register.operator an x_shape."
+            "Check its settings. An operator of your own may also need register.operator's x_shape."
         )
     return op
 
 
 def _in_one_piece(operator: OperatorConfig, config: RestoreConfig) -> Restorer:
     if operator.part.exercise:
-        raise ValueError(f"{operator.part.label} is only an exercise. Choose a blur, or upload your own PSF.")
+        raise ValueError(f"{operator.part.label} is only an exercise. Choose the blur that measured your image.")
 
     def restore(picture: Picture, progress: Progress) -> tuple[Picture, Restoration]:
         planes, scale = picture.planes().flatten(0, 1), max(map(abs, picture.window()))  # No offset: A1 need not be 1.

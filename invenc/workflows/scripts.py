@@ -38,7 +38,7 @@ def _literal(config: Config) -> str:
 def _script(purpose: str, imports: str, body: str) -> str:
     plugged_in = (name for registry in REGISTRIES.values() for name, part in registry.items() if not part.built_in)
     if own := [name for name in plugged_in if repr(name) in body]:
-        imports += f"\n\n# Import the code that registers {', '.join(own)} here."
+        imports += f"\n\n# Here, import the plugin that registers {', '.join(own)}, as in: import my_plugin"
     return (
         f'"""{purpose}\n\nExported by invenc {__version__}, format_version {FORMAT_VERSION}. '
         f'Files that it names are looked for in the working folder.\n"""\n\n'

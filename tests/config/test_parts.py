@@ -55,6 +55,7 @@ def test_a_spec_a_table_and_an_address_agree(tmp_path):
     (tmp_path / "b.toml").write_text('[problem]\noperator = "wide:70:left"\n')
     wanted = Wide(size=70, side="Left")
     assert [read_config(tmp_path / name).problem.operator.settings for name in ("a.toml", "b.toml")] == [wanted] * 2
+    assert OperatorConfig.parse("wide:70:left").spec == "wide:70:left:auto:false"
     assert from_query({"problem.operator": "wide:70:left"})[0].problem.operator.settings == wanted
 
 
@@ -74,7 +75,8 @@ def test_a_name_that_two_parts_share_does_not_leak_between_them():
     ("changes", "message"),
     [
         ({"problem.operator": "wide:5"}, "problem.operator.size: input should be greater than or equal to 10"),
-        ({"problem.operator": "wide:20:1:true:4"}, "write wide:SIZE:GAIN:TWICE"),
+        ({"problem.operator": "wide:20:1:true:4"}, "write wide:SIZE:SIDE:GAIN:TWICE"),
+        ({"problem.operator": "wide:20:lfet"}, "side: input should be 'Left' or 'right'"),
         ({"problem.operator.twice": True}, "problem.operator.twice: there is no such setting"),
         ({"problem.operator": "gaussian:2:wrap"}, "'circular' or 'reflect'"),
         ({"problem.operator": {"kind": "narrow", "twice": True}}, "register it first"),

@@ -8,7 +8,7 @@ from scipy import ndimage
 from skimage.measure import block_reduce
 from torch.testing import assert_close
 
-from invenc import operators
+from invenc import operators, solvers
 from invenc.config import OperatorConfig
 from invenc.config.parts.operators import OPERATORS
 from invenc.operators import kernels
@@ -110,3 +110,12 @@ def test_a_y_of_the_same_shape_is_no_picture_if_the_operator_has_its_own_way_bac
         _forward = _adjoint = back_project = staticmethod(lambda x: x.flip(-1))
 
     assert not Mirror((4, 4)).y_is_image
+
+
+def test_an_operator_may_compute_in_numpy(randn):
+    class Smooth(operators.Operator):
+        _forward = _adjoint = staticmethod(lambda x: ndimage.uniform_filter(x.numpy(), 3, mode="wrap", axes=(-2, -1)))
+
+    y, ours, theirs = randn(50, 50), Smooth((50, 50)), operators.Blur(kernels.box(3), (50, 50))
+    assert_close(solvers.cgls(ours, y, 3).x, solvers.cgls(theirs, y, 3).x)
+    assert ours.norm() == pytest.approx(1)

@@ -141,3 +141,11 @@ def test_a_method_without_settings_works_everywhere_and_cannot_spoil_y(study, di
 def test_another_methods_setting_is_refused():
     with pytest.raises(ValueError, match="rank"):
         solvers.solve(operators.Identity((4, 4)), torch.ones(4, 4), "tikhonov", rank=3)
+
+
+@pytest.mark.parametrize("name", [name for name, method in METHODS.items() if not method.needs_singular_system])
+def test_a_method_gains_at_its_defaults_when_the_border_is_unknown(name):
+    problem = config.ProblemConfig(operator="gaussian:1.5", edges="real")
+    study = workflows.Study(problem, data.photograph("camera", 64), unobserved=True)
+    method = METHODS[name]
+    assert study.trial(name, **{method.parameter: method.slider[1].default}).psnr > study.psnr_input + 1

@@ -193,6 +193,7 @@ class ComparePage(Page):
             self._plot.update(curves, options["setting"].get(setting, ""), SCORES.get(score, ""))
             self._card.withdraw("" if curves else "It needs finished runs that differ in a setting.")
             self._count.text = f"{len(results):,} run{'s' * (len(results) > 1)}." + " The saved table has more." * cut
+            self._count.text += next((f" {each.name}: {each.message}" for each in results if not each.settings), "")
             self._unpin.disabled = self._pinned(self._table.picked) is None
 
         return draw

@@ -206,7 +206,7 @@ def _figures(study: Study, used: Method, trial: Trial) -> list[tuple[str, str, s
         method += f"; stopped at {solution.iterations} iterations"
     condition = f"{study.condition:,.0f}" if 1e3 <= study.condition < 1e7 else f"{study.condition:.3g}"
     condition = "singular" if math.isinf(study.condition) else condition if study.spectral else f"≥ {condition}"
-    lost = " of the kept part" if study.y.numel() < study.truth.numel() else ""
+    lost = " (kept part)" if study.y.numel() < study.truth.numel() else ""
     gain = trial.psnr - study.psnr_input
     return [
         ("Reconstruction", decibels(trial.psnr), method),
@@ -219,10 +219,10 @@ def _figures(study: Study, used: Method, trial: Trial) -> list[tuple[str, str, s
         (
             "Noise in the solution",
             "–" if trial.noise_left is None else f"{trial.noise_left:.3g}",
-            "it needs filter factors" if trial.noise_left is None else f"the data has {study.noise:.3g}",
+            "known only for a filter" if trial.noise_left is None else f"the data has {study.noise:.3g}",
         ),
         (
-            f"Condition number{lost}",
+            f"Condition{lost or ' number'}",
             condition,
             f"sensitivity imbalance {study.operator.sensitivity_imbalance():+.3f}",
         ),

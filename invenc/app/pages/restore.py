@@ -176,12 +176,14 @@ class RestorePage(Page):
                 self._psf.show(functional.pad(kernel, (1,) * 4), 0, float(kernel.max()), "magnitude", frame)
             if shown is not None:
                 self._tiles.rows = _figures(shown, box, outcome, self.session.images is None)
-                self._before.update(before, *shown.window, box)
+                frame, window = box, shown.window
+                if after and not after.inherited_window:  # y is no picture, and is stretched over x to share its zoom.
+                    frame = (0, 0, after.samples().shape[-1], after.samples().shape[-2])
+                    window = window if window == (0, 1) else after.window()
+                self._before.update(before, *shown.window, frame)
                 self._after_card.withdraw("" if after else "There is no result, for the reason above.")
                 if after:
-                    height, width = after.samples().shape[-2:]
-                    frame = box if after.inherited_window else (0, 0, width, height)  # A y that is no picture.
-                    self._after.update(after.planes()[0], *after.window(), frame)
+                    self._after.update(after.planes()[0], *window, frame)
                 self._overview.update(overview, *shown.window, (0, 0, shown.width, shown.height))
                 self._overview.mark(box)
 

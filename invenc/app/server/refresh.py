@@ -61,9 +61,11 @@ class Refresher:
         try:
             draw = self._prepare()
         except Exception as error:
-            if not isinstance(error, ValueError):
+            message = explain(error)
+            if not isinstance(error, ValueError):  # A bug, perhaps in a plugin, whose author needs to know where.
                 logging.getLogger(__name__).exception("A view failed")
-            draw = partial(self._report, explain(error))
+                message = f"{type(error).__name__}: {message}. The server's log shows where it happened."
+            draw = partial(self._report, message)
         if (document := self._document) is not None:
             # Added from this thread, the callback could fall into a hold on the document and be lost.
             self._loop.call_soon_threadsafe(self._schedule, document, draw)

@@ -88,16 +88,24 @@ class VariationSliders(Config):
     tv_lam: float = number(0.003, "Total variation weight λ", 1e-5, 1, "Minimises ‖Ax − y‖² + λ Σ‖∇x‖.")
 
 
-class StepSettings(Config):
-    steps: int = number(30, "Steps", 1, 10_000, "Each step sharpens, and lets in more noise.")
+STEPS_HELP = "Each step sharpens, and lets in more noise. Stopping early regularises."
 
 
-class CountSettings(StepSettings):
+class CountSettings(Config):
+    steps: int = number(30, "Steps", 1, 10_000, STEPS_HELP)
     positive: bool = choice(False, "Non-negative", "This method's result is never below black anyway.")
 
 
-class StepSliders(Config):
-    steps: int = number(30, "Steps", 1, 200, "Each step sharpens, and lets in more noise. Stopping early regularises.")
+class CountSliders(Config):
+    steps: int = number(30, "Steps", 1, 200, STEPS_HELP)
+
+
+class CglsSettings(Config):
+    steps: int = number(8, "Steps", 1, 10_000, STEPS_HELP)
+
+
+class CglsSliders(Config):
+    steps: int = number(8, "Steps", 1, 200, STEPS_HELP)
 
 
 METHODS = Registry(
@@ -151,19 +159,18 @@ METHODS = Registry(
         CountSettings,
         parameter="steps",
         symbol="steps",
-        sliders=StepSliders,
+        sliders=CountSliders,
         needs_counts=True,
     ),
     Method(
         "cgls",
         "CGLS",
         "Conjugate gradients for least squares (CGLS) fit the large singular values first, and stop early.",
-        lambda op, y, given: invenc.solvers.cgls(op, y, given.steps),
-        StepSettings,
+        # From zero, an unseen border would take many steps to fill.
+        lambda op, y, own: invenc.solvers.cgls(op, y, own.steps, start=None if op.y_is_image else op.back_project(y)),
+        CglsSettings,
         parameter="steps",
         symbol="steps",
-        sliders=StepSliders,
-        # From zero, the unknown border would take many steps to fill.
-        settle=lambda _, __, given: lambda op, y: invenc.solvers.cgls(op, y, given.steps, start=op.back_project(y)),
+        sliders=CglsSliders,
     ),
 )

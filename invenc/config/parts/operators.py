@@ -32,31 +32,34 @@ class OperatorPart(Part):
     exercise: bool = False
 
 
-class BlurSettings(Config):
-    boundary: Literal["circular", "reflect"] = choice(
-        "circular", "Boundary", "What the blur finds past the edge: the far side, or a mirror image."
-    )
+Boundary = Literal["circular", "reflect"]
+BOUNDARY = choice("circular", "Boundary", "What the blur finds past the edge: the far side, or a mirror image.")
 
 
-class BoxSettings(BlurSettings):
+class BoxSettings(Config):
     size: int = number(3, "Box side (px)", 1, 31, "Side of the square that is averaged.", step=1)
+    boundary: Boundary = BOUNDARY
 
 
-class GaussianSettings(BlurSettings):
+class GaussianSettings(Config):
     sigma: float = number(1.5, "Blur width σ (px)", 0.1, 16, "Standard deviation of the blur.", step=0.1)
+    boundary: Boundary = BOUNDARY
 
 
-class MotionSettings(BlurSettings):
+class MotionSettings(Config):
     length: float = number(9, "Streak length (px)", 1, 63, "How far the camera moved.", step=1)
     angle: float = number(30, "Streak angle (°)", -180, 180, "Anticlockwise from the horizontal.", step=5)
+    boundary: Boundary = BOUNDARY
 
 
-class RoundSettings(BlurSettings):
+class RoundSettings(Config):
     radius: float = number(2, "Radius (px)", 0.5, 24, "Of the disc, or of the Airy pattern's first dark ring.", 0.5)
+    boundary: Boundary = BOUNDARY
 
 
-class KernelSettings(BlurSettings):
+class KernelSettings(Config):
     kernel: tuple[tuple[float, ...], ...] | None = Field(None, description="The kernel, as rows of numbers.")
+    boundary: Boundary = BOUNDARY
 
     @model_validator(mode="after")
     def _rectangular(self) -> Self:
@@ -75,7 +78,7 @@ class MaskSettings(Config):
 
 
 def _blur(name: str, label: str, about: str, settings: type[Config], kernel: Any, listed: bool = True) -> OperatorPart:
-    def build(shape: tuple[int, int], given: BlurSettings) -> "invenc.operators.Operator":
+    def build(shape: tuple[int, int], given: Any) -> "invenc.operators.Operator":
         return invenc.operators.Blur(kernel(given), shape, given.boundary)
 
     return OperatorPart(name, label, about, build, settings, kernel=kernel, listed=listed)
