@@ -47,6 +47,11 @@ class RegulariseConfig(OnePart):
     def _settings_of(cls, part: Method) -> type[Config]:
         return part.sliders or part.settings or Config
 
+    @property
+    def methods_shown(self) -> list[Method]:
+        """The chosen method. The filters are shown together, since their λ and K do the same job."""
+        return [each for each in METHODS.values() if each is self.part or (each.is_filter and self.part.is_filter)]
+
     def arguments(self, method: Method) -> dict[str, Any]:
         """Where a method's sliders stand, under the names that `solvers.solve` has for them."""
         renamed = {here: there for there, here in method.renamed.items()}

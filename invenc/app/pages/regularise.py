@@ -57,12 +57,6 @@ def _study_for(config: DashboardConfig) -> tuple[Study, RegulariseConfig]:
     return study, chosen.replace(method=DEFAULTS.regularise.method) if study.why_unfit(chosen.method) else chosen
 
 
-def _with_sliders(chosen: RegulariseConfig) -> list[Method]:
-    """The filters are shown together, since their λ and K do the same job."""
-    together = (each for each in METHODS.values() if each is chosen.part or (each.is_filter and chosen.part.is_filter))
-    return [method for method in together if method.parameter]
-
-
 class RegularisePage(Page):
     controls = staticmethod(sidebar.regularise_controls)
 
@@ -102,7 +96,7 @@ class RegularisePage(Page):
             highest=highest,
             why_unused=partial(self._why_unfit, method.name),
             also={"regularise.method": method.name},
-            visible=lambda: method in _with_sliders(self.settings.config.regularise),
+            visible=lambda: method in self.settings.config.regularise.methods_shown,
         )
 
     def _bar(self) -> pn.Column:
@@ -123,7 +117,7 @@ class RegularisePage(Page):
 
     def _follow_rule(self, rule: Rule, _: Any) -> None:
         changes = {}
-        for method in _with_sliders(self.settings.config.regularise):
+        for method in self.settings.config.regularise.methods_shown:
             if (sweep := self._sweeps.get(method)) and rule in sweep.choices:
                 (name, field), value = method.slider, sweep.chosen(rule)
                 value, (low, high) = round(value) if is_whole(field) else float(f"{value:.3g}"), range_of(field)
@@ -139,7 +133,7 @@ class RegularisePage(Page):
         study, chosen = _study_for(config)
         trial = study.trial(chosen.method, **chosen.arguments(chosen.part))
         usable = {name for name in METHODS if not study.why_unfit(name)}  # Found here, so that drawing only reads it.
-        shown = (method for method in _with_sliders(chosen) if method.name in usable)
+        shown = (method for method in chosen.methods_shown if method.parameter and method.name in usable)
         sweeps = {method: study.sweep(method.name, **chosen.arguments(method)) for method in shown}
         return partial(self._draw, config, chosen, study, trial, sweeps)
 

@@ -1,7 +1,7 @@
 """Widgets made from the fields of the config, and kept in step with it."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import Any
 
@@ -152,11 +152,11 @@ class Control:
         self.widget.display(options, value, **state)
 
 
-def part_widgets(settings: Settings, section: str, but: Sequence[FieldInfo] = (), **options: Any) -> list[Field]:
+def part_widgets(settings: Settings, section: str, **options: Any) -> list[Field]:
     """A widget for each setting of each part that a section can name. Only the chosen part's are shown."""
     found = settings_of_parts(type(settings[section]))
     return [
         Control(settings, f"{section}.{name}", field, hide_unused=True, **options).widget
         for name, field in found
-        if extra_of(field) and not any(same_setting(field, other) for other in but)
+        if extra_of(field)
     ]

@@ -1,6 +1,6 @@
 """The sidebar's groups of controls."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -13,12 +13,13 @@ from invenc.app.state.settings import Settings
 from invenc.app.widgets import upload_handlers
 from invenc.app.widgets.controls import Control, part_widgets
 from invenc.app.widgets.layout import Text, action, column, heading, pair, words
-from invenc.config.dashboard import DashboardConfig
+from invenc.config.base import extra_of
+from invenc.config.dashboard import DashboardConfig, RegulariseConfig
 from invenc.config.model import MAX_CHANNELS
 from invenc.config.parts.activations import ACTIVATIONS
 from invenc.config.parts.families import FAMILIES
 from invenc.config.parts.losses import LOSSES
-from invenc.config.parts.methods import METHODS
+from invenc.config.parts.methods import METHODS, Method
 from invenc.config.registry import Registry
 from invenc.config.run import conflicts
 from invenc.models.files import MODEL_FILE
@@ -92,16 +93,23 @@ def problem_controls(session: Session) -> pn.Column:
     return whole
 
 
-def method_help(settings: Settings, section: str) -> Text:
-    """A sentence about the chosen method."""
-    text = Text(margin=(2, 8))
+def method_controls(settings: Settings) -> Iterator[Any]:
+    """What the methods on show do, and their settings, apart from the sliders that stand above the figures."""
+    yield (about := Text(margin=(2, 8)))
 
     def follow() -> None:
-        text.text = settings[section].part.about
+        about.text = " ".join(f"{each.label}: {each.about}" for each in settings["regularise"].methods_shown)
+
+    def shown(method: Method) -> bool:
+        return method in settings["regularise"].methods_shown
 
     follow()
     settings.listen(follow)
-    return text
+    for method in METHODS.values():
+        for name, field in RegulariseConfig._settings_of(method).model_fields.items():
+            if extra_of(field) and not (method.parameter and name == method.slider[0]):
+                choose = {"regularise.method": method.name}
+                yield Control(settings, f"regularise.{name}", field, also=choose, visible=partial(shown, method)).widget
 
 
 def regularise_controls(session: Session) -> pn.Column:
@@ -122,10 +130,7 @@ def regularise_controls(session: Session) -> pn.Column:
         Control(settings, "regularise.size", shown=lambda: 64, why_unused=fixed_sheet).widget,
         Control(settings, "regularise.fourier").widget,
         heading("Method"),
-        method_help(settings, "regularise"),
-        *part_widgets(
-            settings, "regularise", but=[method.slider[1] for method in METHODS.values() if method.parameter]
-        ),
+        *method_controls(settings),
         Control(settings, "regularise.unobserved", why_unused=no_border).widget,
         heading("Rules"),
         words(RULES, "13px"),
