@@ -2,7 +2,7 @@
 
 There are two kinds of patch. *Repairs* keep the server safe and the page correct, and are always on. *Speed-ups* are
 skipped, with a line in the log, if a library is not at a tested version or if `INVENC_PATCHES=0` is set. The savings
-quoted are CPU times from `python -m benchmarks.patches`: medians of three, on two busy cores, good to about 15%.
+quoted are CPU times from `python -m benchmarks.patches`: medians of five, on the machine of docs/performance.md.
 
 `patch_page` affects one browser tab of the dashboard and nothing else, so it is safe inside a user's Jupyter kernel.
 `patch_process` changes Bokeh's own classes, so only a process that exists to serve the dashboard may call it.
@@ -68,7 +68,7 @@ def _repair_page(page: pmui.Page) -> None:
 def remember_defaults() -> None:
     """Work out each Bokeh property's default once, not at every look.
 
-    Saves 20% of the server's time for opening the dashboard (3.2 to 2.6 s), and 29% for a second page (2.7 to 1.9 s).
+    Saves 25% of the server's time for opening the dashboard (2.2 to 1.65 s), and as much for a second page.
     """
     work_out, known = PropertyDescriptor._get_default, {}  # type: ignore[var-annotated]
 
@@ -96,7 +96,7 @@ def remember_defaults() -> None:
 def skip_css_lookups(page: pmui.Page) -> None:
     """Stop each line and tick label from looking for CSS overrides of its style, which this page never sets.
 
-    Saves 25% of the browser's time for a slider move (149 to 111 ms), and 29% for a second page (2.7 to 2.0 s).
+    Saves 9% of the browser's time for a slider move (55 to 50 ms), 13% for opening and 17% for a second page.
     """
     # It runs before the page is built. Panel appends "?v=…" to the address, and the slashes make a comment of that.
     script = 'Bokeh.require("core/visuals/visual").VisualProperties.prototype._get_css_value = () => "" //'
@@ -133,7 +133,7 @@ class LayoutMerger(JSComponent):
 def merge_layouts(page: pmui.Page) -> None:
     """Lay the page out once for a burst of widgets that appear or change size, not once for each.
 
-    Saves 26% of the browser's time for opening the dashboard (6.4 to 4.8 s), and 81% for a second page (10.3 to 2.0 s).
+    Saves 30% of the browser's time for opening the dashboard (3.1 to 2.2 s), and 76% for a second page (4.7 to 1.1 s).
     """
     page.header = [LayoutMerger(margin=0), *page.header]
 
