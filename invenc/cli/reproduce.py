@@ -1,7 +1,7 @@
 """`invenc reproduce`."""
 
 import sys
-from contextlib import closing
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -40,10 +40,11 @@ def reproduce(
     from invenc.experiments.report import write_report
     from invenc.experiments.reproduction import Reproduction
 
-    torch.set_flush_denormal(True)  # The gradients of EMNIST's blank pixels decay into numbers that are slow to use.
     work = Reproduction(identifiers, out, data_dir, fraction, seed, device)
     out.mkdir(parents=True, exist_ok=True)
-    with interruptible() as stop, Meter("steps") as meter, closing(work.run()) as events:
+    with interruptible() as stop, Meter("steps") as meter, closing(work.run()) as events, ExitStack() as after:
+        torch.set_flush_denormal(True)  # The gradients of EMNIST's blank pixels decay into tiny, slow numbers.
+        after.callback(torch.set_flush_denormal, False)
         for event in events:
             if event.outcome is not None:
                 _print_headlines(event.outcome)

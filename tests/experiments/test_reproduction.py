@@ -139,3 +139,8 @@ def test_a_wrong_request_names_its_cause_and_writes_nothing(run, line, cause, tm
     monkeypatch.setenv("INVENC_CACHE", str(tmp_path / "cache"))
     code, _, errors = run(f"reproduce {line}")
     assert (code, cause in errors, list(tmp_path.iterdir())) == (1, True, [])
+
+
+def test_the_command_leaves_the_processors_arithmetic_as_it_was(run, corpora):
+    assert run(f"reproduce 2.1 --data-dir {corpora} --out made")[0] == 0
+    assert torch.tensor(1e-30) * 1e-10 > 0  # Below float32's smallest normal number.
