@@ -78,7 +78,8 @@ class Server:
 
     def errors(self):
         # Bokeh notes a write to a tab that has just closed; that is the visitor's doing, not a fault.
-        text = self.log.read_text().replace("Failed sending message as connection was closed", "")
+        closed = r"(WARNING:bokeh\.server\.views\.ws:)?Failed sending message as connection was closed"
+        text = re.sub(closed, "", self.log.read_text())
         return text if re.search(r"Traceback|Error|ERROR|Warning|WARNING|[Ff]ailed", text) else ""
 
 

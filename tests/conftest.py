@@ -1,3 +1,4 @@
+import gc
 import json
 import time
 from pathlib import Path
@@ -45,6 +46,10 @@ def forget_registered_parts():
     for registry in REGISTRIES.values():
         for name in [name for name, part in registry.items() if not part.built_in]:
             del registry[name]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Otherwise every full collection of garbage walks through all that the tests have imported.
 
 
 def pytest_runtest_setup(item):

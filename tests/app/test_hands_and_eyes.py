@@ -55,6 +55,7 @@ def test_widgets_settle_on_the_servers_values(visit):
     assert tab.control("model.depth").locator("b").inner_text() == "1"
 
 
+@pytest.mark.thorough
 def test_selecting_a_row_keeps_the_model_and_undo_takes_back_opening_it(visit):
     tab = visit(f"{TINY}&compare.group=<i>grid")
     tab.wait_for_text("Untrained")
@@ -132,6 +133,7 @@ def test_a_restoration_outlives_a_double_click_a_reload_and_a_change_of_page(vis
     assert zipfile.ZipFile(saving.value.path()).namelist() == ["a.png", "held.png"]
 
 
+@pytest.mark.thorough
 def test_an_empty_file_spares_the_rest(visit, tmp_path):
     tab = visit("?page=restore&restore.method=tsvd")
     (tmp_path / "empty.png").touch()
@@ -142,6 +144,7 @@ def test_an_empty_file_spares_the_rest(visit, tmp_path):
     expect(tab.page.locator(".job-status")).to_contain_text("empty.png")
 
 
+@pytest.mark.thorough
 def test_a_restorations_message_goes_with_its_image(visit, tmp_path):
     tab = visit("?page=restore&restore.method=tsvd")
     tab.download("Restore and download", tmp_path)
@@ -151,6 +154,7 @@ def test_a_restorations_message_goes_with_its_image(visit, tmp_path):
     expect(tab.page.get_by_text("Saved example")).to_be_hidden(timeout=10_000)
 
 
+@pytest.mark.thorough
 def test_a_lost_connection_is_shown_and_the_page_comes_back_with_its_model(visit, server):
     tab = visit(TINY)
     tab.wait_for_text("Untrained")
@@ -202,6 +206,7 @@ def test_tabs_controls_and_notes_are_in_view_and_a_saved_plot_is_large(visit, tm
     assert [name for name, fine in seen.items() if not fine] == []
 
 
+@pytest.mark.thorough
 def test_it_is_usable_on_a_phone(visit, tmp_path):
     tab = visit(TINY, size=(420, 800))
     tab.page.locator(".run-status").wait_for(state="attached")

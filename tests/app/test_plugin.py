@@ -59,6 +59,7 @@ def test_a_plugins_operator_and_method_work_on_regularise_train_and_restore(visi
     assert metrics.psnr(np.load(tab.download("Restore and download", tmp_path)), x[0]) > 45
 
 
+@pytest.mark.thorough
 def test_regularise_has_every_method_and_draws_a_y_that_is_no_picture(visit):
     tab = visit("?regularise.size=64&problem.operator=gaussian:1&regularise.method=total-variation")
     tab.wait_for_text("Total variation, λ = 0.003")

@@ -56,6 +56,7 @@ def until(predicate):
     pytest.fail("gave up waiting")
 
 
+@pytest.mark.thorough
 def test_a_killed_worker_loses_nothing_and_workers_need_no_shared_disk(tmp_path, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")  # As in this process: the thread count changes rounding.
     (there := tmp_path / "there").mkdir()

@@ -45,6 +45,7 @@ def test_regularise(visit):
     assert visit(tab.query()).data(ESTIMATE) == tab.data(ESTIMATE)
 
 
+@pytest.mark.thorough
 def test_a_rule_that_does_badly_says_why_until_the_settings_change(visit):
     tab = visit("?problem.operator=gaussian&problem.noise=0.03&regularise.penalty=identity&regularise.size=64")
     remark = tab.page.locator(".remark [role=status]")

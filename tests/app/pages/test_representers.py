@@ -27,6 +27,7 @@ def upload(tab, folder, rows):
         tab.upload("Upload a table", table)
 
 
+@pytest.mark.thorough
 def test_a_slow_drag_a_small_table_and_a_long_one(visit, tmp_path):
     tab = visit("?page=representers")
     tab.data(FIT)

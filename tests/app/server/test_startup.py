@@ -179,6 +179,7 @@ def test_an_origin_is_matched_as_a_browser_sends_it(guarded):
     assert admitted(guarded.url, named + others, cookie) == named
 
 
+@pytest.mark.thorough
 def test_an_ipv6_address_is_served_and_an_origin_may_be_a_url(wait):
     try:
         with socket.create_server(("::1", 0), family=socket.AF_INET6) as probe:

@@ -80,6 +80,7 @@ def test_noise_makes_the_exact_inverse_ten_times_steadier():
 
 
 @pytest.mark.browser
+@pytest.mark.thorough
 def test_one_click_sets_a_scenario_up_and_trains(visit):
     tab = visit()
     link = tab.page.get_by_role("link", name=SCENARIOS["series"].title)
