@@ -38,7 +38,7 @@ def _controls(session: Session) -> pn.Column:
             "To delete one, click it and press Backspace."
         ),
         upload_handlers.button(
-            session, upload_handlers.points, "Upload a table", "Two columns, x and y, as CSV or text."
+            session, upload_handlers.points, "Upload a table", "Columns x and y, or the first two, as CSV or text."
         ),
         heading("Norms"),
         *map(widget, ("kernel", "width", "order")),
