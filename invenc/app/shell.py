@@ -115,6 +115,8 @@ class Shell:
             if job is not None and result and content and job.is_due:
                 job.delivered = True
                 self.session.send(result.name, content)
+                if job.warnings and self.session.settings["page"] != "restore":
+                    self.session.say(f"{result.name} has warnings. They are on the Restore page.")
 
         return draw
 

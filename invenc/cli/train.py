@@ -52,7 +52,7 @@ def train(
         "problem.measured": absolute_sources(measured, Path.cwd()) if measured else None,
         "problem.grey": grey or None,
         "problem.patch": patch,
-        "problem.operator": operator if psf is None else _measured_blur(psf, bead),
+        "problem.operator": operator if psf is None else _measured_blur(psf, bead, out if resume else None),
         "problem.noise": noise,
         "train.steps": steps,
         "train.seconds": seconds,
@@ -70,10 +70,18 @@ def train(
     _train(config, out, device, resume, simulated)
 
 
-def _measured_blur(psf: str, bead: bool) -> dict[str, Any]:
+def _measured_blur(psf: str, bead: bool, resumed: Path | None) -> dict[str, Any]:
+    """A run that is `resumed` keeps its own kernel, if only empty margins set the two apart."""
+    from invenc.data.psf import psf_from
+    from invenc.training.folders import run_in
     from invenc.workflows.psf import load_psf
 
-    return {"kind": "kernel", "kernel": load_psf(psf, bead).tolist()}
+    kernel = load_psf(psf, bead)
+    if resumed and (saved := run_in(resumed).problem.operator.kernel):
+        own = psf_from(saved, mend=False).kernel
+        if own.shape == kernel.shape and own.allclose(kernel):
+            return {"kind": "kernel", "kernel": saved}
+    return {"kind": "kernel", "kernel": kernel.tolist()}
 
 
 def _train(config: RunConfig | None, out: Path, device: str | None, resume: bool, simulated: bool) -> None:

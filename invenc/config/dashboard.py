@@ -12,7 +12,7 @@ from invenc.config.parts.families import FAMILIES
 from invenc.config.parts.methods import METHODS, Method
 from invenc.config.problem import ProblemConfig
 from invenc.config.representer import RepresenterConfig
-from invenc.config.restore import RestoreConfig
+from invenc.config.restore import Dtype, RestoreConfig
 from invenc.config.run import TrainConfig
 from invenc.config.with_parts import OnePart
 
@@ -136,6 +136,12 @@ class ViewerConfig(Config):
         "Restore with",
         "A method that is given the operator, or a model that has learned its own.",
         {"classical": "A classical method", "trained": "The Train page's model", "uploaded": "An uploaded model"},
+    )
+    dtype: Dtype = choice(
+        "same",
+        "Save as",
+        "float32 keeps values that integers would round or clip. A PNG or a JPEG is then saved as a TIFF.",
+        {"same": "The image's own type", "float32": "float32"},
     )
     file: int = number(0, "Image", 0, 10**4, "Which of the uploaded images to preview.", step=1)
     plane: int = number(1, "Plane", 1, 10**4, "Which plane of a stack to preview. All are restored.", step=1)

@@ -1,8 +1,14 @@
 """How to restore a real measurement."""
 
+from typing import Literal, get_args
+
 from invenc.config.base import choice
 from invenc.config.parts.methods import METHODS
 from invenc.config.with_parts import OnePart
+
+Dtype = Literal["same", "float32"]
+"""The type that a result is saved in. "same" is the original's."""
+DTYPES = get_args(Dtype)
 
 
 class RestoreConfig(OnePart):

@@ -11,7 +11,8 @@ REACH = 1.7
 NO_BEAD = "No bead stands out from the background. Crop the image round one bright bead."
 
 
-def _border(image: np.ndarray) -> np.ndarray:
+def border(image: np.ndarray) -> np.ndarray:
+    """The outermost pixels."""
     return np.concatenate([image[0], image[-1], image[1:-1, 0], image[1:-1, -1]])
 
 
@@ -31,8 +32,8 @@ def _centred(bead: np.ndarray) -> np.ndarray:
 
 def isolate_bead(frame: np.ndarray) -> np.ndarray:
     """The brightest bead alone, less the background just round it, and cropped about its centroid."""
-    signal = frame - np.median(_border(frame))
-    noise = 1.4826 * float(np.median(np.abs(_border(signal))))
+    signal = frame - np.median(border(frame))
+    noise = 1.4826 * float(np.median(np.abs(border(signal))))
     signal = _without_hot_pixels(signal, noise)
     smooth = ndimage.uniform_filter(signal, 3)
     # A median ignores a clump of hot pixels, which a mean would take for a bead.
@@ -44,7 +45,7 @@ def isolate_bead(frame: np.ndarray) -> np.ndarray:
         raise ValueError(NO_BEAD)
     labels, _ = ndimage.label(smooth >= smooth[peak] / 2, np.ones((3, 3)))
     core = labels == labels[peak]
-    if _border(core).any():
+    if border(core).any():
         raise ValueError("The brightest bead touches the image's edge. Crop the image round a whole one.")
     width = 2 * math.sqrt(core.sum() / math.pi)
     distance = ndimage.distance_transform_edt(~core) / width
@@ -59,10 +60,3 @@ def isolate_bead(frame: np.ndarray) -> np.ndarray:
     if not bead.any():
         raise ValueError(NO_BEAD)
     return _centred(bead)
-
-
-def background_share(kernel: np.ndarray) -> float:
-    """The share of a kernel's sum that is a flat background under a small spot, or 0 if it does not look so."""
-    level = float(np.median(_border(kernel)))
-    flat = abs(np.median(kernel) - level) < 0.03 * (kernel.max() - level)
-    return level * kernel.size / float(kernel.sum()) if flat and min(kernel.shape) >= 7 else 0.0

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,8 @@ def _from_pillow(path: Path) -> Picture:
             "exif": exif and EXIF_MARK + exif.removeprefix(EXIF_MARK),
         }
         tags: dict[str, Any] = {"pillow": kept, "tiff": {"iccprofile": profile}}
+        if (densities := kept["dpi"]) and all(density > 0 for density in densities):
+            tags["tiff"] |= {"resolution": tuple(map(float, densities)), "resolutionunit": "inch"}
         if deep:
             pixels = imagecodecs.png_decode(path.read_bytes())
             return Picture(pixels, "YXS"[: pixels.ndim], tags).upright(orientation)
@@ -52,8 +55,11 @@ def _from_npy(path: Path) -> Picture:
     return Picture(np.array(pixels), axes)
 
 
-def read_picture(path: str | Path) -> Picture:
-    """Read an image file as it is stored, with the tags that are needed to save a changed copy."""
+def read_picture(path: str | Path, gaps: bool = False) -> Picture:
+    """Read an image file as it is stored, with the tags that are needed to save a changed copy.
+
+    NaN and infinite values are refused, unless `gaps` is set.
+    """
     give_way()
     path = Path(path)
     reader = {".npy": _from_npy, ".tif": read_tiff, ".tiff": read_tiff}.get(path.suffix.lower(), _from_pillow)
@@ -64,12 +70,12 @@ def read_picture(path: str | Path) -> Picture:
     except Exception as error:  # Each decoder has its own exceptions for a damaged file.
         raise ValueError(f"Cannot read {path}: {explain(error)}") from error
     pixels = picture.pixels
-    if pixels.dtype.kind not in "biuf" or not pixels.size or picture.samples().shape[-3] > 4:
+    if pixels.dtype.kind not in "biuf" or not pixels.size or (picture.samples().shape[-3] > 4 and not picture.bands):
         raise ValueError(f"{path} must hold real numbers, with at most four samples a pixel.")
-    if pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
+    if not gaps and pixels.dtype.kind == "f" and not np.isfinite(pixels).all():
         raise ValueError(f"{path} holds NaN or infinite values: replace them first.")
     pixels = pixels * np.uint8(255) if pixels.dtype == bool else pixels
-    return Picture(pixels.astype(pixels.dtype.newbyteorder("="), copy=False), picture.axes, picture.tags)
+    return replace(picture, pixels=pixels.astype(pixels.dtype.newbyteorder("="), copy=False), gaps=gaps)
 
 
 def is_image(path: Path) -> bool:
@@ -90,7 +96,7 @@ def read_image(path: str | Path) -> Tensor:
 
     The image is turned upright by its EXIF orientation, and any alpha channel is dropped. Integers are divided by their
     type's maximum, and floats are left as they are. A `.npy` array is (H, W); or (H, W, C) if C is 1, 3 or 4; or else
-    (3, H, W) in colour; or else (planes, H, W).
+    (3, H, W) in colour; or else (planes, H, W). A TIFF's extra samples are planes if it marks them as data.
 
     Args:
         path: The file, of at most 100 megapixels over all its planes.

@@ -11,7 +11,7 @@ from bokeh.palettes import RdBu11, Viridis256, gray, interp_palette
 from torch import Tensor
 from torch.nn import functional
 
-from invenc.plots.base import ORANGE, Plot, label_ticks, round_up, send
+from invenc.plots.base import ORANGE, RED, Plot, label_ticks, round_up, send
 from invenc.plots.tables import Table, pixel_table
 
 PALETTES = {
@@ -84,7 +84,7 @@ class PhotoPlot(ImagePlot):
 
     def update(self, image: Tensor, low: float = 0.0, high: float = 1.0, box: Box | None = None) -> None:
         """Draw (C, H, W), with `low` as black and `high` as white."""
-        levels = ((image - low) * (255 / (high - low))).clamp(0, 255).round().to(torch.uint8)
+        levels = ((image - low) * (255 / (high - low))).nan_to_num().clamp(0, 255).round().to(torch.uint8)
         opaque = functional.pad(levels.expand(3, -1, -1).permute(1, 2, 0), (0, 1), value=255)
         self._images = dict(zip(("red", "green", "blue") if len(image) == 3 else ("grey",), image, strict=True))
         self._place(opaque.contiguous().numpy().view(np.uint32)[..., 0], box)
@@ -102,6 +102,21 @@ class OverviewPlot(PhotoPlot):
         left, top, width, height = box
         right, bottom = left + width, top + height
         self._frame.set([left, right, right, left, left], [top, top, bottom, bottom, top])
+
+
+class PsfPlot(ImagePlot):
+    """A blur's kernel, with a cross on its centre."""
+
+    def __init__(self) -> None:
+        caption = "The PSF: the image of one bright point. The cross marks its centre, where that point was."
+        super().__init__("Point-spread function", caption)
+        self._centre = self.series("scatter", marker="cross", size=18, line_width=2, color=RED)
+
+    def update(self, kernel: Tensor) -> None:
+        rows, columns = (taps + 2 for taps in kernel.shape)
+        box = -(columns // 2) - 0.5, -(rows // 2) - 0.5, columns, rows
+        self.show(functional.pad(kernel, (1,) * 4), 0, float(kernel.max()), "magnitude", box)
+        self._centre.set([0], [0])
 
 
 def fourier_magnitude(image: Tensor) -> Tensor:

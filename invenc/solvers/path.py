@@ -21,8 +21,9 @@ Observed = Callable[[Tensor], Tensor]
 
 
 def contrast_of(images: Tensor) -> float:
-    """The standard deviation within an image, kept above zero."""
-    return max(float(images.var((-2, -1), correction=0).mean().sqrt()), 1e-4 * float(images.abs().max())) or 1.0
+    """The standard deviation within an image, kept well above the values' rounding."""
+    least = (1e-12 if images.dtype == torch.float64 else 1e-4) * float(images.abs().max())
+    return max(float(images.var((-2, -1), correction=0).mean().sqrt()), least) or 1.0
 
 
 def random_signs(shape: Sequence[int], like: Tensor) -> Tensor:

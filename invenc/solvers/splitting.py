@@ -48,11 +48,16 @@ class _OrthogonalRows(Splitting):
         return near + self.op.adjoint((self.y - self.op(near)) / (self._row_norms + weight))
 
 
-class _Convolution(Splitting):
-    """S keeps the outputs of H that were measured. Those that wrap round the edge are simply unobserved."""
+class Convolution(Splitting):
+    """S keeps the outputs of H that were measured. Those that wrap round the edge are simply unobserved.
 
-    def __init__(self, op: Blur, y: Tensor) -> None:
+    Each pixel's squared error counts `trust` times. A `saturated` pixel says only that the light was at least y.
+    """
+
+    def __init__(self, op: Blur, y: Tensor, trust: Tensor | None = None, saturated: Tensor | None = None) -> None:
         super().__init__(op, y)
+        self._trust, self._share = y.new_ones(()) if trust is None else trust, (math.nan, y)
+        self._ceiling = None if saturated is None else torch.where(saturated, math.inf, y)
         if not op.periodic:
             self.grid = tuple(next_fast_len(side, real=True) for side in op.domain_shape)
         self.response = torch.fft.rfft2(wrap_kernel(op.kernel.to(y), self.grid))
@@ -68,11 +73,14 @@ class _Convolution(Splitting):
     def fit(self, near: Tensor, weight: float) -> Tensor:
         (top, left), (height, width) = self._corner, self.op.range_shape
         fitted = near.clone()
-        fitted[..., top : top + height, left : left + width].lerp_(self.y, 1 / (1 + weight))
+        if weight != self._share[0]:
+            self._share = weight, self._trust / (self._trust + weight)
+        seen = fitted[..., top : top + height, left : left + width]
+        seen.lerp_(self.y if self._ceiling is None else seen.clamp(self.y, self._ceiling), self._share[1])
         return fitted
 
 
 def split(op: Operator, y: Tensor) -> Splitting:
     if isinstance(op, Blur) and op.boundary != "reflect":
-        return _Convolution(op, y)
+        return Convolution(op, y)
     return _OrthogonalRows(op, y) if isinstance(op, Mask | Downsample | Identity) else Splitting(op, y)

@@ -1,5 +1,6 @@
 """Tikhonov regularisation, by the fastest route that the operator allows."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
@@ -10,16 +11,20 @@ from torch import Tensor
 
 from invenc._tensors import TensorLike
 from invenc.config.parts.methods import Rule
-from invenc.operators import Blur, Operator
+from invenc.operators import Operator
+from invenc.solvers.admm import Terms, admm
+from invenc.solvers.blurred import Blurred
 from invenc.solvers.iterative import check_adjoint, damped_least_squares
 from invenc.solvers.parameter_choice import Curve, weight_grid
 from invenc.solvers.path import Observed, Path, random_signs
 from invenc.solvers.penalties import Penalty, penalty_norm
-from invenc.solvers.periodic import for_gcv, made_periodic
+from invenc.solvers.periodic import filter_parameter
 from invenc.solvers.solution import Solution, measurement
 from invenc.solvers.spectral_filters import Spectral, spectral
+from invenc.solvers.tile import Tile
 
 SLIDER_STEPS = 60
+TILE_STEPS, TILE_TOLERANCE = 1000, 4e-4
 
 
 def tikhonov(
@@ -148,17 +153,19 @@ def _with_errors(curve: Curve, solutions: list[Tensor], truth: Tensor, observed:
     return replace(curve, errors=torch.stack([(observed(x) - truth).norm() for x in solutions]))
 
 
-def settle(y: Tensor, kernel: Tensor, settings: Any) -> Callable[[Blur, Tensor], Solution]:
-    """Choose λ from the middle of a blurred image, and give the solver for its tiles."""
-    top, left = (max(0, extent - 2048) // 2 for extent in y.shape)
-    middle, penalty = y[top : top + 2048, left : left + 2048], settings.penalty
-    lam = settings.lam or for_gcv(middle, kernel).tikhonov("gcv", penalty).parameter
+def settle(image: Blurred, settings: Any) -> Callable[[Tile], Solution]:
+    """Choose λ from the middle of a blurred image, and give the solver for its tiles.
 
-    def solve(op: Blur, tile: Tensor) -> Solution:
-        rough = spectral(*made_periodic(tile, op.kernel)).tikhonov(lam, penalty).x
-        corner = [(taps - 1) // 2 for taps in op.kernel.shape]
-        start = rough.roll(corner, (0, 1))[: op.domain_shape[0], : op.domain_shape[1]]
-        # The ramps only guess the border; a few iterations on the true problem remove their ringing.
-        return replace(damped_least_squares(op, tile, lam, penalty, start, steps=30, tolerance=1e-5), status="solved")
+    Under a long shake, conjugate gradients need many hundreds of steps to find the unseen border, and ADMM about 100.
+    """
+    lam = settings.lam or filter_parameter(image, settings.penalty, 2048)
+    data_weight = min(0.3 * math.sqrt(lam), 1)
+    terms = Terms(data_weight, lam, lambda _: 0.5)
+    terms = terms if settings.penalty == "gradient" else Terms(data_weight, 0.0, lambda _: 0.0, ridge=lam)
+
+    def solve(tile: Tile) -> Solution:
+        splitting, tolerance = tile.splitting(weighted=False), TILE_TOLERANCE * tile.contrast
+        x, taken, status = admm(splitting, terms, TILE_STEPS, tolerance, watched=tile.op.observed)
+        return Solution(x, "tikhonov", lam, tile.op, tile.y, taken, status)
 
     return solve

@@ -2,17 +2,14 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
-from typing import Any, Literal
+from typing import Literal
 
 import torch
 from torch import Tensor
 
 from invenc._tensors import TensorLike
-from invenc._turns import give_way
 from invenc.operators import Mask, Operator
-from invenc.operators.structured import laplacian_spectrum
-from invenc.solvers.correlated import noise_under_blur
+from invenc.solvers.admm import Terms, admm
 from invenc.solvers.iterative import check_adjoint
 from invenc.solvers.noise import estimate_noise
 from invenc.solvers.path import Path, contrast_of
@@ -20,8 +17,7 @@ from invenc.solvers.penalties import variation_norm
 from invenc.solvers.solution import Solution, count, measurement, non_negative
 from invenc.solvers.splitting import Splitting, split
 
-RELAXATION = 1.7
-CHECK_EVERY = 5
+STEPS, TOLERANCE = 500, 2e-3
 
 
 def automatic_weight(noise: float, contrast: float) -> float:
@@ -36,8 +32,8 @@ def total_variation(
     lam: float | Literal["auto"] = "auto",
     noise: float | None = None,
     positive: bool = False,
-    steps: int = 500,
-    tolerance: float = 2e-3,
+    steps: int = STEPS,
+    tolerance: float = TOLERANCE,
     contrast: float | None = None,
 ) -> Solution:
     """Find the image that minimises ‖Ax − y‖² + λ Σ‖∇x‖, where the sum, the total variation, is over the pixels.
@@ -71,18 +67,16 @@ def total_variation(
     splitting = split(op, data)
     if type(splitting) is Splitting:
         check_adjoint(op, data)
-    x = splitting.start()
-    contrast = contrast or contrast_of(x.detach())
+    contrast = contrast or contrast_of(splitting.start().detach())
     gain = float(op(torch.ones(op.domain_shape).to(data)).abs().max()) or 1.0
     if lam == "auto":
         noise = estimate_noise(data.detach(), op.mask if isinstance(op, Mask) else None) if noise is None else noise
         lam = gain**2 * automatic_weight(non_negative(noise, "noise") / gain, contrast)
     if isinstance(lam, str) or not 0 < lam < math.inf:
         raise ValueError(f'lam must be positive, or "auto", not {lam!r}.')
-    x, taken, done = _admm(splitting, x, lam, contrast, gain, positive, steps, tolerance)
-    x = x[..., : op.domain_shape[0], : op.domain_shape[1]]
-    status: Literal["solved", "iteration limit"] = "solved" if done else "iteration limit"
-    return Solution(x.clamp(min=0) if positive else x, "total-variation", lam, op, data, taken, status)
+    terms = variation_terms(lam, contrast, gain, splitting.response is not None)
+    x, taken, status = admm(splitting, terms, steps, tolerance * contrast, positive)
+    return Solution(x, "total-variation", lam, op, data, taken, status)
 
 
 class VariationPath(Path):
@@ -98,79 +92,20 @@ class VariationPath(Path):
         return variation_norm(self.op, x)
 
 
-def settle(y: Tensor, kernel: Tensor, settings: Any) -> Callable[[Operator, Tensor], Solution]:
-    """Choose λ from the whole of a blurred image, and give the solver for its tiles."""
-    contrast, noise = contrast_of(y), settings.noise
-    lam = settings.lam or automatic_weight(noise_under_blur(y, kernel) if noise is None else noise, contrast)
-    return partial(total_variation, lam=lam, positive=settings.positive, contrast=contrast)
+def soft_threshold(threshold: Tensor | float) -> Callable[[Tensor], Tensor]:
+    """The share of each gradient that is lost when it is shortened by `threshold`."""
+
+    def shrinkage(vectors: Tensor) -> Tensor:  # Unlike `hypot`, this has a gradient where an image is flat.
+        down, across = vectors / threshold
+        return down.square().addcmul_(across, across).clamp_(min=1).rsqrt()
+
+    return shrinkage
 
 
-def _differences(x: Tensor) -> Tensor:
-    return torch.stack([x.roll(-1, -2), x.roll(-1, -1)]).sub_(x)
-
-
-def _shrinkage(vectors: Tensor) -> Tensor:
-    """What scales each vector into the unit disc. Unlike `hypot`, this has a gradient where an image is flat."""
-    return vectors[0].square().addcmul_(vectors[1], vectors[1]).clamp_(min=1).rsqrt()
-
-
-def _counted(splitting: Splitting, like: Tensor) -> Tensor:
-    """1 for the differences that lie inside the image, and 0 for those that cross its edge on the grid."""
-    height, width = splitting.op.domain_shape
-    wrap = splitting.op.periodic
-    counted = like.new_zeros(2, *[1] * (like.ndim - 2), *splitting.grid)
-    counted[0, ..., : height - 1 + wrap, :width] = 1
-    counted[1, ..., :height, : width - 1 + wrap] = 1
-    return counted
-
-
-def _admm(
-    splitting: Splitting,
-    x: Tensor,
-    lam: float,
-    contrast: float,
-    gain: float,
-    positive: bool,
-    steps: int,
-    tolerance: float,
-) -> tuple[Tensor, int, bool]:
-    """Splits off Hx, ∇x and, for non-negativity, x. Each `*_state` is its part's split variable plus its dual."""
-    grid, response, counted = splitting.grid, splitting.response, _counted(splitting, x)
-    # These weights set only the speed. They follow the problem's scale, so a rescaled one takes the same steps.
-    threshold = 0.3 * contrast
-    edge_weight = lam / (2 * threshold)
-    data_weight = min(gain * math.sqrt(edge_weight), gain**2) / (1 if response is None else gain**2)
-    sign_weight = edge_weight if positive else 0.0
-    roughness = laplacian_spectrum(grid, periodic=True)[:, : grid[1] // 2 + 1].to(x)
-    power = 1.0 if response is None else response.abs().square()
-    reciprocal = 1 / (data_weight * power + edge_weight * roughness + sign_weight).clamp(min=1e-30)
-    pull = None if response is None else data_weight * response.conj().resolve_conj()
-
-    def convolved(spectrum: Tensor, image: Tensor) -> Tensor:
-        return image if response is None else torch.fft.irfft2(spectrum * response, grid)
-
-    data_state, edge_state, sign_state = convolved(torch.fft.rfft2(x), x).clone(), _differences(x), x.clone()
-    for taken in range(1, steps + 1):
-        give_way()
-        fitted = splitting.fit(data_state, data_weight)
-        dual = edge_state * counted
-        dual = dual * _shrinkage(dual / threshold)
-        edges = edge_state - dual
-        wanted = edges - dual
-        source = (wanted[0].roll(1, -2) - wanted[0]).add_(wanted[1].roll(1, -1)).sub_(wanted[1]).mul_(edge_weight)
-        if positive:
-            source.add_(sign_state.abs(), alpha=sign_weight)
-        reflected = torch.lerp(data_state, fitted, 2.0)
-        if pull is None:
-            spectrum = torch.fft.rfft2(source.add_(reflected, alpha=data_weight))
-        else:
-            spectrum = torch.fft.rfft2(source).addcmul_(torch.fft.rfft2(reflected), pull)
-        torch.view_as_real(spectrum).mul_(reciprocal[..., None])
-        previous, x = x, torch.fft.irfft2(spectrum, grid)
-        if taken % CHECK_EVERY == 0 and float((x - previous).detach().square().mean().sqrt()) <= tolerance * contrast:
-            return x, taken, True
-        data_state.add_(convolved(spectrum, x) - fitted, alpha=RELAXATION)
-        edge_state.add_(_differences(x).sub_(edges), alpha=RELAXATION)
-        if positive:
-            sign_state = sign_state.add(x - sign_state.clamp(min=0), alpha=RELAXATION)
-    return x, steps, False
+def variation_terms(
+    lam: float, contrast: float, gain: float = 1.0, convolved: bool = True, stiffness: Tensor | float = 1.0
+) -> Terms:
+    """The penalty λ Σ stiffness ‖∇x‖. The weights follow the scale, so a rescaled problem takes the same steps."""
+    edge_weight, threshold = lam / (0.6 * contrast), 0.3 * contrast * stiffness
+    data_weight = min(gain * math.sqrt(edge_weight), gain**2) / (gain**2 if convolved else 1)
+    return Terms(data_weight, edge_weight, soft_threshold(threshold))

@@ -1,7 +1,6 @@
 """The truncated singular value decomposition (TSVD)."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from torch import Tensor
@@ -9,11 +8,13 @@ from torch import Tensor
 from invenc._tensors import TensorLike
 from invenc.config.parts.methods import Rule
 from invenc.operators import Operator
+from invenc.solvers.blurred import Blurred
 from invenc.solvers.parameter_choice import Curve
 from invenc.solvers.path import Observed, Path
-from invenc.solvers.periodic import for_gcv
+from invenc.solvers.periodic import filter_parameter
 from invenc.solvers.solution import Solution
 from invenc.solvers.spectral_filters import Spectral, spectral
+from invenc.solvers.tile import Tile
 
 
 def tsvd(op: Operator, y: TensorLike, rank: int | Rule = "gcv", noise: float | None = None) -> Solution:
@@ -54,6 +55,7 @@ class TsvdPath(Path):
         return self.spectral.tsvd_curve(truth)
 
 
-def settle(y: Tensor, kernel: Tensor, settings: Any) -> Callable[[Operator, Tensor], Solution]:
+def settle(image: Blurred, settings: Any) -> Callable[[Tile], Solution]:
     """Choose K for a blurred image, and give its solver."""
-    return partial(tsvd, rank=settings.rank or int(for_gcv(y, kernel).tsvd("gcv").parameter))
+    rank = settings.rank or int(filter_parameter(image, None))
+    return lambda tile: tsvd(tile.op, tile.y, rank)

@@ -2,7 +2,8 @@
 
 from invenc.workflows.psf import load_psf, psf_mismatch
 from invenc.workflows.representers import compressed_sensing, fit_all
-from invenc.workflows.restore import Restoration, classical, learned
+from invenc.workflows.restoration import Restoration
+from invenc.workflows.restore import classical, learned
 from invenc.workflows.restore_files import restore_file
 from invenc.workflows.study import Study
 

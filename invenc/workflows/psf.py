@@ -1,23 +1,28 @@
 """Point-spread functions (PSFs) as users give them, and what may be wrong with one."""
 
+import math
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
+from invenc._tensors import TensorLike
 from invenc.config import OperatorConfig
 from invenc.config.parts.operators import OPERATORS
-from invenc.data import read_kernel
-from invenc.data.bead import background_share
+from invenc.data.picture import Picture
+from invenc.data.psf import Psf, handed_over, psf_from, read_psf
 from invenc.models import Encoder
 from invenc.operators import Blur
 from invenc.operators.build import kernel_of
 
+SAME_SIZE = 0.02
+"""Pixel sizes within this share of each other may differ only by how they were rounded."""
 
-def load_operator(source: str, bead: bool = False) -> OperatorConfig:
+
+def load_operator(source: str, bead: bool = False) -> Psf | OperatorConfig:
     """The blur in a file, or any operator from its spec."""
     if Path(source).is_file():
-        return OperatorConfig.model_validate({"kind": "kernel", "kernel": read_kernel(source, bead).tolist()})
+        return read_psf(Path(source), bead)
     if bead or not (part := OPERATORS.find(source.split(":")[0].strip().lower())) or not part.listed:
         raise ValueError(
             f"There is no file {source}. A PSF is a file, or a spec such as gaussian:1.5 or airy:2. "
@@ -28,6 +33,9 @@ def load_operator(source: str, bead: bool = False) -> OperatorConfig:
 
 def load_psf(source: str, bead: bool = False) -> Tensor:
     """Get a point-spread function (PSF): the image that a blur makes of one bright point.
+
+    A file is inspected as by `data.read_kernel`. Pass the result to `classical` unchanged, and each restoration also
+    reports those warnings, and compares the file's pixel size with the image's.
 
     Args:
         source: An image, a `.npy` file or a table of numbers; or the spec of a blur, such as "gaussian:1.5".
@@ -40,14 +48,29 @@ def load_psf(source: str, bead: bool = False) -> Tensor:
         >>> load_psf("box:3").shape
         torch.Size([3, 3])
     """
-    return kernel_of(load_operator(source, bead))
+    found = load_operator(source, bead)
+    return handed_over(found) if isinstance(found, Psf) else kernel_of(found)
 
 
-def psf_background(kernel: Tensor) -> str:
-    """A warning if the kernel looks like a bead on a camera's offset; empty if it does not."""
-    if (share := background_share(kernel.cpu().numpy())) < 0.1:
+def inspected(given: Psf | OperatorConfig | TensorLike) -> Psf | None:
+    """The PSF of a blur, or None for any other operator. A config's kernel is meant as it stands, so is not mended."""
+    if isinstance(given, OperatorConfig):
+        return psf_from(kernel_of(given), mend=False) if given.is_blur else None
+    return given if isinstance(given, Psf) else psf_from(given)
+
+
+def pixel_mismatch(psf: Psf, picture: Picture) -> str:
+    """A warning if both files state a pixel size, and those differ. Otherwise it is empty."""
+    sizes = psf.pixel_size, picture.pixel_size
+    if not (sizes[0] and sizes[1]) or all(
+        math.isclose(*pair, rel_tol=SAME_SIZE) for pair in zip(sizes[0], sizes[1], strict=True)
+    ):
         return ""
-    return f"A flat background makes up {min(share, 1):.0%} of this PSF, and counts as blur."
+    ours, theirs = ("×".join(dict.fromkeys(f"{side * 1e6:.4g}" for side in size[::-1])) for size in sizes if size)
+    return (
+        f"The PSF's file states a pixel size of {ours} µm, but the image's states {theirs} µm. The PSF is used pixel "
+        "for pixel. If both sizes are true, resample it to the image's."
+    )
 
 
 def psf_mismatch(model: Encoder, kernel: Tensor) -> str:

@@ -1,66 +1,25 @@
 """Restorers: functions that take a measured picture to a restored one, by a classical method or by a model."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import Self
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from invenc._tensors import TensorLike, as_tensor, require_finite
+from invenc._tensors import TensorLike
 from invenc.config import OperatorConfig, RestoreConfig, limits
-from invenc.config.parts.methods import METHODS
 from invenc.data.picture import Picture
+from invenc.data.psf import Psf
 from invenc.models import Encoder
+from invenc.models.unfinished import shortfall
 from invenc.operators import Operator, from_config
-from invenc.operators.build import kernel_of
 from invenc.problems.pairs import needs_back_projection
 from invenc.solvers.methods import run, why_unfit
-from invenc.workflows.deconvolve import Progress, deconvolve
+from invenc.workflows.advice import Advised
+from invenc.workflows.deblurring import deblurring
+from invenc.workflows.doubts import lost_pixels, negative_counts
+from invenc.workflows.psf import inspected, psf_mismatch
+from invenc.workflows.restoration import Progress, Restoration, Restorer, part_of, restoration_of
 from invenc.workflows.tiling import decode_tiled
-
-
-class Restoration(str):
-    """How a picture was restored. It is also a string, the line that `invenc restore` prints.
-
-    Args:
-        method: The method's name, or "model".
-        parameters: The parameter (λ, K or the steps) that each plane and channel got. It is empty if there is none.
-        converged: False if a solver reached its limit of steps.
-        caution: What to look out for in the result, if anything.
-    """
-
-    method: str
-    parameters: tuple[float, ...]
-    converged: bool
-    caution: str
-
-    def __new__(cls, method: str, parameters: Sequence[float] = (), converged: bool = True, caution: str = "") -> Self:
-        """Put the line together from its data."""
-        line = ", ".join([method, *remarks(method, parameters, converged)]) + (caution and f" ({caution})")
-        made = super().__new__(cls, line)
-        made.method, made.parameters, made.converged, made.caution = method, tuple(parameters), converged, caution
-        return made
-
-    def __getnewargs__(self) -> tuple[str, tuple[float, ...], bool, str]:  # type: ignore[override]
-        return self.method, self.parameters, self.converged, self.caution
-
-
-def remarks(method: str, parameters: Sequence[float], converged: bool) -> list[str]:
-    """Such as "λ = 0.0021 to 0.0034" and "not converged"."""
-    ends = (min(parameters), max(parameters)) if parameters else ()
-    span = " to ".join(dict.fromkeys(str(end) if isinstance(end, int) else f"{end:.3g}" for end in ends))
-    return ([f"{METHODS[method].symbol} = {span}"] if span else []) + ["not converged"] * (not converged)
-
-
-Restorer = Callable[[Picture, Progress], tuple[Picture, Restoration]]
-
-
-def part_of(progress: Progress, index: int, count: int) -> Progress:
-    """The progress of one of `count` equal parts."""
-    return lambda share: progress((index + share) / count)
 
 
 def classical(psf: TensorLike | OperatorConfig, config: RestoreConfig | None = None) -> Restorer:
@@ -69,48 +28,23 @@ def classical(psf: TensorLike | OperatorConfig, config: RestoreConfig | None = N
     Args:
         psf: The blur's point-spread function, which is scaled to sum to 1; or any registered operator, as an
             `OperatorConfig`. A blur is undone in tiles, with nothing assumed past the picture's edges. Any other
-            operator is built at the picture's size, and undone in one piece.
+            operator is built at the picture's size, and undone in one piece. An array is inspected as a file is by
+            `data.read_kernel`, and what is found is among each result's warnings. The kernel of an `OperatorConfig` is
+            inspected too, but is used as it stands.
         config: The method and its settings. The default is total variation, with an automatic weight.
 
     Returns:
         A restorer, for `restore_file`.
     """
-    config = config or RestoreConfig()
-    if isinstance(psf, OperatorConfig) and not psf.is_blur:
-        return _in_one_piece(psf, config)
-    kernel = kernel_of(psf) if isinstance(psf, OperatorConfig) else require_finite(as_tensor(psf).double(), "The PSF")
-    if kernel.ndim != 2 or not kernel.sum() > 0:
-        raise ValueError("A PSF is a two-dimensional array with a positive sum.")
-    return _deblurring(kernel / kernel.sum(), config)
+    return by_method(psf, config or RestoreConfig())
 
 
-def _restoration(config: RestoreConfig, results: Sequence[tuple[float, bool]]) -> Restoration:
-    parameters = [value for value, _ in results if config.part.parameter and not math.isnan(value)]
-    return Restoration(config.method, parameters, all(converged for _, converged in results))
-
-
-def _deblurring(kernel: Tensor, config: RestoreConfig) -> Restorer:
-    # Such a blur cannot have made a speck, which would only ring. It is left out of the problem, and put back.
-    spreads = bool(kernel.max() < 0.2)
-
-    def restore(picture: Picture, progress: Progress) -> tuple[Picture, Restoration]:
-        planes = (picture.mended() if spreads else picture).planes()
-        (low, high), (height, width), channels = picture.window(), planes.shape[-2:], planes.flatten(0, 1)
-        if kernel.shape[0] > height or kernel.shape[1] > width:
-            raise ValueError(
-                f"The PSF, {kernel.shape[1]}×{kernel.shape[0]} pixels, is larger than the image, {width}×{height}, "
-                "on at least one side. Use a smaller PSF or a larger image."
-            )
-        results = []
-        for index, channel in enumerate(channels):  # One at a time, to bound the memory.
-            y = channel.sub_(low).div_(high - low)
-            result = deconvolve(y, kernel, config, part_of(progress, index, len(channels)))
-            channel.copy_(result.x).mul_(high - low).add_(low)
-            results.append(result[1:])
-        restored = picture.with_planes(planes)
-        return restored.with_outliers_of(picture) if spreads else restored, _restoration(config, results)
-
-    return restore
+def by_method(operator: Psf | OperatorConfig | TensorLike, config: RestoreConfig) -> Advised:
+    """As `classical`, for the command and the page."""
+    if (psf := inspected(operator)) is not None:
+        return Advised(deblurring(psf.kernel, config), psf)
+    assert isinstance(operator, OperatorConfig)
+    return Advised(_in_one_piece(operator, config))
 
 
 def _operator_behind(config: OperatorConfig, y_shape: tuple[int, ...]) -> Operator:
@@ -134,7 +68,7 @@ def _in_one_piece(operator: OperatorConfig, config: RestoreConfig) -> Restorer:
         raise ValueError(f"{operator.part.label} is only an exercise. Choose the blur that measured your image.")
 
     def restore(picture: Picture, progress: Progress) -> tuple[Picture, Restoration]:
-        planes, scale = picture.planes().flatten(0, 1), max(map(abs, picture.window()))  # No offset: A1 need not be 1.
+        planes, scale = picture.mended(specks=False).planes().flatten(0, 1), max(map(abs, picture.window()))
         op, images, results = _operator_behind(operator, tuple(planes.shape[-2:])), [], []
         if reason := why_unfit(config.part, op):
             raise ValueError(reason)
@@ -143,7 +77,10 @@ def _in_one_piece(operator: OperatorConfig, config: RestoreConfig) -> Restorer:
             images.append(solution.x * scale)
             results.append((solution.parameter, solution.status == "solved"))
             progress(done / len(planes))
-        return _holding(picture, torch.stack(images), op.y_is_image), _restoration(config, results)
+        parameters, converged = zip(*results, strict=True)
+        said = [*lost_pixels(picture.defects(specks=False)), *negative_counts(planes, config.part)]
+        outcome = restoration_of(config, parameters, all(converged), said)
+        return _holding(picture, torch.stack(images), op.y_is_image), outcome
 
     return restore
 
@@ -156,27 +93,37 @@ def untiled_operator(model: Encoder) -> Operator | None:
     return None if op.y_is_image else op
 
 
-def learned(model: Encoder) -> Restorer:
+def learned(model: Encoder, psf: TensorLike | OperatorConfig | None = None) -> Restorer:
     """Make a restorer that applies a model's inverse, in overlapping tiles, to pictures of any size.
 
     Args:
         model: A model that was trained to undo an operator. If that operator's y is no picture, such as a sinogram,
             the model takes only measurements of the size that it was trained on.
+        psf: The blur that measured the pictures. It is only compared with the model's own, to warn if they differ.
 
     Returns:
         A restorer, for `restore_file`.
     """
+    return by_model(model, "The model", psf)
+
+
+def by_model(model: Encoder, name: object, operator: Psf | OperatorConfig | TensorLike | None = None) -> Advised:
+    """As `learned`, with the name that the user knows the model by."""
     if model.y_shape is None:
         kind = "a classifier" if model.classes else "an autoencoder"
         raise ValueError(f"This model is {kind}: it has no operator to undo. Train one with `invenc train deblur`.")
-    caution = "a bounded convolution may ring on real images; the preset deblur does not" * model.config.by_frequency
+    psf = None if operator is None else inspected(operator)
+    ringing = "A bounded convolution may ring on real images; the preset deblur does not." * model.config.by_frequency
+    warnings = shortfall(model, name), psf_mismatch(model, psf.kernel) if psf else "", ringing
     channels, factor, op = model.y_shape[0], model.plan.factor, untiled_operator(model)
 
     def restore(picture: Picture, progress: Progress) -> tuple[Picture, Restoration]:
-        planes = (picture if op else picture.mended()).planes()
+        planes = picture.mended(specks=op is None).planes()
         if planes.shape[1] < channels:
             raise ValueError("This model was trained on colour images, and cannot restore a grey one.")
-        groups, outcome = planes.view(-1, channels, *planes.shape[-2:]), Restoration("model", caution=caution)
+        groups = planes.view(-1, channels, *planes.shape[-2:])
+        fate = "filled in from its neighbours" + " for the model, and is saved as it was" * (op is None and factor == 1)
+        outcome = Restoration("model", warnings=list(lost_pixels(picture.defects(specks=op is None), fate)))
         if op is not None:
             if planes.shape[-2:] != op.range_shape:
                 raise ValueError(f"This model takes measurements of {op.range_shape}, not {tuple(planes.shape[-2:])}.")
@@ -187,23 +134,12 @@ def learned(model: Encoder) -> Restorer:
         groups = (groups - low) / (high - low)
         parts = [decode_tiled(model, each, part_of(progress, i, len(groups))) for i, each in enumerate(groups)]
         restored = _holding(picture, torch.stack(parts) * (high - low) + low, same_scene=True)
-        return restored.with_outliers_of(picture) if factor == 1 else restored, outcome
+        return restored.with_defects_of(picture) if factor == 1 else restored, outcome
 
-    return restore
+    return Advised(restore, psf, warnings)
 
 
 def _holding(picture: Picture, planes: Tensor, same_scene: bool) -> Picture:
     """A picture like this one, with planes of any size. Its calibration carries over if it showed the scene."""
-    pixels, factor = picture.pixels, planes.shape[-1] / picture.samples().shape[-1]
-    for axis, side in zip(map(picture.axes.index, "YX"), planes.shape[-2:], strict=True):
-        pixels = pixels.take(np.arange(side) * pixels.shape[axis] // side, axis)
-    if not same_scene:
-        return Picture(pixels, picture.axes).with_planes(planes)
-    tags = {name: dict(options) for name, options in picture.tags.items()}
-    for options in tags.values():
-        for key in {"resolution", "dpi"} & {key for key, value in options.items() if value}:
-            options[key] = tuple(factor * float(density) for density in options[key])
-        if metadata := options.get("metadata"):
-            sizes = {"PhysicalSizeX", "PhysicalSizeY"} & metadata.keys()
-            options["metadata"] = metadata | {key: float(metadata[key]) / factor for key in sizes}
-    return replace(picture, pixels=pixels, tags=tags).with_planes(planes)
+    resampled = picture.resampled(*planes.shape[-2:])
+    return (resampled if same_scene else resampled.without_metadata()).with_planes(planes)

@@ -10,6 +10,7 @@ from invenc.config import Config, Layout, OperatorConfig, ProblemConfig, Represe
 from invenc.config.dashboard import GenerateConfig, RegulariseConfig
 from invenc.config.problem import BUILT_IN_DATA
 from invenc.config.registry import REGISTRIES, Part
+from invenc.config.restore import Dtype
 from invenc.models import Progress
 from invenc.register import FILES
 
@@ -24,6 +25,13 @@ class Run(NamedTuple):
     config: RunConfig
     progress: Progress
     file: str = ""
+
+
+class PsfFile(NamedTuple):
+    """A point-spread function's file, which comes with a script."""
+
+    name: str
+    bead: bool
 
 
 def _used(operator: OperatorConfig) -> dict[str, Any]:
@@ -199,21 +207,33 @@ def representers(config: RepresenterConfig) -> str:
     )
 
 
-def restoration(names: Sequence[str], operator: OperatorConfig, config: RestoreConfig, model: str = "") -> str:
-    if model:
-        restorer = f"workflows.learned(invenc.load({model!r}))"
+def restoration(
+    names: Sequence[str],
+    operator: OperatorConfig | PsfFile,
+    config: RestoreConfig,
+    model: str = "",
+    dtype: Dtype = "same",
+) -> str:
+    if isinstance(operator, PsfFile):
+        psf = f"workflows.load_psf({operator.name!r}, bead={operator.bead!r})"
     else:
-        restorer = f"workflows.classical(OperatorConfig(**{_used(operator)!r}), {_literal(config)})"
+        psf = f"OperatorConfig(**{_used(operator)!r})" if operator.is_blur or not model else "None"
+    restorer = f"learned(invenc.load({model!r}), psf)" if model else f"classical(psf, {_literal(config)})"
     listed = indent("".join(f"{name!r},\n" for name in names), "    ")
     return _script(
         "Restore images into the folder `restored`, as on the Restore page. Earlier results there are replaced.",
         "import invenc\nfrom invenc import workflows\nfrom invenc.config import OperatorConfig, RestoreConfig",
-        f"restorer = {restorer}\nfor name in [\n{listed}]:\n"
+        'warnings.filterwarnings("ignore", module="__main__")  # Each result lists them, and they are printed below.\n'
+        f"psf = {psf}\nrestorer = workflows.{restorer}\nfor name in [\n{listed}]:\n"
         "    try:\n"
-        "        print(f\"{name}: {workflows.restore_file(name, 'restored/', restorer, overwrite=True)}\")\n"
+        f'        done = workflows.restore_file(name, "restored/", restorer, overwrite=True, dtype={dtype!r})\n'
         "    except ValueError as error:  # One bad file does not cost the rest.\n"
-        '        print(f"{name} was not restored. {error}")\n',
-    )
+        '        print(f"{name} was not restored. {error}")\n'
+        "        continue\n"
+        '    print(f"{name}: {done}")\n'
+        "    for warning in done.warnings:\n"
+        '        print(f"  Warning: {warning}")\n',
+    ).replace("import torch\n", "import warnings\n\nimport torch\n", 1)
 
 
 def comparison(runs: Sequence[Run], images: int) -> str:

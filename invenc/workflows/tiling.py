@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from invenc.models import Encoder
-from invenc.workflows.deconvolve import Progress
+from invenc.workflows.restoration import Progress
 
 CONVOLUTION_TILE = 256
 

@@ -4,11 +4,12 @@ import os
 import time
 from pathlib import Path
 
-from invenc.app.state import restore_jobs, run_configs
+from invenc.app.state import run_configs
+from invenc.workflows import restore_files
 
 full_length = run_configs.principal_run
 run_configs.principal_run = lambda *arguments: full_length(*arguments).with_values({"train.steps": 1000})
-write = restore_jobs.write_picture
+write = restore_files.write_picture
 
 
 def write_when_let(picture, path):
@@ -17,4 +18,4 @@ def write_when_let(picture, path):
     write(picture, path)
 
 
-restore_jobs.write_picture = write_when_let
+restore_files.write_picture = write_when_let

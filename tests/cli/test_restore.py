@@ -57,7 +57,7 @@ def test_the_airy_pattern_is_dark_on_its_first_ring():
 def test_a_folder_survives_a_bad_file_and_nothing_is_overwritten_unasked(run, tmp_path):
     (tmp_path / "in").mkdir()
     for name in ("a.jpg", "c.bmp"):
-        Image.fromarray(skimage.data.coins()[:40, :50]).save(tmp_path / "in" / name)
+        Image.fromarray(ndimage.gaussian_filter(skimage.data.coins()[:40, :50], 1)).save(tmp_path / "in" / name)
     (tmp_path / "in" / "b.png").write_text("not an image")
     code, _, error = run("restore in --psf gaussian:1 -o out")
     assert (code, error.count("\n"), "b.png" in error) == (1, 1, True)
@@ -149,7 +149,7 @@ def test_a_hot_pixel_stays_and_does_not_ring(run, tmp_path):
 
 
 def test_a_forgotten_bead_flag_gets_a_warning(run, tmp_path):
-    np.save(tmp_path / "in.npy", skimage.data.coins()[:40, :50])
+    np.save(tmp_path / "in.npy", ndimage.gaussian_filter(skimage.data.coins()[:40, :50], 1.5))
     np.save(tmp_path / "bead.npy", 100 + 40_000 * np.pad(operators.kernels.gaussian(1.5).numpy(), 6))
     assert "add --bead" in run("restore in.npy --psf bead.npy -o a.npy")[2]
     assert run("restore in.npy --psf bead.npy --bead -o b.npy")[::2] == (0, "")

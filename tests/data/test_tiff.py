@@ -6,6 +6,7 @@ from PIL import Image
 from invenc import data
 from invenc.data.reading import read_picture
 from invenc.data.writing import write_picture
+from tests.data.samples import saved_copy
 
 RANDOM = np.random.default_rng(0)
 
@@ -73,3 +74,83 @@ def test_a_colour_table_only_tints_an_imagej_stack(tmp_path):
     with tifffile.TiffFile(tmp_path / "out.tif") as file:
         np.testing.assert_array_equal(file.asarray(), stack, strict=True)
         np.testing.assert_array_equal(file.pages[0].colormap, green)
+
+
+@pytest.mark.parametrize("planarconfig", ["contig", "separate"])
+@pytest.mark.parametrize(
+    ("photometric", "extra", "restored", "planes"),
+    [
+        ("minisblack", (0,), 2, (2, 1)),
+        ("minisblack", (0, 0), 3, (1, 3)),
+        ("minisblack", (0, 2), 2, (2, 1)),
+        ("minisblack", (0,) * 5, 6, (6, 1)),
+        ("rgb", (0,), 4, (4, 1)),
+        ("rgb", (1,), 3, (1, 3)),
+    ],
+)
+def test_extra_samples_are_alpha_only_if_they_say_so(tmp_path, planarconfig, photometric, extra, restored, planes):
+    path, axis = tmp_path / "in.tif", 0 if planarconfig == "separate" else 2
+    samples = RANDOM.integers(1, 100, (len(extra) + (3 if photometric == "rgb" else 1), 5, 7), dtype=np.uint8)
+    options = {"photometric": photometric, "planarconfig": planarconfig, "extrasamples": extra}
+    tifffile.imwrite(path, np.moveaxis(samples, 0, axis), **options)
+    picture = read_picture(path)
+    assert picture.planes().shape == (*planes, 5, 7)
+    assert picture.region(picture.plane_count - 1, slice(None), slice(None)).planes().equal(picture.planes()[-1:])
+    copy = saved_copy(path, change=lambda planes: 2 * planes)
+    samples[:restored] *= 2
+    np.testing.assert_array_equal(read_picture(copy).samples(), samples)
+    with tifffile.TiffFile(copy) as file:
+        assert (file.pages[0].photometric.name.lower(), file.pages[0].extrasamples) == (photometric, extra)
+
+
+def test_no_resolution_stays_none(tmp_path):
+    Image.new("L", (5, 4)).save(tmp_path / "in.tif")
+    with Image.open(saved_copy(tmp_path / "in.tif")) as copy:
+        assert "dpi" not in copy.info
+
+
+@pytest.mark.parametrize(
+    ("resolution", "unit", "size"),
+    [
+        ((72, 72), "inch", None),
+        ((118.11, 118.11), "centimeter", None),
+        ((5, 5), "none", None),
+        ((25400, 12700), "inch", (2e-6, 1e-6)),
+        ((1e4, 1e4), "centimeter", (1e-6, 1e-6)),
+    ],
+)
+def test_only_a_real_resolution_is_a_pixel_size(tmp_path, resolution, unit, size):
+    tifffile.imwrite(tmp_path / "in.tif", np.zeros((4, 5), np.uint8), resolution=resolution, resolutionunit=unit)
+    assert read_picture(saved_copy(tmp_path / "in.tif")).pixel_size == pytest.approx(size)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_palette_tiff_is_turned_like_its_colours(tmp_path, orientation):
+    indices, table = RANDOM.integers(0, 256, (4, 6), dtype=np.uint8), RANDOM.integers(0, 256, (256, 3), dtype=np.uint8)
+    tags = [(274, "H", 1, orientation)]
+    tifffile.imwrite(tmp_path / "palette.tif", indices, colormap=table.T * np.uint16(257), extratags=tags)
+    tifffile.imwrite(tmp_path / "rgb.tif", table[indices], extratags=tags)
+    assert data.read_image(tmp_path / "palette.tif").equal(data.read_image(tmp_path / "rgb.tif"))
+
+
+@pytest.mark.parametrize(
+    ("options", "level"),
+    [
+        ({}, 65535),
+        ({"bitspersample": 12}, 4095),
+        ({"extratags": [(281, "H", 1, 1023)]}, 1023),
+        ({"extratags": [(281, "H", 1, 255)]}, 65535),
+    ],
+)
+def test_the_saturation_is_what_the_file_says_unless_its_pixels_pass_it(tmp_path, options, level):
+    tifffile.imwrite(tmp_path / "in.tif", np.full((4, 6), 600, np.uint16), **options)
+    assert read_picture(tmp_path / "in.tif").saturation == level
+
+
+def test_gaps_and_the_no_data_value_pass_through(tmp_path):
+    pixels = np.array([[1, np.nan], [-np.inf, -9999]], np.float32)
+    tifffile.imwrite(tmp_path / "in.tif", pixels, extratags=[(42113, "s", 0, "-9999")])
+    picture = read_picture(tmp_path / "in.tif", gaps=True)
+    write_picture(picture.with_planes(picture.planes()), tmp_path / "out.tif")
+    copy = read_picture(tmp_path / "out.tif", gaps=True)
+    np.testing.assert_equal((copy.pixels, copy.no_data), (pixels, -9999))

@@ -1,6 +1,7 @@
 """The reasons that are given for a rule's bad choice, checked against numbers that are found another way."""
 
 import re
+from dataclasses import replace
 
 import pytest
 import torch
@@ -31,7 +32,6 @@ def weights_in(remark):
         (("motion", 0.01), "richardson-lucy", {}, "lcurve", "no clear corner"),
         (("identity", 0.001), "tsvd", {}, "gcv", "no residual to judge it by"),
         (("identity", 0.05), "tikhonov", {}, "gcv", "has no minimum"),
-        (("phillips", 0.05, "astronaut"), "cgls", {}, "gcv", "degrees of freedom"),
         (("identity", 0.01), "tikhonov", {}, "discrepancy", "fitting some noise too"),
         (("gaussian", 0.0), "tsvd", {}, "discrepancy", "No value brings the residual down"),
     ],
@@ -58,6 +58,21 @@ def test_cross_validation_does_predict_y_better_where_that_is_the_reason():
     chosen, best = (solvers.tikhonov(study.operator, study.y, lam).x - study.truth for lam in weights_in(remark))
     assert chosen.norm() > best.norm()
     assert study.operator(chosen).norm() < study.operator(best).norm()
+
+
+def test_a_falling_estimate_of_the_degrees_of_freedom_is_named(monkeypatch):
+    """CGLS gives such estimates once rounding takes over, at steps that differ between processors. So we plant one."""
+    study = study_of("gaussian", 0.03)
+    sweep = study.sweep("tikhonov", **IDENTITY)
+    freedom = sweep.curve.freedom.clone()
+    late = int((freedom > 0.9 * freedom.max()).nonzero()[0])
+    freedom[late] = -50_000
+    curve = replace(sweep.curve, freedom=freedom)
+    planted = replace(sweep, curve=curve, choices={"gcv": curve.choose("gcv", study.noise)})
+    monkeypatch.setattr(study, "sweep", lambda *_, **__: planted)
+    text, failed = remark_on(study, METHODS["tikhonov"], IDENTITY, "gcv")
+    assert failed
+    assert text.endswith(f"the estimate falls from {freedom[late - 1]:,.0f} to -50,000.")
 
 
 def test_a_flat_minimum_is_named(monkeypatch):

@@ -1,14 +1,14 @@
 """Restore: the visitor's own blurred images."""
 
+import math
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import panel as pn
 from bokeh.events import Tap
-from torch.nn import functional
 
-from invenc import workflows
 from invenc.app.pages.base import Page
 from invenc.app.server.refresh import Draw, Refresher
 from invenc.app.server.scratch_files import Files, hiding
@@ -21,22 +21,24 @@ from invenc.app.widgets import menu, upload_handlers
 from invenc.app.widgets.controls import Control, part_widgets
 from invenc.app.widgets.field import Field
 from invenc.app.widgets.layout import Card, Text, Tiles, action, bar, column, grid, heading, pair, words
-from invenc.config import limits
+from invenc.config import OperatorConfig, limits
 from invenc.config.dashboard import DashboardConfig
 from invenc.config.parts.methods import METHODS
 from invenc.data.picture import Picture
-from invenc.data.reading import read_picture
-from invenc.data.writing import require_writable, write_picture
+from invenc.data.psf import Psf
+from invenc.data.writing import write_picture
 from invenc.models.files import MODEL_FILE
-from invenc.models.unfinished import shortfall
-from invenc.operators.build import kernel_of
-from invenc.plots.images import ImagePlot, OverviewPlot, PhotoPlot
+from invenc.plots.images import OverviewPlot, PhotoPlot, PsfPlot
 from invenc.workflows import scripts
-from invenc.workflows.psf import psf_background
-from invenc.workflows.restore import Restoration, Restorer, remarks, untiled_operator
+from invenc.workflows.advice import Advised
+from invenc.workflows.psf import inspected
+from invenc.workflows.restoration import Restoration, remarks
+from invenc.workflows.restore import by_method, by_model, untiled_operator
+from invenc.workflows.restore_files import as_saved, read_measurement, result_names
 
 LARGE = "max(380px, min(100vh - 330px, 50vw - 200px))"
 TOO_LARGE = "This operator is no blur, so the image is restored in one piece. It is too large to preview."
+NOTHING_MEASURED = "No pixel of the previewed part holds a measurement. Choose another plane or part."
 
 
 def _controls(session: Session) -> pn.Column:
@@ -51,12 +53,13 @@ def _controls(session: Session) -> pn.Column:
         Control(session.settings, "restore.method", why_unused=with_model, hide_unused=True).widget,
         *part_widgets(session.settings, "restore", why_unused=with_model),
         upload_handlers.button(session, upload_handlers.restoring_model, "Upload a model", "A model.safetensors file."),
+        Control(session.settings, "viewer.dtype").widget,
     )
 
 
 def _read(files: Files, path: Path) -> Picture:
     with hiding(files.folder):
-        return read_picture(path)
+        return read_measurement(path)
 
 
 class RestorePage(Page):
@@ -71,9 +74,7 @@ class RestorePage(Page):
         self._after = PhotoPlot(
             "After", "Grain or halos mean too little regularisation; flat patches, too much.", linked=self._before
         )
-        self._psf = ImagePlot(
-            "Point-spread function", "The PSF: the image of one bright point, as the operator has it."
-        )
+        self._psf = PsfPlot()
         self._psf_card, self._after_card = Card(self._psf), Card(self._after, LARGE)
         self._overview.figure.on_event(Tap, self._move)
         self._file = Field(lambda index: self.settings.update({"viewer.file": index}), kind="list", label="Image")
@@ -83,13 +84,18 @@ class RestorePage(Page):
         self._status = Text(css_classes=["job-status"], margin=(0, 8), tone="info")
         self._cancel = action("Cancel", self._cancelled, visible=False, sizing_mode=None, width=90)
         status = pn.Row(self._status, self._cancel, sizing_mode="stretch_width", margin=0)
+        self._job_warnings = Text(css_classes=["job-warnings"], tone="warning")
         self._following = Refresher(lambda: self._show_status, self.report)
         about = "PNG, JPEG, TIFF, BMP, WebP or .npy; one or many."
         upload = upload_handlers.button(
             self.session, upload_handlers.images, "Upload images", about, multiple=True, look="prominent"
         )
         return [
-            column(bar("170px 1fr 170px 210px", upload, self._file, self._plane.widget, self._save), status),
+            column(
+                bar("170px 1fr 170px 210px", upload, self._file, self._plane.widget, self._save),
+                status,
+                self._job_warnings,
+            ),
             self._tiles,
             grid("1fr 1fr", Card(self._before, LARGE).view, self._after_card.view),
             grid("2fr 1fr", Card(self._overview).view, self._psf_card.view),
@@ -121,14 +127,18 @@ class RestorePage(Page):
             raise ValueError(frame.message or "The Train page's model is being prepared.")
         return NamedModel(MODEL_FILE, frame.snapshots[0].model)
 
-    def _restorer(self, config: DashboardConfig, share: float = 1.0) -> Restorer:
+    def _operator(self, config: DashboardConfig) -> Psf | OperatorConfig:
+        return uploaded.psf if (uploaded := self.session.psf_in_use(config)) else config.problem.operator
+
+    def _restorer(self, config: DashboardConfig, share: float = 1.0) -> Advised:
         """`share` is the part of the image that it will be given, since a rank counts pixels."""
         if (named := self._model(config)) is not None:
-            return workflows.learned(named.model)
+            name = "The Train page's model" if config.viewer.using == "trained" else named.name
+            return by_model(named.model, name, self._operator(config))
         chosen = config.restore
         if chosen.part.is_filter and chosen.rank:
             chosen = chosen.replace(rank=max(1, round(share * chosen.rank)))
-        return workflows.classical(config.problem.operator, chosen)
+        return by_method(self._operator(config), chosen)
 
     def _in_one_piece(self, config: DashboardConfig) -> bool:
         """Whether a part of the image cannot be restored without the rest."""
@@ -136,21 +146,13 @@ class RestorePage(Page):
             return untiled_operator(named.model) is not None
         return not config.problem.operator.is_blur
 
-    def _warning(self, config: DashboardConfig) -> str:
-        named, operator = self._model(config), config.problem.operator
-        name = "The Train page's model" if config.viewer.using == "trained" else named and named.name
-        if named and (warning := shortfall(named.model, name)):
-            return warning
-        if operator.is_blur and not operator.part.listed and (warning := psf_background(kernel_of(operator))):
-            return f"{warning} If it shows a bead, use Upload a bead."
-        return workflows.psf_mismatch(named.model, kernel_of(operator)) if named and operator.is_blur else ""
-
     def prepare(self, config: DashboardConfig) -> Draw:
         originals = self._originals(config)
         index = min(config.viewer.file, len(originals) - 1)
         names = {place: original.name for place, original in enumerate(originals)}
         key = self.session.images or config.problem, index
-        after, outcome, warning, shown = None, None, "", None
+        psf, dtype = inspected(self._operator(config)), config.viewer.dtype
+        after, outcome, shown = None, None, None
         try:
             if self._held[0] != key:
                 self._held = None, None  # Let go of one large image before reading the next.
@@ -159,31 +161,33 @@ class RestorePage(Page):
             assert shown is not None
             part, box = shown.region(config.viewer)
             before, overview, _ = part.planes()[0], shown.overview(config.viewer), shown.noise
-            require_writable(shown.picture, Path(shown.name))
+            whole = as_saved(shown.picture, Path(result_names([shown.name], dtype)[shown.name]), dtype)
             if self._in_one_piece(config):
                 if shown.height * shown.width > limits.LIVE_UNTILED_PIXELS:
                     raise ValueError(TOO_LARGE)
                 part, box = shown.region(config.viewer, whole=True)
                 before = part.planes()[0]
+            if (lost := part.defects()) is not None and lost.all():
+                raise ValueError(NOTHING_MEASURED)
             restorer = self._restorer(config, box[2] * box[3] / (shown.height * shown.width))
-            after, outcome = restorer(part, lambda _: None)
-            warning = self._warning(config) or (outcome.caution and f"Take care: {outcome.caution}.")
+            after, outcome = restorer(
+                replace(part, float32_scale=whole.float32_scale, warnings=whole.warnings), lambda _: None
+            )
+            warnings = outcome.warnings
         except ValueError as error:
-            warning = str(error)
-        kernel = kernel_of(config.problem.operator) if config.problem.operator.is_blur else None
+            warnings = str(error), *(psf.warnings if psf else ())
 
         def draw() -> None:
             self._file.display(names, index)
             self._plane.sync()
             self._plane.widget.reason = "" if self._plane_count() > 1 else " "
-            self.report(warning, stale=shown is None)
-            self._psf_card.withdraw("This operator is not a blur." if kernel is None else "")
-            if kernel is not None:
-                rows, columns = (taps + 2 for taps in kernel.shape)
-                frame = -(columns // 2) - 0.5, -(rows // 2) - 0.5, columns, rows
-                self._psf.show(functional.pad(kernel, (1,) * 4), 0, float(kernel.max()), "magnitude", frame)
+            self.report("\n".join(warnings), stale=shown is None)
+            self._show_status()
+            self._psf_card.withdraw("This operator is not a blur." if psf is None else "")
+            if psf is not None:
+                self._psf.update(psf.kernel)
             if shown is not None:
-                self._tiles.rows = _figures(shown, box, outcome, self.session.images is None)
+                self._tiles.rows = _figures(shown, box, outcome, self.session.images is None, dtype)
                 frame, window = box, shown.window
                 if after and not after.inherited_window:  # y is no picture, and is stretched over x to share its zoom.
                     frame = (0, 0, after.samples().shape[-1], after.samples().shape[-2])
@@ -199,9 +203,9 @@ class RestorePage(Page):
 
     def _job_key(self, config: DashboardConfig) -> object:
         """What a restoration is made from."""
-        source = self.session.images or config.problem
+        source = self.session.images or config.problem, config.viewer.dtype, self._operator(config)
         if config.viewer.using == "classical":
-            return source, config.problem.operator, config.restore
+            return source, config.restore
         trained = [each.model for each in self.session.encoder.frame.snapshots]
         return source, trained if config.viewer.using == "trained" else self.session.model
 
@@ -210,7 +214,8 @@ class RestorePage(Page):
         try:
             job, key = session.job, self._job_key(config)
             if job is None or not (job.busy or (job.key == key and job.result)):
-                job = session.job = Job(self._originals(config), self._restorer(config), key, session.notify)
+                originals, restorer = self._originals(config), self._restorer(config)
+                job = session.job = Job(originals, restorer, key, session.notify, config.viewer.dtype)
             job.delivered = False
         except ValueError as error:
             session.say(str(error))
@@ -221,13 +226,18 @@ class RestorePage(Page):
             self.session.job.cancel()
 
     def _show_status(self) -> None:
-        job, text = self.session.job, ""
+        job, text, warnings = self.session.job, "", []
         if job is not None and job.busy:
             text = f"Restoring, {job.share:.0%}." if job.state == "running" else "Waiting for its turn."
-        elif job is not None and job.key == self._job_key(self.settings.config):
-            text = job.message
-        self._status.text = text
-        self._cancel.visible = self._save.disabled = job is not None and job.busy
+        elif job is not None:
+            key = self._job_key(self.settings.config)
+            job.first_shown = job.first_shown or key  # The settings may have moved on while it ran.
+            if key in (job.key, job.first_shown):
+                previewed = self.notice.text.splitlines()
+                text, warnings = job.message, [each for each in job.warnings if each not in previewed]
+        self._status.text, self._job_warnings.text = text, "\n".join(warnings)
+        # The main button stays enabled: if a short job disabled it for a moment, the browser could leave it so.
+        self._cancel.visible = job is not None and job.busy
 
     def activate(self) -> None:
         if self.settings["viewer.using"] == "trained":
@@ -253,15 +263,28 @@ class RestorePage(Page):
             names = [export.file(f"images/{example.name}", files.paths[0].read_bytes())]
         else:
             names = [export.file(f"images/{path.name}", path) for path in sorted(files.paths)]
-        return scripts.restoration(names, config.problem.operator, config.restore, model)
+        operator: OperatorConfig | scripts.PsfFile = config.problem.operator
+        if uploaded := self.session.psf_in_use(config):
+            [path] = uploaded.files.paths
+            operator = scripts.PsfFile(export.file(f"psf/{path.name}", path), uploaded.bead)
+        return scripts.restoration(names, operator, config.restore, model, config.viewer.dtype)
 
     def close(self) -> None:
         self._following.close()
         super().close()
 
 
+def _noise(shown: Preview, outcome: Restoration | None) -> tuple[str, str, str]:
+    """What the method took the noise to be, or a quick estimate if it did not look."""
+    if not (levels := [each for each in (outcome.noise if outcome else ()) if math.isfinite(each)]):
+        return "Estimated noise σ", "–" if shown.noise is None else f"{shown.noise:.2g}", "as a share of that range"
+    span = " to ".join(dict.fromkeys(f"{end(levels):.2g}" for end in (min, max)))
+    kinds = " and ".join(dict.fromkeys(outcome.noise_kinds if outcome else ()))
+    return "Estimated noise σ", span, f"{kinds} noise".lstrip() + ", as the method took it"
+
+
 def _figures(
-    shown: Preview, box: tuple[int, ...], outcome: Restoration | None, is_example: bool
+    shown: Preview, box: tuple[int, ...], outcome: Restoration | None, is_example: bool, dtype: str
 ) -> list[tuple[str, str, str]]:
     picture = shown.picture
     planes = f", {picture.plane_count} planes" if picture.plane_count > 1 else ""
@@ -270,6 +293,7 @@ def _figures(
     if outcome is not None:
         method = METHODS[outcome.method].label if outcome.method in METHODS else "The model"
         details = ", ".join(remarks(outcome.method, outcome.parameters, outcome.converged))
+    saved = "the same way" if dtype == "same" else f"as {dtype}"
     partial_view = box[2:] != (shown.width, shown.height)
     return [
         (
@@ -280,9 +304,9 @@ def _figures(
         (
             "Stored as",
             f"{picture.pixels.dtype}",
-            f"{'colour' if picture.samples().shape[-3] > 2 else 'grey'}{planes}; saved the same way",
+            f"{'colour' if picture.samples().shape[-3] > 2 else 'grey'}{planes}; saved {saved}",
         ),
         ("Black to white", f"{low} to {high}", "as stored" if shown.window == (0, 1) else "stretched for display only"),
-        ("Estimated noise σ", "–" if shown.noise is None else f"{shown.noise:.2g}", "as a share of that range"),
+        _noise(shown, outcome),
         ("Previewed by" if partial_view else "Restored by", method, details),
     ]

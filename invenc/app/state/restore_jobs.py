@@ -13,9 +13,11 @@ from invenc._turns import Task, give_way, holding
 from invenc.app.server.refresh import WORKERS
 from invenc.app.server.scratch_files import Files, hiding
 from invenc.config import explain, limits
+from invenc.config.restore import Dtype
 from invenc.data.picture import Picture
-from invenc.data.writing import require_writable, write_picture
-from invenc.workflows.restore import Restorer, part_of
+from invenc.workflows.advice import about_file
+from invenc.workflows.restoration import Restorer, part_of
+from invenc.workflows.restore_files import restore_into, result_names
 
 EXPLAINED_FAILURES = 5
 _PLACES = threading.BoundedSemaphore(limits.LIVE_RESTORES)
@@ -29,14 +31,25 @@ class Original(NamedTuple):
 
 
 class Job:
-    """`result` is the restored image, or a zip of them. `key` says what it was made from."""
+    """`result` is the restored image, or a zip of them. `key` says what it was made from.
+
+    `message` says how it ended, and `warnings` are those of all its results.
+    """
 
     def __init__(
-        self, originals: Sequence[Original], restorer: Restorer, key: object, notify: Callable[[], None]
+        self,
+        originals: Sequence[Original],
+        restorer: Restorer,
+        key: object,
+        notify: Callable[[], None],
+        dtype: Dtype = "same",
     ) -> None:
         if not _PLACES.acquire(blocking=False):
             raise ValueError(f"{limits.LIVE_RESTORES} restorations are under way on this server. Try again soon.")
-        self.key, self.notify = key, notify
+        self.key, self.notify, self._dtype = key, notify, dtype
+        self.first_shown: object = None
+        """The key of the settings under which the visitor first saw how it ended."""
+        self.warnings: tuple[str, ...] = ()
         self.state: Literal["waiting", "running", "done", "stopped"] = "waiting"
         self.share, self.message, self.delivered = 0.0, "", False
         self.result: Path | None = None
@@ -76,25 +89,24 @@ class Job:
         self.notify()
 
     def _restore(self, originals: Sequence[Original], restorer: Restorer) -> None:
-        written, outcomes, failures = [], [], {}
+        written, outcomes, failures = [], {}, {}
+        names = result_names([each.name for each in originals], self._dtype)
         for index, (name, read) in enumerate(originals):
             progress = part_of(self._progress, index, len(originals))
             progress(0)
-            target = self._files.folder / name
+            target = self._files.folder / names[name]
             try:
                 with hiding(self._files.folder):
-                    picture = read()
-                    require_writable(picture, target)
-                    restored, outcome = restorer(picture, progress)
-                    write_picture(restored, target)
+                    outcomes[name] = restore_into(read(), target, restorer, self._dtype, progress)
             except ValueError as error:  # One bad file does not cost the rest.
                 failures[name] = str(error) if name in str(error) else f"{name}: {error}"
             else:
                 written.append(target)
-                outcomes.append(outcome)
+        said = (line for name, outcome in outcomes.items() for line in about_file(name, outcome.warnings))
+        self.warnings = tuple(dict.fromkeys(said))
         if len(originals) == 1 and written:
             self.result = written[0].rename(written[0].with_stem(f"{written[0].stem}-restored"))
-            self.message = f"Saved {self.result.name} ({outcomes[0]})."
+            self.message = f"Saved {self.result.name} ({outcomes[originals[0].name]})."
         elif written:
             with zipfile.ZipFile(packed := self._files.folder / "restored.zip", "w") as archive:
                 for path in written:

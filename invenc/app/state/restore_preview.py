@@ -1,6 +1,7 @@
 """The part of a visitor's image that the Restore page works on while sliders move."""
 
 import math
+from dataclasses import replace
 from functools import cached_property, lru_cache
 
 import skimage.data
@@ -39,7 +40,8 @@ class Preview:
         self.name, self.picture = name, picture
         self.height, self.width = picture.samples().shape[-2:]
         self.window = picture.window()
-        self._whole = Picture(picture.pixels, picture.axes, inherited_window=self.window)
+        self._whole = replace(picture, inherited_window=self.window)
+        self._mended = replace(picture.mended(), inherited_window=self.window)
 
     def _plane(self, viewer: ViewerConfig) -> int:
         return min(viewer.plane, self.picture.plane_count) - 1
@@ -54,7 +56,7 @@ class Preview:
 
     def overview(self, viewer: ViewerConfig) -> Tensor:
         every = slice(None, None, math.ceil(max(self.height, self.width) / PREVIEW_SIDE))
-        return self._whole.region(self._plane(viewer), every, every).planes()[0]
+        return self._mended.region(self._plane(viewer), every, every).planes()[0]
 
     @cached_property
     def noise(self) -> float | None:
@@ -62,4 +64,5 @@ class Preview:
         if min(self.height, self.width) < 3:
             return None
         rows, columns = (slice(max(0, side // 2 - 512), side // 2 + 512) for side in (self.height, self.width))
-        return solvers.estimate_noise(self._whole.region(0, rows, columns).planes()) / (self.window[1] - self.window[0])
+        middle = self._mended.region(0, rows, columns).planes()
+        return solvers.estimate_noise(middle) / (self.window[1] - self.window[0])

@@ -16,6 +16,7 @@ from invenc.app.state.runs import RunSlot
 from invenc.app.state.settings import LAYOUT, POINTS, WITHOUT, Settings, beyond_address, from_query, to_query, value_at
 from invenc.config import limits
 from invenc.config.dashboard import DashboardConfig
+from invenc.data.psf import Psf
 from invenc.models import Encoder
 
 BOOKMARKS = 50
@@ -26,6 +27,14 @@ class NamedModel(NamedTuple):
 
     name: str
     model: Encoder
+
+
+class UploadedPsf(NamedTuple):
+    """The PSF that was last uploaded, with its file. The settings hold only its kernel."""
+
+    psf: Psf
+    files: Files
+    bead: bool
 
 
 def _nothing(*_: object) -> None:
@@ -57,6 +66,7 @@ class Session:
         """The uploaded data that was last chosen."""
         self.images: Files | None = None
         self.model: NamedModel | None = None
+        self.psf: UploadedPsf | None = None
         self.job: Job | None = None
         self.pins = KeptRuns(limits.PINS, limits.PINNED_WEIGHTS)
         self._pinning = threading.Lock()
@@ -73,6 +83,16 @@ class Session:
     def query(self) -> str:
         """The tab's address, after the question mark."""
         return to_query(self.settings.config, self.images is not None)
+
+    def psf_in_use(self, config: DashboardConfig) -> UploadedPsf | None:
+        """The uploaded PSF, unless these settings have another operator, such as the kernel of an opened model."""
+        operator, uploaded = config.problem.operator, self.psf
+        same = (
+            uploaded
+            and operator.kind == "kernel"
+            and operator.kernel == tuple(map(tuple, uploaded.psf.kernel.tolist()))
+        )
+        return uploaded if same else None
 
     def notify(self) -> None:
         """Call whatever `on_frame` is by now."""
@@ -133,6 +153,7 @@ class Session:
     def take_over(self, old: "Session", query: Mapping[str, str]) -> list[str]:
         """Carry on from the session that this tab had before a reload. Returns what is still wrong with `query`."""
         self.dataset, self.images, self.model = self.dataset or old.dataset, old.images, old.model
+        self.psf = old.psf
         old._bookmark()
         self.job, old.job, self._bookmarks = old.job, None, old._bookmarks
         if self.job is not None:
@@ -182,5 +203,5 @@ class Session:
         self.suspend()
         for slot in self.slots:
             slot.close()
-        self.dataset = self.images = self.model = self.job = None
+        self.dataset = self.images = self.model = self.psf = self.job = None
         self.pins.runs, self._bookmarks = (), {}

@@ -72,7 +72,8 @@ class Text(JSComponent):
         .info, .warning {{ padding: 9px 13px; margin-bottom: 10px; border-radius: 8px; font-size: 13.5px;
                            color: var(--mui-palette-text-primary) }}
         .info {{ background: #3b82f622; border: 1px solid #3b82f666 }}
-        .warning {{ background: #f28e1c26; border: 1px solid #f28e1c99 }}
+        .warning {{ background: #f28e1c26; border: 1px solid #f28e1c99; white-space: pre-line;
+                    max-height: 30vh; overflow-y: auto }}
         .working {{ position: fixed; right: 22px; bottom: 16px; z-index: 10; padding: 6px 14px; border-radius: 16px;
                     color: #fff; background: #28509e; pointer-events: none }}
         """

@@ -14,17 +14,18 @@ from invenc.app.state import datasets
 from invenc.app.state.exports import model_bytes, portable
 from invenc.app.state.kept_runs import KeptRun
 from invenc.app.state.run_configs import encoder_configs, require_small
-from invenc.app.state.session import NamedModel, Session
+from invenc.app.state.session import NamedModel, Session, UploadedPsf
 from invenc.app.state.settings import CAPS, KERNEL, POINTS, fields_of, value_at
 from invenc.app.widgets.file_widgets import Upload
 from invenc.config import limits
 from invenc.config.problem import BUILT_IN_DATA
 from invenc.config.representer import points_text
-from invenc.data.reading import read_picture
+from invenc.data.psf import read_psf
 from invenc.models import Encoder
 from invenc.models.files import MODEL_FILE, read_model
 from invenc.training import Trainer
 from invenc.workflows import learned
+from invenc.workflows.restore_files import read_measurement
 
 
 def button(session: Session, take: Callable[[Session, Files], Draw], label: str, about: str, **options: Any) -> Upload:
@@ -48,10 +49,18 @@ def dataset(session: Session, files: Files, measured: bool = False) -> Draw:
 
 
 def psf(session: Session, files: Files, bead: bool = False) -> Draw:
-    kernel = data.read_kernel(files.only("the PSF"), bead)
-    changes = {"problem.operator.kind": "kernel", KERNEL: kernel.tolist()}
+    found = read_psf(files.only("the PSF"), bead)
+    changes = {"problem.operator.kind": "kernel", KERNEL: found.kernel.tolist()}
     session.settings.preview(changes)
-    return partial(session.settings.update, changes)
+
+    def use() -> None:
+        session.psf = UploadedPsf(found, files, bead)
+        session.settings.update(changes)
+        session.settings.announce()
+        if session.settings["page"] != "restore":  # That page shows them for as long as they hold.
+            session.say("\n".join(found.warnings))
+
+    return use
 
 
 def points(session: Session, files: Files) -> Draw:
@@ -62,7 +71,7 @@ def points(session: Session, files: Files) -> Draw:
 
 def images(session: Session, files: Files) -> Draw:
     if len(files.paths) == 1:  # Among several, a bad one is named when its turn comes.
-        read_picture(files.paths[0])
+        read_measurement(files.paths[0])
 
     def use() -> None:
         session.images = files

@@ -29,8 +29,10 @@ class Method(Part):
         needs_counts: It takes y for counts of photons, so the operator may have no negative entry.
         is_filter: It scales each singular component of y by a factor.
         path: Gives the `Path` that follows it along its parameter. A method may bring a quicker one.
-        settle: `settle(y, kernel, settings)` looks at a whole blurred image, and gives the `solve(op, y)` for each
-            of its tiles. A method needs one if it chooses something from y that all tiles must share.
+        settle: `settle(image, settings)` looks at a whole `Blurred` image, and gives the `solve(tile)` for each of its
+            tiles. A method needs one if it chooses something from y that all tiles must share.
+        skips_unobserved: That `solve` leaves out lost and saturated pixels. Other methods get them filled in.
+        fits_to_noise: With its automatic parameter, the residual should be about as large as the noise.
     """
 
     parameter: str = ""
@@ -43,6 +45,8 @@ class Method(Part):
     is_filter: bool = False
     path: Callable[..., Any] = _ANY_PATH
     settle: Callable[..., Any] | None = None
+    skips_unobserved: bool = False
+    fits_to_noise: bool = False
 
     @property
     def slider(self) -> tuple[str, FieldInfo]:
@@ -122,6 +126,7 @@ METHODS = Registry(
         is_filter=True,
         path=on_first_use("solvers.tikhonov:TikhonovPath"),
         settle=on_first_use("solvers.tikhonov:settle"),
+        skips_unobserved=True,
     ),
     Method(
         "tsvd",
@@ -149,7 +154,9 @@ METHODS = Registry(
         sliders=VariationSliders,
         renamed={"lam": "tv_lam"},
         path=on_first_use("solvers.total_variation:VariationPath"),
-        settle=on_first_use("solvers.total_variation:settle"),
+        settle=on_first_use("solvers.automatic_weight:settle"),
+        fits_to_noise=True,
+        skips_unobserved=True,
     ),
     Method(
         "richardson-lucy",

@@ -8,12 +8,12 @@ import pytest
 from PIL import Image
 
 from invenc import models
-from invenc.app.state import pins, restore_jobs
+from invenc.app.state import pins, restore_jobs, restore_preview
 from invenc.app.state.settings import from_query
 from invenc.app.widgets import sidebar
 from invenc.app.widgets.field import Field
 from invenc.app.widgets.guide import scenario_query
-from invenc.config import PRESETS
+from invenc.config import PRESETS, ProblemConfig
 from invenc.experiments.results import Result
 from invenc.training import Trainer
 
@@ -95,7 +95,7 @@ def test_every_file_that_was_not_restored_is_named(headless, wait):
 
 @pytest.mark.parametrize("name", ["photo.jfif", "photo.gif"])
 def test_a_file_that_previews_cleanly_can_be_downloaded(headless, wait, name):
-    Image.open(io.BytesIO(png(0))).save(content := io.BytesIO(), "jpeg")
+    Image.fromarray(restore_preview.example(ProblemConfig()).interleaved()).save(content := io.BytesIO(), "jpeg")
     tab = headless({"page": "restore", "restore.method": "tsvd"})
     tab.upload("images", {name: content.getvalue()})
     warned, config = bool(tab.drawn().notice.text), tab.session.settings.config

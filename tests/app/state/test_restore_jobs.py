@@ -8,6 +8,7 @@ import pytest
 from invenc.app.state import restore_jobs
 from invenc.config import limits
 from invenc.data.picture import Picture
+from invenc.workflows import Restoration
 
 
 def test_restorations_queue_up_to_a_limit_and_can_be_cancelled(wait):
@@ -16,7 +17,7 @@ def test_restorations_queue_up_to_a_limit_and_can_be_cancelled(wait):
     def restorer(picture, progress):
         gate.wait()
         progress(1)
-        return picture, "unchanged"
+        return picture, Restoration("model")
 
     def job():
         original = restore_jobs.Original("a.npy", lambda: Picture(np.eye(3), "YX"))
