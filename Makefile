@@ -31,6 +31,7 @@ benchmark: .venv/.developing
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 	$(BIN)/python benchmarks/deblur.py
 	$(BIN)/python benchmarks/scaling.py
+	$(BIN)/python benchmarks/automatic_weight.py
 	$(BIN)/python benchmarks/robustness.py
 	$(BIN)/python benchmarks/representer.py
 

@@ -13,7 +13,8 @@ import torch
 from skimage import io, restoration
 from torch import Tensor
 
-from invenc import metrics, operators, solvers
+from invenc import metrics, operators, solvers, workflows
+from invenc.data.picture import Picture
 
 torch.set_num_threads(1)
 images = [torch.tensor(io.imread(path) / 255).float() for path in sorted(Path(sys.argv[1]).glob("*.png"))]
@@ -24,6 +25,10 @@ def ours(op: operators.Blur, y: Tensor, half: int) -> Tensor:
     return solvers.total_variation(op, y).x[half:-half, half:-half]
 
 
+def as_file(op: operators.Blur, y: Tensor, half: int) -> Tensor:
+    return workflows.classical(op.kernel)(Picture(y.numpy(), "YX"), lambda _: None)[0].planes()[0, 0]
+
+
 def peer(op: operators.Blur, y: Tensor, half: int) -> Tensor:
     margin = 2 * half + 1
     padded = np.pad(y.clamp(min=0).numpy(), margin, "symmetric")
@@ -31,7 +36,7 @@ def peer(op: operators.Blur, y: Tensor, half: int) -> Tensor:
     return torch.tensor(restored[margin:-margin, margin:-margin])
 
 
-METHODS = {"input": lambda op, y, half: y, "total variation": ours, "Richardson-Lucy": peer}
+METHODS = {"input": lambda op, y, half: y, "invenc restore": as_file, "total variation": ours, "Richardson-Lucy": peer}
 for noise in (0.01, 0.03, 0.05):
     for name, method in METHODS.items():
         rows = []

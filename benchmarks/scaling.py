@@ -8,9 +8,8 @@ from pathlib import Path
 
 import torch
 
-from invenc import data, operators, solvers
-from invenc.config import RestoreConfig
-from invenc.workflows.deconvolve import deconvolve
+from invenc import data, operators, solvers, workflows
+from invenc.data.picture import Picture
 
 
 def measure(side: int, tiled: bool) -> None:
@@ -21,7 +20,10 @@ def measure(side: int, tiled: bool) -> None:
     fft = min(timeit.repeat(lambda: torch.fft.rfft2(x), number=1, repeat=5))
     Path("/proc/self/clear_refs").write_text("5")  # Linux then forgets the peak that making y left.
     before, began = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.perf_counter()
-    _ = deconvolve(y, op.kernel, RestoreConfig()) if tiled else solvers.total_variation(op, y)
+    if tiled:
+        workflows.classical(op.kernel)(Picture(y.numpy(), "YX"), lambda _: None)
+    else:
+        solvers.total_variation(op, y)
     seconds, grown = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
     print(
         f"{side**2 / 1e6:.1f} megapixels, {'in tiles, as `invenc restore`' if tiled else 'whole'}: {seconds:.1f} s, "
