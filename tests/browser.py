@@ -178,6 +178,9 @@ class Tab:
 
     def reload(self):
         self.query()
+        # An idle page pings the server. While the server builds the new page those pings would queue, and their
+        # answers would race the closing socket, which Panel logs as a warning.
+        self.page.evaluate("void Object.defineProperty(Bokeh.documents[0], 'is_idle', {value: false})")
         self.page.reload()
 
     @contextmanager
