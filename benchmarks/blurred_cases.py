@@ -24,8 +24,6 @@ class Case(NamedTuple):
     """The stored pixels, 8 or 16 bits."""
     x: np.ndarray
     """The scene under them, in the same units."""
-    variance: np.ndarray
-    """The true variance of each pixel's noise, before any compression."""
 
 
 def between(random: Generator, low: float, high: float) -> float:
@@ -94,14 +92,14 @@ def measured(random: Generator, kinds: tuple[str, str, str], scene: np.ndarray, 
         photons = min(photons, 60_000 / gain)
         counts = random.poisson(photons * clean) + random.normal(0, read, clean.shape)
         y = np.rint(100 + gain * counts).clip(0, 65535).astype(np.uint16)
-        return Case(kinds, kernel, y, 100 + gain * photons * x, gain**2 * (photons * clean + read**2) + 1 / 12)
+        return Case(kinds, kernel, y, 100 + gain * photons * x)
     dtype = np.uint16 if kinds[2] == "white" and random.random() < 0.5 else np.uint8
     full, noise = np.iinfo(dtype).max, peak * between(random, 0.002, 0.05 if kinds[2] == "white" else 0.02)
     y = np.rint(full * random.normal(clean, noise)).clip(0, full).astype(dtype)
     if kinds[2] != "white":
         Image.fromarray(y).save(file := io.BytesIO(), kinds[2], quality=int(random.integers(50, 96)))
         y = np.array(Image.open(file).convert("L"))
-    return Case(kinds, kernel, y, full * x, np.full(y.shape, (full * noise) ** 2 + 1 / 12))
+    return Case(kinds, kernel, y, full * x)
 
 
 def cases(
@@ -110,10 +108,9 @@ def cases(
     photographs: Sequence[np.ndarray],
     pages: Sequence[np.ndarray] = (),
     skies: Sequence[np.ndarray] = (),
-    noises: Sequence[str] = NOISES,
 ) -> Iterator[Case]:
     """Every combination, so many times. Real `pages` and `skies` stand in for drawn text and spots in every third."""
-    for index, (turn, *kinds) in enumerate(product(range(rounds), SCENES, BLURS, noises)):
+    for index, (turn, *kinds) in enumerate(product(range(rounds), SCENES, BLURS, NOISES)):
         random, (scene, blurring, noise) = np.random.default_rng([seed, index]), kinds
         real, draw = {"photograph": (photographs, None), "text": (pages, text), "spots": (skies, spots)}[scene]
         x = draw(random) if draw and not (real and turn % 3 == 2) else crop(random, real)

@@ -6,6 +6,8 @@ import numpy as np
 from scipy import ndimage
 from skimage.morphology import h_maxima
 
+from invenc.data.outliers import EIGHT_WAYS
+
 REACH = 1.7
 """How far a bead extends past its half maximum, in widths there: to the second dark ring of an Airy pattern."""
 NO_BEAD = "No bead stands out from the background. Crop the image round one bright bead."
@@ -43,7 +45,7 @@ def isolate_bead(frame: np.ndarray) -> np.ndarray:
     floor = 5 * noise / 3
     if not min(sturdy[peak], smooth[peak]) > floor:
         raise ValueError(NO_BEAD)
-    labels, _ = ndimage.label(smooth >= smooth[peak] / 2, np.ones((3, 3)))
+    labels, _ = ndimage.label(smooth >= smooth[peak] / 2, EIGHT_WAYS)
     core = labels == labels[peak]
     if border(core).any():
         raise ValueError("The brightest bead touches the image's edge. Crop the image round a whole one.")

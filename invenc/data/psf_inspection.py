@@ -10,6 +10,7 @@ import numpy as np
 from scipy import ndimage
 
 from invenc.data.bead import border
+from invenc.data.outliers import EIGHT_WAYS
 
 EMPTY = 1e-7
 """A value under this share of the peak is lost in the rounding of float32."""
@@ -47,7 +48,7 @@ def _spread(kernel: np.ndarray) -> float:
 
 def _largest_piece(light: np.ndarray) -> float:
     """The share of the light that hangs together."""
-    labels, _ = ndimage.label(light, np.ones((3, 3)))
+    labels, _ = ndimage.label(light, EIGHT_WAYS)
     return float(np.bincount(labels.ravel(), light.ravel()).max() / light.sum())
 
 

@@ -164,9 +164,8 @@ def _options(picture: Picture) -> dict[str, Any]:
     if options["photometric"] == PHOTOMETRIC.PALETTE and picture.pixels.dtype.kind == "f":
         options["photometric"] = "minisblack"
     if options["photometric"] != PHOTOMETRIC.PALETTE and (table := options.pop("colormap", None)) is not None:
-        table = table[
-            :, :: max(table.shape[1] // 256, 1)
-        ]  # ImageJ's way to tint any type: 256 colours, and no palette.
+        # ImageJ's way to tint any type: 256 colours, and no palette.
+        table = table[:, :: max(table.shape[1] // 256, 1)]
         options["extratags"].append((COLOUR_TABLE, "H", table.size, table.ravel().tolist(), True))
     if "resolution" in options:
         options["resolution"] = tuple(picture.magnification * density for density in options["resolution"])

@@ -16,6 +16,7 @@ from invenc.data.reading import SUFFIXES
 from invenc.data.tiff import write_tiff
 
 TIFF_SUFFIXES = (".tif", ".tiff")
+HOLD_ANY_ARRAY = (*TIFF_SUFFIXES, ".npy")
 QUALITY: dict[str, dict[str, Any]] = {
     "JPEG": {"quality": 95, "subsampling": 0},
     "WEBP": {"lossless": True, "exact": True},
@@ -76,7 +77,7 @@ def require_writable(picture: Picture, path: Path) -> tuple[str, ...]:
         "an alpha channel": picture.samples().shape[-3] in (2, 4) and suffix not in (".png", ".webp"),
     }
     for what, lost in losses.items():
-        if lost and suffix not in (*TIFF_SUFFIXES, ".npy"):
+        if lost and suffix not in HOLD_ANY_ARRAY:
             raise ValueError(f"A {suffix} file cannot hold {what}. Write a .tif file instead.")
     _try_writing(picture, path)
     held = {

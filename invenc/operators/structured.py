@@ -19,6 +19,11 @@ def laplacian_spectrum(shape: Shape, periodic: bool) -> Tensor:
     return rows[:, None] + columns
 
 
+def half_laplacian_spectrum(shape: Shape) -> Tensor:
+    """The periodic eigenvalues at the frequencies that `rfft2` keeps."""
+    return laplacian_spectrum(shape, periodic=True)[:, : shape[1] // 2 + 1]
+
+
 class FourierSystem(SingularSystem):
     """For circular convolution. The vectors are cosines and sines, so every truncation is real."""
 
@@ -26,7 +31,7 @@ class FourierSystem(SingularSystem):
         modulus = response.abs()
         super().__init__(torch.stack([modulus, modulus], -1), shape, shape)
         self._phase = Constant(torch.where(self.gains.value[..., 0] > 0, response.sgn(), 1.0))
-        roughness = laplacian_spectrum(shape, periodic=True)[:, : response.shape[1]]
+        roughness = half_laplacian_spectrum(shape)
         self.fineness = torch.stack([roughness, roughness], -1)
         self.roughness = Constant(self.fineness)
 

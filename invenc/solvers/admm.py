@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from invenc._turns import give_way
-from invenc.operators.structured import laplacian_spectrum
+from invenc.operators.structured import half_laplacian_spectrum
 from invenc.solvers.splitting import Splitting
 
 RELAXATION = 1.7
@@ -58,7 +58,7 @@ def admm(
     x, (data_weight, edge_weight, shrinkage, ridge) = splitting.start(), terms
     grid, response, counted = splitting.grid, splitting.response, _counted(splitting, x)
     sign_weight = edge_weight if positive else 0.0
-    roughness = laplacian_spectrum(grid, periodic=True)[:, : grid[1] // 2 + 1].to(x)
+    roughness = half_laplacian_spectrum(grid).to(x)
     power = 1.0 if response is None else response.abs().square()
     reciprocal = 1 / (data_weight * power + edge_weight * roughness + sign_weight + ridge).clamp(min=1e-30)
     pull = None if response is None else data_weight * response.conj().resolve_conj()

@@ -72,8 +72,8 @@ def _estimated_error(image: Blurred, tile: Tile, shares: Tensor, calm: list[floa
     noise shows how much that is. Each λ that is tried and does not ring is added to `calm`.
     """
     probe = image.own_deviation(tile.y) * random_signs(tile.y.shape, tile.y)
-    for unobserved in (tile.lost, tile.saturated):
-        probe = probe if unobserved is None else probe * ~unobserved
+    if (unobserved := tile.unobserved) is not None:
+        probe = probe * ~unobserved
     pair = tile._replace(y=torch.stack([tile.y, tile.y + 0.2 * probe]))
     gain = torch.fft.rfft2(image.kernel.to(probe), probe.shape[1:]).abs().square()
     weights = shares.to(probe)[:, None, None] * gain / (gain + UNDONE) ** 2

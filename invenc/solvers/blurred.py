@@ -14,7 +14,7 @@ from invenc.solvers.noise import estimate_noise
 from invenc.solvers.noise_model import PATCH, SMALLEST_PATCH, PatchFit, fit_patches
 from invenc.solvers.path import contrast_of
 from invenc.solvers.stop_bands import stop_band_noise
-from invenc.solvers.tile import Tile, camera
+from invenc.solvers.tile import Tile, camera, either
 from invenc.solvers.windows import Windows, choose_windows
 
 PATCHES, WINDOWS, WINDOW = 1000, 8, 128
@@ -105,9 +105,7 @@ class Blurred:
 
     @cached_property
     def _unobserved(self) -> Tensor | None:
-        if self.ceiling is None:
-            return self.lost
-        return self.planes >= self.ceiling if self.lost is None else (self.planes >= self.ceiling) | self.lost
+        return either(self.lost, None if self.ceiling is None else self.planes >= self.ceiling)
 
     @cached_property
     def spacing(self) -> float:

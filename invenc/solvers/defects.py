@@ -17,7 +17,7 @@ from torch.nn import functional
 
 from invenc._turns import give_way
 from invenc.data.outliers import EIGHT_WAYS, fill
-from invenc.operators.structured import laplacian_spectrum
+from invenc.operators.structured import half_laplacian_spectrum
 from invenc.solvers.admm import Terms, admm
 from invenc.solvers.blurred import Blurred
 from invenc.solvers.noise import NORMAL_QUARTILE
@@ -46,13 +46,8 @@ ROUNDS = 3
 class _LeastAbsolute(Convolution):
     """A pixel pulls on the fit by at most its `trust`, however far off it is."""
 
-    def fit(self, near: Tensor, weight: float) -> Tensor:
-        (top, left), (height, width) = self._corner, self.op.range_shape
-        fitted = near.clone()
-        seen = fitted[..., top : top + height, left : left + width]
-        wanted = self.y if self._ceiling is None else seen.clamp(self.y, self._ceiling)
+    def _pull(self, seen: Tensor, wanted: Tensor, weight: float) -> None:
         seen += (wanted - seen).clamp(-self._trust, self._trust)
-        return fitted
 
 
 def _range_about(images: Tensor) -> Tensor:
@@ -72,7 +67,7 @@ def _erased_part(y: Tensor, kernel: Tensor) -> tuple[Tensor, float]:
         shares = torch.linspace(0, 1, side - extended.shape[1] + 2).to(y)[1:-1]
         extended = torch.cat([extended, torch.lerp(extended[:, -1:], extended[:, :1], shares)], 1).T
     gain = torch.view_as_real(torch.fft.rfft2(kernel.to(y), grid)).square().sum(-1)
-    roughness = ERASED * laplacian_spectrum(grid, periodic=True)[:, : grid[1] // 2 + 1].to(y)
+    roughness = ERASED * half_laplacian_spectrum(grid).to(y)
     kept = roughness / (gain + roughness)
     part = torch.fft.irfft2(torch.fft.rfft2(extended) * kept, grid)
     return part[: len(y), : y.shape[1]], float(kept.square().mean().sqrt())
@@ -112,9 +107,8 @@ def _fitted(image: Blurred, blocks: Tensor) -> Iterator[tuple[tuple[Tensor, ...]
     The residual is 0 in a window's margin, where the fit cannot see enough of the scene.
     """
     size = [min(side, BLOCK + 2 * MARGIN) for side in image.planes.shape[1:]]
-    positive = bool(
-        image.planes.min() >= 0
-    )  # Under a narrow blur, a scene that rings below black can explain anything.
+    # Under a narrow blur, a scene that rings below black can explain anything.
+    positive = bool(image.planes.min() >= 0)
     for batch in blocks.split(max(1, 2**18 // (BLOCK + 2 * MARGIN + max(image.kernel.shape)) ** 2)):
         rows, columns = (
             (batch[:, axis, None] * BLOCK - MARGIN).clamp(0, image.planes.shape[axis] - size[axis - 1])

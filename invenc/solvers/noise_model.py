@@ -13,7 +13,7 @@ from scipy.fft import next_fast_len
 from torch import Tensor
 from torch.nn import functional
 
-from invenc.operators.structured import laplacian_spectrum
+from invenc.operators.structured import half_laplacian_spectrum
 
 PATCH, BANDS, ROUNDS = 12, 12, 15
 SMALLEST_PATCH = 5
@@ -40,7 +40,7 @@ def spectra(kernel: Tensor) -> tuple[Tensor, Tensor]:
     """The share of the power that the blur passes at each frequency, and the gain of the gradient's square there."""
     side = 2 * next_fast_len(max(32, max(kernel.shape) + PATCH // 2), real=True)
     gain = torch.fft.rfft2(kernel.double().cpu(), (side, side)).abs().square()
-    return gain, laplacian_spectrum((side, side), periodic=True)[:, : side // 2 + 1].double()
+    return gain, half_laplacian_spectrum((side, side))
 
 
 def _bands(kernel: Tensor, side: int) -> tuple[Tensor, Tensor]:

@@ -73,11 +73,15 @@ class Convolution(Splitting):
     def fit(self, near: Tensor, weight: float) -> Tensor:
         (top, left), (height, width) = self._corner, self.op.range_shape
         fitted = near.clone()
+        seen = fitted[..., top : top + height, left : left + width]
+        self._pull(seen, self.y if self._ceiling is None else seen.clamp(self.y, self._ceiling), weight)
+        return fitted
+
+    def _pull(self, seen: Tensor, wanted: Tensor, weight: float) -> None:
+        """Move the measured outputs towards the data, in place."""
         if weight != self._share[0]:
             self._share = weight, self._trust / (self._trust + weight)
-        seen = fitted[..., top : top + height, left : left + width]
-        seen.lerp_(self.y if self._ceiling is None else seen.clamp(self.y, self._ceiling), self._share[1])
-        return fitted
+        seen.lerp_(wanted, self._share[1])
 
 
 def split(op: Operator, y: Tensor) -> Splitting:

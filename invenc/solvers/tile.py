@@ -16,6 +16,13 @@ def camera(kernel: Tensor, y: Tensor) -> Blur:
     return Blur(kernel, [side + taps - 1 for side, taps in zip(y.shape[-2:], kernel.shape, strict=True)], "valid")
 
 
+def either(first: Tensor | None, second: Tensor | None) -> Tensor | None:
+    """The pixels that are in either mask, where None is an empty one."""
+    if first is None or second is None:
+        return second if first is None else first
+    return first | second
+
+
 class Tile(NamedTuple):
     """Part of a measurement, as a `valid` problem. Leading axes hold several such parts."""
 
@@ -32,6 +39,10 @@ class Tile(NamedTuple):
     def cropped(self, box: tuple[slice, ...]) -> "Tile":
         masks = (None if each is None else each[box] for each in (self.lost, self.saturated, self.precision))
         return Tile(camera(self.op.kernel, self.y[box]), self.y[box], self.contrast, *masks)
+
+    @property
+    def unobserved(self) -> Tensor | None:
+        return either(self.lost, self.saturated)
 
     @property
     def weights(self) -> Tensor | None:

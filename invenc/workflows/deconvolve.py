@@ -55,8 +55,7 @@ def _in_tiles(image: Blurred, plane: int, work: Callable[[Tile], Tensor], progre
 
 def _completed(image: Blurred, tile: Tile) -> Tensor:
     """The tile's y, with what total variation expects at its unobserved pixels."""
-    masks = [mask for mask in (tile.lost, tile.saturated) if mask is not None]
-    if not masks or (unobserved := masks[0] | masks[-1]).all():
+    if (unobserved := tile.unobserved) is None or unobserved.all():
         return tile.y
     margin, places = 8 + max(image.kernel.shape), unobserved.nonzero().T
     box = tuple(slice(max(int(each.min()) - margin, 0), int(each.max()) + margin + 1) for each in places)

@@ -10,11 +10,9 @@ from invenc._files import identity, spare_inputs
 from invenc.config.restore import DTYPES, Dtype
 from invenc.data.picture import Picture
 from invenc.data.reading import image_files, is_image, read_picture
-from invenc.data.writing import require_writable, write_picture
+from invenc.data.writing import HOLD_ANY_ARRAY, require_writable, write_picture
 from invenc.workflows.advice import Advised, about_file
 from invenc.workflows.restoration import Progress, Restoration, Restorer
-
-HOLD_FLOATS = (".tif", ".tiff", ".npy")
 
 
 def result_names(names: Sequence[str], dtype: Dtype) -> dict[str, str]:
@@ -22,7 +20,7 @@ def result_names(names: Sequence[str], dtype: Dtype) -> dict[str, str]:
 
     Then a.png becomes a.tif, or a.png.tif if another of the files would have that name too.
     """
-    changing = [name for name in names if dtype == "float32" and Path(name).suffix.lower() not in HOLD_FLOATS]
+    changing = [name for name in names if dtype == "float32" and Path(name).suffix.lower() not in HOLD_ANY_ARRAY]
     results = {name: name for name in names} | {name: f"{Path(name).stem}.tif" for name in changing}
     claims = Counter(map(str.casefold, results.values()))
     for name in changing:
