@@ -20,7 +20,10 @@ if TYPE_CHECKING:
         training,
         workflows,
     )
+    from invenc import notebook as notebook
+    from invenc import views as views
     from invenc.models import load
+    from invenc.notebook import explore as explore
 
 __version__ = "0.1.0"
 __all__ = [
@@ -40,11 +43,14 @@ __all__ = [
     "training",
     "workflows",
 ]
+_INTERFACES = "notebook", "views"
+"""These and `explore` load a user interface, so `from invenc import *` leaves them out."""
+_FUNCTIONS = {"load": "models", "explore": "notebook"}
 
 
 def __getattr__(name: str) -> Any:
-    if name == "load":
-        return import_module("invenc.models").load
-    if name in __all__:
+    if name in _FUNCTIONS:
+        return getattr(import_module(f"invenc.{_FUNCTIONS[name]}"), name)
+    if name in (*__all__, *_INTERFACES):
         return import_module(f"invenc.{name}")
     raise AttributeError(f"module 'invenc' has no attribute {name!r}")

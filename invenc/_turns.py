@@ -141,10 +141,11 @@ class Workers:
     """Gives turns to tasks: to a few quick ones at once, and beside them to `cores` long ones.
 
     Long work is served in order, routine and other work by turns, so that neither kind can starve the other.
+    Each of its threads begins by calling `prepare`.
     """
 
-    def __init__(self, cores: int) -> None:
-        self.threads = ThreadPoolExecutor(MOST_THREADS, "invenc")
+    def __init__(self, cores: int, prepare: Callable[[], None] | None = None) -> None:
+        self.threads = ThreadPoolExecutor(MOST_THREADS, "invenc", prepare)
         self._cores, self._lock, self._routine_was_last = cores, threading.Lock(), False
         self._waiting: list[Task] = []
         self._turns: dict[Task, _Turn] = {}

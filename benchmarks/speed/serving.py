@@ -123,7 +123,9 @@ def beside_heavy_tabs(browser: Any, work: str, queries: list[str]) -> Row:
 def memory() -> Row:
     with tempfile.TemporaryDirectory() as folder:
         # A closed tab's run is kept for half an hour, in case of a reload.
-        (plugin := Path(folder) / "brief.py").write_text("from invenc.app import shell; shell.SESSIONS.seconds = 1")
+        (plugin := Path(folder) / "brief.py").write_text(
+            "from invenc.app.server.window import SESSIONS; SESSIONS.seconds = 1"
+        )
         brief = "--check-unused-sessions", "1000", "--unused-session-lifetime", "5000"
         with serving(("panel", "serve", "dashboards/", *brief), variables={PLUGIN_VARIABLE: str(plugin)}) as server:
             sizes = []

@@ -8,10 +8,20 @@ if TYPE_CHECKING:
     from invenc.experiments.recipes import choose
     from invenc.experiments.report import write_report
     from invenc.experiments.reproduction import Reproduction
-    from invenc.experiments.results import over_seeds, read_results
+    from invenc.experiments.results import dataset, over_seeds, read_results
     from invenc.experiments.sweeps import Sweep
 
-__all__ = ["Reproduction", "Sweep", "choose", "grid", "over_seeds", "read_grid", "read_results", "write_report"]
+__all__ = [
+    "Reproduction",
+    "Sweep",
+    "choose",
+    "dataset",
+    "grid",
+    "over_seeds",
+    "read_grid",
+    "read_results",
+    "write_report",
+]
 _MODULES = "grids", "recipes", "results", "report", "sweeps", "reproduction"
 """Searched in this order, so that a name loads torch only if it needs it."""
 

@@ -96,6 +96,17 @@ def _unfinished(out: Path) -> list[str]:
     return [folder.relative_to(out).as_posix() for folder in begun if not (folder / OUTCOME_FILE).exists()]
 
 
+def _chart(lines: list[Line]) -> str:
+    """The first score that was published, ours beside theirs, as an SVG file in Base64. Empty if none was."""
+    if not (known := [line for line in lines if line.theirs.value is not None]):
+        return ""
+    from invenc.experiments.report_figures import Pair, drawn  # It loads HoloViews.
+
+    same = (line for line in known if line.metric == known[0].metric)
+    pairs = tuple(Pair(line.model, line.ours, line.theirs.value or 0, line.outcome.share < 1) for line in same)
+    return base64.b64encode(drawn(known[0].label, pairs)).decode()
+
+
 def _section(experiment: str, found: list[tuple[Path, Outcome]]) -> dict[str, Any]:
     if example := examples().get(experiment):
         title, corpus, notes = f"{example.title} (Table {example.table})", example.corpus, (example.note,)
@@ -109,6 +120,7 @@ def _section(experiment: str, found: list[tuple[Path, Outcome]]) -> dict[str, An
         "notes": notes,
         "differences": list(dict.fromkeys(each for _, outcome in found for each in outcome.differences)),
         "models": [list(own) for _, own in groupby(lines, lambda line: (line.model, id(line.outcome)))],
+        "chart": _chart(lines),
         "sheets": [
             (outcome, base64.b64encode((folder / SHEET_FILE).read_bytes()).decode())
             for folder, outcome in found
@@ -136,7 +148,8 @@ def number(value: float | None, signed: bool = False) -> str:
 def write_report(out: str | Path) -> Path:
     """Write `report.html` and `report.csv`, which set all the reproductions in a folder beside the published figures.
 
-    The page needs no other file. Runs at a reduced budget have a table of their own, marked as confirming nothing.
+    The page needs no other file, and draws each experiment's first score beside the published one.
+    Runs at a reduced budget have a table of their own, marked as confirming nothing.
     Runs that diverged or are unfinished are named as such. If another program holds one of the two files open, so that
     it cannot be replaced, you get a warning.
 

@@ -1,9 +1,10 @@
-"""Finished runs as rows to compare. Nothing here imports torch."""
+"""Finished runs as rows to compare. Importing this loads no torch."""
 
 import json
 import math
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -182,6 +183,37 @@ def over_seeds(results: Sequence[Result], score: str, paths: Sequence[str]) -> d
             seeds = found.setdefault(tuple(map(result.settings.get, paths)), {})
             seeds[result.settings[SEED]] = result.scores[score]
     return {values: mean_of(list(seeds.values())) for values, seeds in found.items()}
+
+
+def dataset(runs: Sequence[Result] | str | Path) -> Any:
+    """Gather finished runs into a HoloViews dataset, to select from, aggregate and draw.
+
+    Args:
+        runs: From `read_results` or `Sweep.results`, or a folder for `read_results`.
+
+    Returns:
+        An `hv.Dataset` with a row for each finished run. Its keys are the settings in which the runs differ, by their
+        dotted paths, and its values are their scores. A score that a run lacks is NaN. `dframe()` gives a pandas table.
+
+    Example:
+        >>> runs = [Result("", "", {"model.k": k}, {"psnr_x": 30.0 - k}) for k in (2, 3)]
+        >>> dataset(runs).dframe().to_dict("list")
+        {'model.k': [2, 3], 'psnr_x': [28.0, 27.0]}
+    """
+    import holoviews as hv
+
+    import_module("invenc.views")  # So that whatever is made of the dataset can be shown and given options.
+    every = read_results(runs) if isinstance(runs, str | Path) else runs
+    if not (finished := [result for result in every if result.status == "finished"]):
+        raise ValueError("No run has finished there, so there is nothing to gather.")
+    paths, columns = telling(finished), dict[str, list[Any]]()
+    for path in paths:  # A column holds numbers or names, so a setting that has both is given as names.
+        values = [result.settings.get(path) for result in finished]
+        numeric = all(isinstance(value, int | float) for value in values)
+        columns[path] = values if numeric else ["unset" if value is None else str(value) for value in values]
+    scores = [name for name in SCORES if any(name in result.scores for result in finished)]
+    columns |= {name: [result.scores.get(name, math.nan) for result in finished] for name in scores}
+    return hv.Dataset(columns, paths, [(name, SCORES[name]) for name in scores], datatype=["dataframe"])
 
 
 def results_csv(results: Sequence[Result], paths: Sequence[str]) -> bytes:

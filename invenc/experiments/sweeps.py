@@ -15,7 +15,7 @@ from invenc.data import ImageSet, load_set
 from invenc.experiments import worker
 from invenc.experiments.cluster import connected
 from invenc.experiments.grids import Point
-from invenc.experiments.results import Result, read_result, results_csv, varying
+from invenc.experiments.results import Result, dataset, read_result, results_csv, varying
 from invenc.problems.pairs import Problem, scene_side
 from invenc.training.folders import SUMMARY_FILE, has_whole_model, recorded_digest, require_same_data, summary
 
@@ -78,6 +78,10 @@ class Sweep:
     def results(self) -> list[Result]:
         """The results of the runs that have ended, in the grid's order, as `read_results` gives them."""
         return [self._done[key] for point in self.points if (key := point.key) in self._done]
+
+    def dataset(self) -> Any:
+        """Return the finished runs as a HoloViews dataset: see `experiments.dataset`."""
+        return dataset(self.results)
 
     def _left_of(self, points: Sequence[Point]) -> list[Point]:
         """Keep the results that the folder has for these points, and return the other points."""

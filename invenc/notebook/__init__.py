@@ -1,6 +1,8 @@
-"""Figures and the live dashboard, inside a Jupyter notebook."""
+"""Live views and quick figures, inside a Jupyter notebook."""
 
+from invenc.notebook.dashboard_cell import dashboard
+from invenc.notebook.explorer import Explorer, explore
 from invenc.notebook.figures import curves, images, matrices, start
-from invenc.notebook.live import dashboard
+from invenc.notebook.training import Training, train
 
-__all__ = ["curves", "dashboard", "images", "matrices", "start"]
+__all__ = ["Explorer", "Training", "curves", "dashboard", "explore", "images", "matrices", "start", "train"]

@@ -1,55 +1,38 @@
-"""The dashboard's figures as a cell's output."""
+"""Figures that are drawn at once, wherever in a cell they are asked for."""
 
 from collections.abc import Iterable, Mapping
-from itertools import cycle
-from typing import Any
 
-import numpy as np
 import torch
-from bokeh.io import output_notebook, show
-from bokeh.layouts import row
-from bokeh.resources import Resources
-from torch.nn import functional
 
-from invenc._tensors import TensorLike, as_tensor
-from invenc.plots.base import COLOURS, Plot
-from invenc.plots.images import MatrixPlot, SheetPlot
-
-WIDTH = 760
-Lines = Mapping[str, tuple[TensorLike, TensorLike]]
+from invenc import views
+from invenc._tensors import TensorLike
+from invenc.views import cell_output
+from invenc.views.lines import Lines
+from invenc.views.look import View
 
 
 def start() -> None:
-    """Prepare a notebook for these figures. Call it once, before drawing any.
+    """Prepare a notebook. Call it in the first cell, and keep that cell's output.
 
-    It loads Bokeh's code into the page, without the network. It also sets torch to one thread, on which small models
-    run fastest.
+    It puts the scripts that figures need into that output, without the network. Otherwise they go into the output of
+    the first figure, and are lost with it. It also sets torch to one thread, on which small models run fastest.
     """
-    output_notebook(Resources("inline", components=["bokeh"]), hide_banner=True)
+    cell_output.load_scripts(again=True)
+    cell_output.prepare_panel()
     torch.set_num_threads(1)
 
 
-def _show(*plots: Plot, width: int = WIDTH, height: int = 320) -> None:
-    for plot in plots:
-        plot.figure.update(sizing_mode="fixed", width=width // len(plots), height=height)
-    show(row(*(plot.figure for plot in plots)))
+def _show(view: View) -> None:
+    if cell_output.shell() is not None:
+        from IPython.display import display
 
-
-def _plain(values: TensorLike) -> torch.Tensor:
-    return as_tensor(values).detach().float().cpu()
-
-
-def _grey_squares(image: torch.Tensor) -> torch.Tensor:
-    """(N, 1, S, S). An oblong image gets blank margins, so that it keeps its shape."""
-    batch = image.reshape(*[1] * (4 - image.ndim), *image.shape).mean(1, keepdim=True)
-    down, across = (max(batch.shape[-2:]) - side for side in batch.shape[-2:])
-    return functional.pad(batch, (across // 2, across - across // 2, down // 2, down - down // 2), value=torch.nan)
+        display(view)
 
 
 def images(
     named: Mapping[str, TensorLike], low: float = 0.0, high: float = 1.0, columns: Iterable[object] = ()
 ) -> None:
-    """Draw images as a cell's output. Colour images are drawn in grey.
+    """Draw images at once, even inside a loop. `views.images` gives the same figure as an object.
 
     Args:
         named: The images by their labels. Single images, (H, W) or (C, H, W), go side by side. Batches (N, C, H, W) of
@@ -58,31 +41,20 @@ def images(
         high: The value that is drawn white, or at the far end of that scale.
         columns: For batches, a label for each column. By default they are numbered.
     """
-    given = {name: _plain(each) for name, each in named.items()}
-    rows = {name: _grey_squares(each) for name, each in given.items()}
-    if all(each.ndim < 4 for each in given.values()):
-        size = max(each.shape[-1] for each in rows.values())
-        rows, columns = {"": torch.cat([functional.interpolate(each, size) for each in rows.values()])}, given
-    plot, count = SheetPlot("", "", "", ""), len(next(iter(rows.values())))
-    plot.update(rows, low, high, "diverging" if low < 0 else "grey", list(map(str, columns)))
-    side, margin = min(240, WIDTH // count), 30 + 7 * max(map(len, rows))
-    _show(plot, width=side * count + margin, height=side * len(rows) + 60)
+    _show(views.images(named, low, high, columns))
 
 
 def matrices(named: Mapping[str, TensorLike]) -> None:
-    """Draw matrices side by side as a cell's output, each on its own colour scale that is centred on zero.
+    """Draw matrices side by side at once, as `views.matrices` makes them.
 
     Args:
         named: The matrices by their titles. Kernels (rows, columns, k, k) are drawn as tiles.
     """
-    plots = [MatrixPlot(name, "") for name in named]
-    for plot, values in zip(plots, named.values(), strict=True):
-        plot.update(_plain(values), "column", "row")
-    _show(*plots, width=min(WIDTH + 100, 380 * len(plots)), height=280)
+    _show(views.matrices(named))
 
 
 def curves(x_label: str, y_label: str, lines: Lines, points: Lines | None = None, log: str = "") -> None:
-    """Draw lines and points on one pair of axes, as a cell's output.
+    """Draw lines and points on one pair of axes at once, as `views.curves` makes them.
 
     Args:
         x_label: The label of the horizontal axis.
@@ -91,13 +63,4 @@ def curves(x_label: str, y_label: str, lines: Lines, points: Lines | None = None
         points: The same, for values that are drawn as dots.
         log: Which axes are logarithmic: "", "x", "y" or "xy".
     """
-    plot, colours = Plot("", x_label, y_label, "", "x" in log, "y" in log), cycle(COLOURS)
-    drawn: list[Any] = []
-    for glyph, named in (("line", lines), ("scatter", points or {})):
-        style: dict[str, Any] = {"size": 6} if glyph == "scatter" else {}
-        for name, pair in named.items():
-            drawn.append([_plain(values).flatten().numpy() for values in pair])
-            plot.series(glyph, name, color=next(colours), **style).set(*drawn[-1])
-    plot.figure.legend.spacing = 16
-    plot.fit(*(np.concatenate(values) for values in zip(*drawn, strict=True)))
-    _show(plot)
+    _show(views.curves(x_label, y_label, lines, points, log).opts(backend="bokeh", width=760))

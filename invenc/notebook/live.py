@@ -1,81 +1,186 @@
-"""A page of the dashboard in a frame. The kernel itself serves it, on the loopback address."""
+"""What the live views share. Each holds its state once, and builds widgets for every place in which it is shown."""
 
-import asyncio
-import threading
-from collections.abc import Mapping
-from concurrent.futures import Future
-from dataclasses import dataclass
-from functools import cache
-from html import escape
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any
 
+import panel as pn
+from panel.custom import JSComponent
 
-@dataclass(frozen=True)
-class View:
-    """A page of the dashboard, which Jupyter shows in a frame when it is a cell's last value.
+from invenc.app.server.refresh import Draw, Refresher
+from invenc.app.server.screens import Screen, TabScreen
+from invenc.app.widgets.browser_tab import Enlarger
+from invenc.app.widgets.cards import PlotPane
+from invenc.app.widgets.field import ASSETS
+from invenc.app.widgets.file_widgets import Downloads
+from invenc.app.widgets.layout import Text, column
+from invenc.notebook.channel import CellScreen, changing
+from invenc.views import cell_output
 
-    Attributes:
-        url: The page's address, which also opens in a browser tab of its own.
-        height: The frame's height in pixels.
-    """
-
-    url: str
-    height: int
-
-    def _repr_html_(self) -> str:
-        style = f"width: 100%; height: {self.height:d}px; border: 1px solid #8886; border-radius: 8px"
-        whole = escape(self.url.replace("&embedded=true", "").replace("embedded=true", ""))
-        return (
-            f'<iframe src="{escape(self.url)}" title="invenc" style="{style}"></iframe>'
-            f'<p>☰ opens more settings. <a href="{whole}" target="_blank">Open the whole dashboard.</a></p>'
-        )
-
-
-@cache
-def _port(wanted: int) -> int:
-    """Start a server on a thread of its own, once for each `wanted` port, and return the port that it got."""
-    from invenc.app.server import startup
-
-    started: Future[int] = Future()
-
-    async def serve() -> None:
-        try:
-            running = startup.listening(wanted, show=False)
-            running.start()
-        except Exception as error:
-            started.set_exception(error)
-            return
-        started.set_result(running.port)
-        await asyncio.Event().wait()
-
-    threading.Thread(target=asyncio.run, args=[serve()], name="invenc-dashboard", daemon=True).start()
-    return started.result()
+PALETTE = {
+    "background-paper": ("#fff", "#16181d"),
+    "divider": ("#0000001f", "#ffffff1f"),
+    "primary-main": ("#28509e", "#8fb4ff"),
+    "primary-contrastText": ("#fff", "#000000de"),
+    "text-primary": ("#000000de", "#fff"),
+    "text-secondary": ("#0009", "#ffffffb3"),
+    "text-disabled": ("#00000061", "#ffffff80"),
+}
+"""The colours, light and dark, that the widgets ask of the dashboard's window."""
 
 
-def dashboard(page: str, settings: Mapping[str, Any] | None = None, height: int = 700, port: int = 0) -> View:
-    """Show a live page of the dashboard below a notebook cell.
+def frame_styles(dark: bool) -> dict[str, str]:
+    colours = {f"--mui-palette-{name}": both[dark] for name, both in PALETTE.items()}
+    paper = {"background": "var(--mui-palette-background-paper)", "color": "var(--mui-palette-text-primary)"}
+    return colours | paper | {"font-family": "system-ui, sans-serif", "color-scheme": "dark" if dark else "light"}
 
-    The first call starts a server inside the kernel, which only this machine can reach and which ends with the kernel.
-    It offers the parts that you have registered. It changes nothing else in the kernel: Bokeh, Panel, the warning
-    filters and the number of threads that torch uses stay as they are.
 
-    Args:
-        page: The page to show: "regularise", "train", "weights", "principal", "robustness", "generate",
-            "representers", "restore" or "compare".
-        settings: Settings to open with, by their keys in the dashboard's address, such as `{"model.k": 3}`.
-        height: The frame's height in pixels.
-        port: The port to serve on. 0 takes a free one; name one if you have to forward it from a remote kernel.
+class Display(ABC):
+    """The widgets and figures of a live view, in one place."""
 
-    Returns:
-        An object that Jupyter shows as a frame. Its `url` is the page's address.
+    view: Any
+    dark = False
 
-    Raises:
-        ValueError: If the page or a setting is unknown or out of range, or the port is taken.
-    """
-    from invenc.app.state.settings import from_query, to_query
+    @property
+    def busy(self) -> bool:
+        """Whether something is on its way that the first picture should wait for."""
+        return False
 
-    query = {"page": page, "embedded": True, **(settings or {})}
-    config, refused = from_query({path: str(value) for path, value in query.items()})
-    if refused:
-        raise ValueError("; ".join(refused) + ".")
-    return View(f"http://localhost:{_port(port)}/?{to_query(config)}", height)
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+class Sheet(Display):
+    """Controls above results, which are worked out on a worker."""
+
+    def __init__(self, screen: Screen) -> None:
+        self._screen, self._downloads = screen, Downloads(margin=0)
+        self._notice, self._working = Text(tone="warning", css_classes=["notice"]), Text(tone="working")
+        self._refresher = Refresher(self.prepare, self.report, self._show_working, screen)
+        self.closed = False
+
+    def lay_out(self, top: Any, *rest: Any) -> None:
+        self._results = column(*rest)
+        body = column(top, self._notice, self._results, styles={"container-type": "inline-size"})
+        self.view = column(body, self._working, self._downloads, styles={"padding": "6px"})
+        for pane in self._results.select(PlotPane):
+            pane.export = self._download
+
+    @abstractmethod
+    def prepare(self) -> Draw:
+        """Do the slow work, and return what draws it."""
+
+    def report(self, message: str, stale: bool = True) -> None:
+        """Show a message, or clear it. `stale` fades results that no longer belong to the settings."""
+        self._notice.text = message
+        self._results.styles = {"opacity": "0.3" if message and stale else "1"}
+
+    def _show_working(self, working: bool) -> None:
+        self._working.text = "Working…" * working
+
+    def _download(self, make: Callable[[], tuple[str, bytes]]) -> None:
+        def work() -> Draw:
+            name, content = make()
+            return lambda: self._downloads.send(name, content)
+
+        Refresher(work, lambda message: self.report(message, False), self._show_working, self._screen).request()
+
+    def close(self) -> None:
+        self.closed = True
+        self._refresher.close()
+
+
+class KernelLink(JSComponent):
+    """Greets the kernel, and says so if that does not answer. `greeted` gets a token that is new with each page."""
+
+    _esm = (ASSETS / "kernel_link.js").read_text(encoding="utf-8")
+
+    def __init__(self, greeted: Callable[[str], bool]) -> None:
+        super().__init__(margin=0, sizing_mode="stretch_width")
+        self._greeted = greeted
+
+    def _handle_msg(self, data: object) -> None:
+        with changing():
+            self._send_msg({"ready": self._greeted(str(data))})
+
+
+class _Output:
+    """One cell's output, or one tab of a server."""
+
+    def __init__(self, live: "Live", document: Any) -> None:
+        self._live, self._pages = live, set[str]()
+        self.cell = None if document.session_context else CellScreen()
+        self._screen = self.cell or TabScreen(document)
+        with changing():
+            self.display = live._display(self._screen, None)
+        if self.cell is not None:
+            self.cell.settle(lambda: self.display.busy)
+        self._body, links = column(self.display.view), [KernelLink(self._greeted)] if self.cell else []
+        self.view = column(*links, Enlarger(margin=0), self._body, styles=frame_styles(self.display.dark))
+        if self.display.dark:
+            document.theme = "dark_minimal"
+
+    def _greeted(self, page: str) -> bool:
+        """A page that was loaded again has the output as it first was, so it gets new widgets."""
+        if self.cell is None or not self.cell.connect():
+            return False
+        if self._pages and page not in self._pages:
+            earlier = self.display
+            self.display = self._live._display(self._screen, earlier)
+            earlier.close()
+            self.cell.forget_styles()
+            self._body.objects = [self.display.view]
+        self._pages.add(page)
+        return True
+
+    def close(self) -> None:
+        with changing():
+            self.display.close()
+            if self.cell is not None:
+                self.cell.close()
+
+
+class _Stage(pn.viewable.Viewable):
+    """Builds a view only when Panel says which document it is for."""
+
+    def __init__(self, live: "Live") -> None:
+        super().__init__(sizing_mode="stretch_width")
+        self._live, self._outputs = live, dict[str, _Output]()
+
+    def _get_model(self, doc: Any, root: Any = None, parent: Any = None, comm: Any = None) -> Any:
+        output = _Output(self._live, doc)
+        with changing():
+            model = output.view._get_model(doc, root, parent, comm)
+            root = root or model
+            if output.cell is not None:
+                output.cell.attach(doc, root, model, comm)
+        self._models[root.ref["id"]], self._outputs[root.ref["id"]] = (model, parent), output
+        return model
+
+    def select(self, selector: Any = None) -> list[Any]:
+        return [
+            *super().select(selector),
+            *(part for each in self._outputs.values() for part in each.view.select(selector)),
+        ]
+
+    def _cleanup(self, root: Any = None) -> None:
+        super()._cleanup(root)
+        if root is not None and (output := self._outputs.pop(root.ref["id"], None)):
+            del self._models[root.ref["id"]]
+            output.close()
+            output.view._cleanup(root)
+
+
+class Live(pn.viewable.Viewer):
+    """A Panel object: show it as a cell's last value, put it in a Panel layout, or call `servable()` on it."""
+
+    def _display(self, screen: Screen, earlier: Any) -> Display:
+        """Build the widgets. `earlier` is the display that they replace, after the page was loaded again."""
+        raise NotImplementedError
+
+    def __panel__(self) -> Any:
+        cell_output.prepare_panel()
+        return _Stage(self)
+
+    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
+        return cell_output.panel_output(self.__panel__()) if cell_output.shell() else None

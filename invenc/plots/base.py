@@ -1,8 +1,7 @@
 """What all figures share: the look, and cheap ways to change their data."""
 
-import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -23,6 +22,7 @@ from bokeh.models import (
 from bokeh.plotting import figure
 from numpy.typing import ArrayLike
 
+from invenc.plots.drawing import Drawing, Raster, drawing_of
 from invenc.plots.tables import Table
 
 # Each has enough contrast on both the light and the dark theme.
@@ -102,8 +102,9 @@ class Plot:
         self._logs = x_log, y_log
         for axis, log in ((self.figure.xaxis, x_log), (self.figure.yaxis, y_log)):
             axis.major_tick_out = axis.minor_tick_out = axis.major_tick_in = 0
+            axis.axis_label_text_font_style = "normal"
             if log:
-                axis.update(ticker=CustomJSTicker(major_code=LOG_TICKS), formatter=CustomJSTickFormatter(code=POWERS))
+                tick_powers(axis)
             else:
                 axis.ticker.desired_num_ticks = 5
         self._legend = Legend(
@@ -111,6 +112,7 @@ class Plot:
             click_policy="hide",
             margin=0,
             padding=2,
+            spacing=8,
             location="left",
             styles={"font-size": "var(--figure-text, 12px)"},
         )
@@ -142,6 +144,13 @@ class Plot:
         )
         return Table(("series", self.figure.xaxis[0].axis_label, self.figure.yaxis[0].axis_label), rows)
 
+    def drawing(self) -> Drawing:
+        """What is drawn now, to be drawn again in another format."""
+        return drawing_of(self.figure, self._logs, self._raster())
+
+    def _raster(self) -> Raster | None:
+        return None
+
     def add_to_legend(self, label: str | None, renderer: Any) -> LegendItem | None:
         """List a renderer in the legend, unless it has no label."""
         if label is None:
@@ -161,6 +170,11 @@ class Plot:
                 margin = 0.04 * (high - low) or 0.5
                 edges = (low - margin, high + margin)
                 set_range(span, *(float(10**edge if log else edge) for edge in edges))
+
+
+def tick_powers(axis: Any) -> None:
+    """Give a logarithmic axis ticks that are evenly spread, however few decades it spans."""
+    axis.update(ticker=CustomJSTicker(major_code=LOG_TICKS), formatter=CustomJSTickFormatter(code=POWERS))
 
 
 def set_range(span: Any, start: float, end: float) -> None:
@@ -202,15 +216,3 @@ def label_ticks(axis: Any, labels: Mapping[float, str]) -> None:
         # Bokeh would typeset a class that is named "$$x$$".
         plain = {place: PlainText(text) if re.search(r"[$\\]", text) else text for place, text in labels.items()}
         axis.update(ticker=list(labels), major_label_overrides=plain)
-
-
-def round_up(value: float, steps: Sequence[float] = (1, 2, 5, 10)) -> float:
-    """The next 1, 2 or 5 times a power of ten, so that a scale changes seldom."""
-    decade = 10.0 ** math.floor(math.log10(value))
-    return decade * next(step for step in steps if step * decade >= value * (1 - 1e-6))
-
-
-def thinned(count: int, points: int = 120) -> np.ndarray:
-    """Indices below `count` that cover it evenly on both a linear and a logarithmic axis."""
-    both = np.concatenate([np.geomspace(1, count, points), np.linspace(1, count, points)])
-    return np.unique(both.round().astype(int)) - 1

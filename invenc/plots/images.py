@@ -1,6 +1,5 @@
 """Images, sheets of images, and matrices. Pixels travel as bytes, which keeps sliders quick."""
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,7 +10,9 @@ from bokeh.palettes import RdBu11, Viridis256, gray, interp_palette
 from torch import Tensor
 from torch.nn import functional
 
-from invenc.plots.base import ORANGE, RED, Plot, label_ticks, round_up, send
+from invenc.plots.base import ORANGE, RED, Plot, label_ticks, send
+from invenc.plots.drawing import Raster
+from invenc.plots.series import largest_of_blocks, mosaic, sheet, signed_limit, whole_ticks
 from invenc.plots.tables import Table, pixel_table
 
 PALETTES = {
@@ -19,7 +20,6 @@ PALETTES = {
     "diverging": interp_palette(RdBu11, 255),
     "magnitude": Viridis256[1:],
 }
-LARGEST_MATRIX = 256
 LARGEST_EXPORT = 2**21
 Box = tuple[float, float, float, float]
 
@@ -46,6 +46,7 @@ class ImagePlot(Plot):
         self.figure.match_aspect = True
         self.figure.grid.visible = False
         self._images: dict[str, Tensor] = {}
+        self._values: tuple[Tensor, tuple[float, float]] | None = None
         columns: dict[str, list[Any]] = {name: [] for name in ("image", "x", "y", "dw", "dh")}
         self.source = ColumnDataSource(columns, name=f"{title}/image")
         self._add_glyph(**{name: name for name in columns}, source=self.source)
@@ -56,6 +57,15 @@ class ImagePlot(Plot):
 
     def table(self) -> Table:
         return pixel_table(self._images)
+
+    def _raster(self) -> Raster | None:
+        if not self.source.length:
+            return None
+        pixels, left, top, width, height = (self.source.data[name][0] for name in ("image", "x", "y", "dw", "dh"))
+        if self._values is None:
+            return Raster(pixels[..., None].view(np.uint8), (left, top, width, height))
+        values, scale = self._values
+        return Raster(values.detach().cpu().numpy(), (left, top, width, height), tuple(self._mapper.palette), scale)
 
     def _place(self, pixels: np.ndarray, box: Box | None) -> None:
         left, top, width, height = box or (0, 0, pixels.shape[1], pixels.shape[0])
@@ -68,6 +78,7 @@ class ImagePlot(Plot):
         """Draw a matrix over `box` = (left, top, width, height). NaN is transparent."""
         levels = (((image - low) / (high - low)).clamp(0, 1) * 254 + 1.5).nan_to_num(0)
         self._mapper.palette, self._images = PALETTES[palette], {self.figure.name: image}
+        self._values = image, (low, high)
         self._place(np.ascontiguousarray(levels.to("cpu", torch.uint8).numpy()), box)
 
     def label_axes(self, x_label: str | None, y_label: str | None) -> None:
@@ -124,17 +135,6 @@ def fourier_magnitude(image: Tensor) -> Tensor:
     return torch.fft.fftshift(torch.fft.fft2(image, norm="ortho").abs().clamp(min=1e-12).log10())
 
 
-def mosaic(tiles: Tensor, gap: int = 1) -> Tensor:
-    """Lay (rows, columns, h, w) out as one matrix, with NaN round each tile's right and bottom."""
-    return functional.pad(tiles, (0, gap, 0, gap), value=math.nan).transpose(1, 2).flatten(2).flatten(0, 1)
-
-
-def square_layout(values: Tensor) -> Tensor:
-    """Fold the last axis into the smallest square, padded with NaN."""
-    side = math.isqrt(values.shape[-1] - 1) + 1
-    return functional.pad(values, (0, side * side - values.shape[-1]), value=math.nan).unflatten(-1, (side, side))
-
-
 class SheetPlot(ImagePlot):
     """Labelled rows of small images."""
 
@@ -146,12 +146,9 @@ class SheetPlot(ImagePlot):
         palette: str = "grey",
         columns: Sequence[str] = (),
     ) -> None:
-        """Each row is (N, 1, h, w). Smaller images are enlarged to the size of the largest."""
-        side = max(row.shape[-1] for row in rows.values())
-        side *= math.ceil(32 / side)
-        tiles = torch.stack([functional.interpolate(row, (side, side))[:, 0] for row in rows.values()])
-        count = tiles.shape[1]
-        self.show(mosaic(tiles), low, high, palette, box=(0.5, 0.5, count, len(rows)))
+        """Each row is (N, C, h, w), and is drawn in grey. Smaller images are enlarged to the size of the largest."""
+        count = len(next(iter(rows.values())))
+        self.show(sheet(rows.values()).mean(0), low, high, palette, box=(0.5, 0.5, count, len(rows)))
         self._images = {f"{name} {i}": image[0] for name, row in rows.items() for i, image in enumerate(row, 1)}
         label_ticks(self.figure.xaxis[0], dict(enumerate(columns or [str(n + 1) for n in range(count)], 1)))
         label_ticks(self.figure.yaxis[0], {number + 1: name for number, name in enumerate(rows)})
@@ -169,31 +166,13 @@ class MatrixPlot(ImagePlot):
     def update(self, values: Tensor, x_label: str, y_label: str) -> None:
         """A matrix, or kernels (rows, columns, k, k) drawn as tiles."""
         # The floor keeps rounding error blank, where a fitted scale would paint it at full strength.
-        limit = round_up(max(0.98 * float(values.nan_to_num(0, 0, 0).abs().max()), 0.01))
+        limit = signed_limit(values, 0.01)
         self._scale.update(low=-limit, high=limit)
         self.label_axes(x_label, y_label)
         rows, columns = values.shape[:2]
         whole = mosaic(values) if values.ndim == 4 else values
-        image = _downsample(whole)
+        image = largest_of_blocks(whole)
         self.show(image, -limit, limit, "diverging", box=(0.5, 0.5, columns, rows))
         self._images = {self.figure.name: whole} if whole.numel() <= LARGEST_EXPORT else {"largest of a block": image}
         for axis, count in ((self.figure.xaxis[0], columns), (self.figure.yaxis[0], rows)):
-            step = int(round_up(max(count / 5, 1)))
-            label_ticks(axis, {place: str(place) for place in range(step, count + 1, step)})
-
-
-def _downsample(matrix: Tensor) -> Tensor:
-    """Keep each block's largest entry, sign and all: a mean would wash out the diagonal."""
-    block = [math.ceil(side / LARGEST_MATRIX) for side in matrix.shape]
-    if block == [1, 1]:
-        return matrix
-    sizes = matrix.abs().nan_to_num(0)[None]
-    _, places = functional.max_pool2d(sizes, block, ceil_mode=True, return_indices=True)
-    return matrix.flatten()[places[0]]
-
-
-def most_detailed(images: Tensor, count: int) -> Tensor:
-    """Indices of the images with the most edges, where a reconstruction has something to show."""
-    coarse = functional.avg_pool2d(images, 2)  # Grain is not an edge.
-    edges = sum(coarse.diff(dim=axis).abs().flatten(1).mean(1) for axis in (-2, -1))
-    return torch.as_tensor(edges).argsort(descending=True, stable=True)[:count]
+            label_ticks(axis, {place: str(place) for place in whole_ticks(count)})

@@ -9,11 +9,11 @@ from bokeh.events import Press
 from bokeh.models import ColumnDataSource, CustomJS, PointDrawTool
 
 from invenc.plots.base import BLUE, GREEN, GREY, ORANGE, PURPLE, Plot, Series, send, set_range
+from invenc.plots.series import atoms, joined_with_gaps
 from invenc.representer import Kernel
 from invenc.representer.base import Array
 from invenc.workflows.representers import Fits
 
-DRAWN_ATOMS = 60
 FIRST_VIEW = (-0.05, 1.05), (-1.0, 1.3)
 # After 0.3 s Bokeh takes a held button for a long press, and ignores all movement. It has no option for that.
 KEEP_HOLDING = """
@@ -24,12 +24,6 @@ if (gestures?.phase == "pressing") gestures.phase = "started"
 
 def _set_float64(series: Series, x: Array, y: Array) -> None:
     series.set(x, y, float)  # In float32, time stamps would fall on a few values.
-
-
-def _join_with_gaps(x: Array, rows: Array) -> tuple[Array, Array]:
-    """Many curves as one line with gaps."""
-    x, rows = np.broadcast_arrays(x, rows)
-    return tuple(np.pad(each, ((0, 0), (0, 1)), constant_values=np.nan).ravel() for each in (x, rows))  # type: ignore[return-value]
 
 
 class _FitPlot(Plot):
@@ -53,9 +47,7 @@ class _KernelPlot(_FitPlot):
         self.drawn = self._atoms, self._fit, self._centres
 
     def update(self, t: Array, estimator: Any, kernel: Kernel, level: float) -> None:
-        largest = np.argsort(-abs(estimator.coef_))[:DRAWN_ATOMS]
-        atoms = level + estimator.coef_[largest, None] * kernel(estimator.centres_[largest], t[:, None])
-        _set_float64(self._atoms, *_join_with_gaps(t, atoms))
+        _set_float64(self._atoms, *joined_with_gaps(t, level + atoms(estimator.coef_, estimator.centres_, kernel, t)))
         _set_float64(self._fit, t, level + estimator.predict(t))
         _set_float64(self._centres, estimator.centres_[:, 0], np.full(len(estimator.coef_), level))
 
@@ -132,7 +124,7 @@ class FitPlots:
         _set_float64(self._smooth, t, fits.smooth.predict(t))
         _set_float64(self._spline, t, fits.spline.predict(t))
         _set_float64(self._knots, marks[1], fits.spline.predict(t)[np.searchsorted(t, marks[1])])
-        _set_float64(self._limits, *_join_with_gaps(self._view[0], np.array([[-1.0], [1.0]])))
+        _set_float64(self._limits, *joined_with_gaps(self._view[0], np.array([[-1.0], [1.0]])))
         for (curve, dots), fit, places in zip(self._duals, (fits.sparse, fits.spline), marks, strict=True):
             _set_float64(curve, t, values := fit.certificate(t))
             _set_float64(dots, places, values[np.searchsorted(t, places)])

@@ -8,7 +8,8 @@ from bokeh.models import ColumnDataSource, LabelSet, Span
 
 from invenc.analysis import LearnedFilter, NearestFilter, Spectrum, TradeOff
 from invenc.nn.base import Bounds
-from invenc.plots.base import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, Plot, label_ticks, send, set_range, thinned
+from invenc.plots.base import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, Plot, label_ticks, send, set_range
+from invenc.plots.series import thinned
 
 SOLVER_COLOURS = {"TSVD": RED, "Tikhonov": PURPLE, "Tikhonov, gradient": GREEN}
 MODEL_COLOURS = {"model": BLUE, "second": ORANGE}

@@ -1,16 +1,18 @@
 """A score against a setting, over many runs."""
 
 import math
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
 
 from bokeh.models import ColumnDataSource, HoverTool, LegendItem, NoOverlap
 
-from invenc.experiments.results import Mean
 from invenc.plots.base import COLOURS, GREY, Plot, label_ticks
 from invenc.plots.tables import Table
 
-Curves = Mapping[str, Mapping[Any, Mean]]
+if TYPE_CHECKING:
+    from invenc.experiments.results import Mean
+
+Curves = Mapping[str, Mapping[Any, "Mean"]]
 POINT_COLUMNS = "x", "y", "low", "high", "colour", "marker", "series", "setting", "seeds"
 LINE_COLUMNS = "xs", "ys", "colour", "dash"
 # A colour, a marker and a dash for as many series as the legend has room to name. The rest share one look.
@@ -26,14 +28,18 @@ def _is_number(value: Any) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
+def in_order(values: Iterable[Any]) -> list[Any]:
+    """The distinct values: the numbers ascending, and then the names."""
+    return sorted(set(values), key=lambda value: (0, value) if _is_number(value) else (1, value_text(value)))
+
+
 def _places(values: set[Any]) -> dict[Any, float]:
     """Where each value lies. Names, and numbers over decades, go in a row."""
     numbers = sorted(value for value in values if _is_number(value))
     least = min((abs(number) for number in numbers if number), default=1)
     if len(numbers) == len(values) and max(map(abs, numbers), default=0) < 30 * least:
         return {number: number for number in numbers}
-    ordered = [*numbers, *sorted(values - set(numbers), key=value_text)]
-    return {value: place for place, value in enumerate(ordered)}
+    return {value: place for place, value in enumerate(in_order(values))}
 
 
 class ScorePlot(Plot):

@@ -7,9 +7,10 @@ from bokeh.models import Span
 from torch import Tensor
 
 from invenc.config.parts.methods import Rule
-from invenc.plots.base import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, Plot, thinned
+from invenc.plots.base import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, Plot
+from invenc.plots.series import by_index, picard_bands, positive, thinned
+from invenc.workflows.inversion import Sweep
 from invenc.workflows.rule_remarks import RULE_NAMES
-from invenc.workflows.study import Sweep
 
 RULE_STYLES: dict[Rule, tuple[str, str, int]] = {
     "gcv": ("triangle", GREEN, 17),
@@ -31,10 +32,9 @@ class SingularValuePlot(Plot):
         self.figure.styles = self.figure.styles | {"cursor": "pointer"}
 
     def update(self, values: Tensor, rank: float, picked: int) -> None:
-        shown = thinned(len(values))
-        heights = values.numpy()[shown]
-        self._values.set(shown + 1, np.where(heights > 0, heights, np.nan))
-        self.fit(shown + 1, [*heights, heights[0] / 10])
+        places, heights = by_index(values)
+        self._values.set(places, positive(heights))
+        self.fit(places, [*heights, heights[0] / 10])
         self._cut.set([rank, rank], [self.figure.y_range.reset_start, self.figure.y_range.reset_end])
         self._picked.set([picked], [float(values[picked - 1]) or np.nan])
 
@@ -49,9 +49,8 @@ class FilterPlot(Plot):
         self._factors = self.series("scatter", export="fᵢ", color=BLUE, size=4)
 
     def update(self, factors: Tensor) -> None:
-        shown = thinned(len(factors))
-        self._factors.set(shown + 1, factors.numpy()[shown])
-        self.fit(shown + 1, [0, 1])
+        self._factors.set(*by_index(factors))
+        self.fit([1, len(factors)], [0, 1])
 
 
 class PicardPlot(Plot):
@@ -67,14 +66,12 @@ class PicardPlot(Plot):
         self._noise = self.series("line", "σ", color=RED, line_dash="dotted")
 
     def update(self, values: Tensor, sizes: Tensor, ratios: Tensor, noise: float) -> None:
-        """Draws the root mean square over each stretch of indices, since single coefficients scatter widely."""
-        starts = thinned(len(values), 60)
-        counts = np.diff(starts, append=len(values))
-        curves = [np.sqrt(np.add.reduceat(part.numpy() ** 2, starts) / counts) for part in (values, sizes, ratios)]
+        places, curves = picard_bands((values, sizes, ratios))
         for series, heights in zip((self._values, self._sizes, self._ratios), curves, strict=True):
-            series.set(starts + 1, np.where(heights > 0, heights, np.nan))
+            series.set(places, positive(heights))
         self._noise.set(*(([1, len(values)], [noise, noise]) if noise else ()))
-        self.fit(starts + 1, np.concatenate([*curves, [noise]]).clip(1e-10, 1e10))
+        first = positive(np.array([1, *(heights[0] for heights in curves)]))
+        self.fit(places, np.concatenate([*curves, [noise]]).clip(1e-10 * np.nanmin(first), 1e10 * np.nanmax(first)))
 
 
 class _SweepPlot(Plot):
@@ -113,6 +110,22 @@ class LCurvePlot(_SweepPlot):
         curve = sweep.curve
         x, y = self._draw(sweep, curve.residual_norms, curve.solution_norms, (residual_norm, penalty_norm))
         self.fit(np.maximum(x, x.max(initial=0) * 1e-4), y)
+
+
+class GcvPlot(_SweepPlot):
+    def __init__(self) -> None:
+        caption = (
+            "Generalised cross-validation (GCV) estimates how well a solution would predict a measurement that was "
+            "left out. The rule takes the lowest point, and the ring is the present setting."
+        )
+        super().__init__("Cross-validation", "", "GCV", caption, x_log=True, y_log=True)
+        self._add_series()
+
+    def update(self, sweep: Sweep, name: str, parameter: float) -> None:
+        self.figure.xaxis.axis_label = name
+        parameters, scores = sweep.curve.parameters, sweep.curve.gcv()
+        nearest = int((parameters / parameter).log().abs().argmin())
+        self.fit(*self._draw(sweep, parameters, scores, (parameter, float(scores[nearest]))))
 
 
 class QualityPlot(_SweepPlot):

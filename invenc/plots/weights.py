@@ -7,7 +7,8 @@ import numpy as np
 from bokeh.models import ColumnDataSource
 from torch import Tensor
 
-from invenc.plots.base import BLUE, GREEN, GREY, ORANGE, RED, Plot, label_ticks, round_up, send, thinned
+from invenc.plots.base import BLUE, GREEN, GREY, ORANGE, RED, Plot, label_ticks, send
+from invenc.plots.series import round_up, thinned
 
 
 class Orthogonality(NamedTuple):

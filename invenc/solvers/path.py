@@ -1,5 +1,6 @@
 """Following one method on one measurement along its parameter."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -18,6 +19,11 @@ from invenc.solvers.spectral_filters import Spectral
 POINTS = 11
 Observed = Callable[[Tensor], Tensor]
 """Gives the part of a solution that the truth covers."""
+
+
+def power_of_ten(value: float) -> float:
+    """The nearest one, or 1 for zero."""
+    return 10.0 ** round(math.log10(value)) if value > 0 else 1.0
 
 
 def contrast_of(images: Tensor) -> float:
@@ -39,6 +45,9 @@ class Path:
     def __init__(self, method: Method, settings: Config, op: Operator, y: Tensor, spectral: Spectral | None) -> None:
         self.method, self.settings, self.op, self.y, self.spectral = method, settings, op, y, spectral
         self.span = range_of(method.slider[1]) if method.parameter else (0.0, 0.0)
+
+    def rescale(self) -> None:
+        """Move `span`, which suits an operator of norm 1 and images on the 0-1 scale, to suit these ones."""
 
     def solved(self, value: float | None, y: Tensor | None = None) -> Solution:
         """The method's result at this value of its parameter, for the path's y or for another."""

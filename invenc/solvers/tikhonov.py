@@ -16,7 +16,7 @@ from invenc.solvers.admm import Terms, admm
 from invenc.solvers.blurred import Blurred
 from invenc.solvers.iterative import check_adjoint, damped_least_squares
 from invenc.solvers.parameter_choice import Curve, weight_grid
-from invenc.solvers.path import Observed, Path, random_signs
+from invenc.solvers.path import Observed, Path, power_of_ten, random_signs
 from invenc.solvers.penalties import Penalty, penalty_norm
 from invenc.solvers.periodic import filter_parameter
 from invenc.solvers.solution import Solution, measurement
@@ -103,6 +103,13 @@ class TikhonovPath(Path):
     """One product for each λ where the penalty is diagonal. Elsewhere, each solution starts from a neighbour's."""
 
     settings: Any
+    _unit = 1.0
+    """The λ that counts as 1: about ‖A‖²."""
+
+    def rescale(self) -> None:
+        self._unit = power_of_ten(self.op.norm() ** 2)
+        least = 1e-5 if self._direct is None else 1e-16 if self.y.dtype == torch.float64 else 1e-10
+        self.span = least * self._unit, (30 if self._direct is None else 100) * self._unit
 
     @cached_property
     def _direct(self) -> Spectral | None:
@@ -113,7 +120,7 @@ class TikhonovPath(Path):
 
     @cached_property
     def _stops(self) -> tuple[Curve, list[Tensor]]:
-        return self._iterated(torch.logspace(1.5, -5, 14, dtype=torch.float64))
+        return self._iterated(self._unit * torch.logspace(1.5, -5, 14, dtype=torch.float64))
 
     def solved(self, value: float | None, y: Tensor | None = None) -> Solution:
         if value is None or y is None or self._direct is not None:
@@ -126,7 +133,7 @@ class TikhonovPath(Path):
         curve, solutions = self._stops
         nearest, tolerance = (
             solutions[int((curve.parameters / value).log().abs().argmin())],
-            1e-4 * min(value, 1) ** 0.5,
+            1e-4 * min(value / self._unit, 1) ** 0.5,
         )
         return damped_least_squares(self.op, self.y, value, self.settings.penalty, nearest, SLIDER_STEPS, tolerance)
 

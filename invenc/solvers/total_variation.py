@@ -12,7 +12,7 @@ from invenc.operators import Mask, Operator
 from invenc.solvers.admm import Terms, admm
 from invenc.solvers.iterative import check_adjoint
 from invenc.solvers.noise import estimate_noise
-from invenc.solvers.path import Path, contrast_of
+from invenc.solvers.path import Path, contrast_of, power_of_ten
 from invenc.solvers.penalties import variation_norm
 from invenc.solvers.solution import Solution, count, measurement, non_negative
 from invenc.solvers.splitting import Splitting, split
@@ -81,6 +81,10 @@ def total_variation(
 
 class VariationPath(Path):
     """It stops early: a slider and a curve need only the picture, not its last digits."""
+
+    def rescale(self) -> None:
+        unit = power_of_ten(self.op.norm() * float(self.y.abs().max()))
+        self.span = unit * self.span[0], unit * self.span[1]
 
     def quickly(self, value: float) -> Solution:
         return total_variation(self.op, self.y, value, steps=120)

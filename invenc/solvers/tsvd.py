@@ -45,6 +45,9 @@ class TsvdPath(Path):
 
     spectral: Spectral
 
+    def rescale(self) -> None:
+        self.span = 1, max(1, self.spectral.rank)
+
     def quickly(self, value: float) -> Solution:
         return self.spectral.tsvd(value)  # type: ignore[arg-type]
 

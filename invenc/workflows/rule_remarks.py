@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 from invenc.config.base import is_whole, range_of
 from invenc.config.parts.methods import Method, Rule
-from invenc.workflows.study import Study, Sweep, Trial
+from invenc.workflows.inversion import Sweep, Trial
+from invenc.workflows.study import Study
 
 RULE_NAMES: dict[Rule, str] = {"gcv": "GCV", "lcurve": "L-curve", "discrepancy": "Discrepancy"}
 TOLERATED_LOSS = 1.0

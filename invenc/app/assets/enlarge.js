@@ -1,7 +1,9 @@
 // A card is enlarged as a popover, which lies above the whole page and closes at Escape or a click beside it.
 // card.css says how it then looks.
 const pause = (milliseconds) => new Promise((later) => setTimeout(later, milliseconds))
-const cardOf = (view) => view.el.classList.contains("card") ? view.el : cardOf(view.parent)
+const cardOf = (view) => view && (view.el.classList.contains("card") ? view.el : cardOf(view.parent))
+const cardAt = (event) => event.composedPath().find((element) => element.classList?.contains("card"))
+const plotsOf = (card) => Bokeh.index.query((view) => view.model.type == "Figure" && cardOf(view) == card)
 
 // Until the figure has been laid out and painted anew. If its size does not change after all, that never happens.
 async function redrawn(plot) {
@@ -46,12 +48,21 @@ async function enlarge(card, plot) {
 }
 
 export function render() {
+  if (document.enlargesCards) return  // A notebook has one of these in each live cell.
+  document.enlargesCards = true
+
+  document.addEventListener("input", (event) => {
+    const [list] = event.composedPath()
+    if (!list.classList?.contains("save")) return
+    for (const plot of plotsOf(cardAt(event))) plot.model.tags = [Date.now(), list.value]
+    list.selectedIndex = 0
+  })
+
   document.addEventListener("click", (event) => {
-    const path = event.composedPath()
-    if (!path[0].classList?.contains("enlarge") || event.detail > 1) return
-    const card = path.find((element) => element.classList?.contains("card"))
+    if (!event.composedPath()[0].classList?.contains("enlarge") || event.detail > 1) return
+    const card = cardAt(event)
     if (card.popover) return card.hidePopover()
-    enlarge(card, ...Bokeh.index.query((view) => view.model.type == "Figure" && cardOf(view) == card))
+    enlarge(card, ...plotsOf(card))
   })
 
   document.addEventListener("save-figure", async ({detail: {figure, name}}) => {

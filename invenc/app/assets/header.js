@@ -25,6 +25,7 @@ export function render({model, view}) {
   }
   model.on("page", draw)
   draw()
-  if (innerWidth < 900) view.root.model.data.sidebar_open = false  // It would leave the page no room.
+  const page = view.root.model.data
+  if (innerWidth < 900 && page?.sidebar_open) page.sidebar_open = false  // It would leave the page no room.
   return bar
 }

@@ -1,8 +1,5 @@
 // Undo, with a list that shows only its arrow until it is opened.
-export function render({model, view}) {
-  // Train turns into Pause under the pointer, so the second click of a double click would undo the first.
-  const once = (event) => event.detail > 1 && event.composedPath().some((each) => each.classList?.contains("once"))
-  view.parent.el.addEventListener("click", (event) => once(event) && event.stopPropagation(), true)
+export function render({model}) {
   const add = (parent, tag, values) => parent.appendChild(Object.assign(document.createElement(tag), values))
   const box = document.createElement("section")
   const undo = add(box, "button", {textContent: "Undo", onclick: () => model.send_msg("")})

@@ -9,7 +9,8 @@ from invenc.app.server.refresh import Draw, Refresher
 from invenc.app.state.exports import Export
 from invenc.app.state.runs import RunSlot
 from invenc.app.state.session import Session
-from invenc.app.widgets.layout import PlotPane, Text, column
+from invenc.app.widgets.cards import PlotPane
+from invenc.app.widgets.layout import Text, column
 from invenc.app.widgets.run_controls import RunControls
 from invenc.config.dashboard import DashboardConfig
 from invenc.training.background import Frame
@@ -27,7 +28,9 @@ class Page(ABC):
         self.session, self.settings = session, session.settings
         self.notice = Text(tone="warning", css_classes=["notice"])
         self._working = Text(tone="working")
-        self._refresher = Refresher(lambda: self.prepare(self.settings.config), self._failed, self._show_working)
+        self._refresher = Refresher(
+            lambda: self.prepare(self.settings.config), self._failed, self._show_working, session.screen
+        )
         self._subject: object = None
         top, *rest = self.layout()
         self._results = column(*rest, css_classes=["results"])
@@ -85,7 +88,9 @@ class RunPage(Page):
     def __init__(self, session: Session) -> None:
         self.run_controls = RunControls(self.slot, lambda message: session.say(message), self._follow_run)
         self._announced: Frame | None = None
-        self._place = Refresher(lambda: lambda: self.run_controls.show(self.slot().frame), session.say)
+        self._place = Refresher(
+            lambda: lambda: self.run_controls.show(self.slot().frame), session.say, screen=session.screen
+        )
         super().__init__(session)
 
     def slot(self) -> RunSlot:

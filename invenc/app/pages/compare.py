@@ -16,8 +16,9 @@ from invenc.app.state.kept_runs import KeptRun
 from invenc.app.state.session import Session
 from invenc.app.state.settings import FIELDS
 from invenc.app.widgets import sidebar, upload_handlers
+from invenc.app.widgets.cards import Card
 from invenc.app.widgets.field import Field
-from invenc.app.widgets.layout import CARD, Card, Text, action, bar, column, grid, heading, words
+from invenc.app.widgets.layout import CARD, Text, action, bar, column, grid, heading, words
 from invenc.app.widgets.table import RowTable
 from invenc.config import limits
 from invenc.config.base import registry_of
@@ -147,7 +148,7 @@ class ComparePage(Page):
         self._card, self._count, self._empty = Card(self._plot, "clamp(250px, 40vh, 420px)"), Text(), Text(tone="info")
         self._shown: list[Result] = []
         self._fields = {name: self._field(f"compare.{name}") for name in ("group", "setting", "score")}
-        self._open_button = action("Open", self._open_picked, disabled=True, variant="contained")
+        self._open_button = action("Open", self._open_picked, disabled=True, look="filled")
         self._unpin = action("Unpin", self._remove, disabled=True)
         save = action("Save the table", lambda _: self.session.download(lambda: ("runs.csv", self._csv())))
         buttons = bar("minmax(0, 1fr) 90px 90px 130px", self._opened, self._open_button, self._unpin, save)

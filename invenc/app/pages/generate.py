@@ -13,12 +13,14 @@ from invenc.app.state.datasets import problem_for
 from invenc.app.state.exports import Export
 from invenc.app.state.runs import RunSlot
 from invenc.app.state.session import Session
+from invenc.app.widgets.cards import Card
 from invenc.app.widgets.controls import Control
 from invenc.app.widgets.field import Field
-from invenc.app.widgets.layout import Card, Tiles, action, bar, column, grid, heading, words
+from invenc.app.widgets.layout import Tiles, action, bar, column, grid, heading, words
 from invenc.config.dashboard import DashboardConfig, GenerateConfig
 from invenc.models import Classifier
-from invenc.plots.images import ImagePlot, SheetPlot, most_detailed
+from invenc.plots.images import ImagePlot, SheetPlot
+from invenc.plots.series import most_detailed
 from invenc.plots.simplex import SimplexPlots
 from invenc.problems import Pairs, Problem
 from invenc.training import Snapshot

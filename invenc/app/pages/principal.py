@@ -16,14 +16,16 @@ from invenc.app.state.exports import Export
 from invenc.app.state.runs import RunSlot
 from invenc.app.state.session import Session
 from invenc.app.widgets import sidebar
+from invenc.app.widgets.cards import Card
 from invenc.app.widgets.controls import Control
-from invenc.app.widgets.layout import Card, Tiles, bar, column, grid, heading, words
+from invenc.app.widgets.layout import Tiles, bar, column, grid, heading, words
 from invenc.config import ProblemConfig, limits
 from invenc.config.dashboard import DashboardConfig
 from invenc.config.parts.families import FAMILIES
 from invenc.models import Encoder
-from invenc.plots.images import SheetPlot, most_detailed
+from invenc.plots.images import SheetPlot
 from invenc.plots.principal import AnglePlot, CosinePlot
+from invenc.plots.series import each_to_its_peak, most_detailed
 from invenc.training.background import Frame
 from invenc.workflows import scripts
 
@@ -55,10 +57,6 @@ def _controls(session: Session) -> pn.Column:
             "An ordering pulls them apart. It learns from the clean images, so the operator and noise play no part."
         ),
     )
-
-
-def _each_to_its_peak(vectors: Tensor) -> Tensor:
-    return vectors / vectors.abs().amax((1, 2, 3), keepdim=True).clamp(min=1e-30)
 
 
 def _finder(config: DashboardConfig) -> Callable[[Encoder, Tensor, int], Tensor]:
@@ -126,7 +124,7 @@ class PrincipalPage(RunPage):
 
         def draw() -> None:
             self._tiles.rows = figures
-            self._vectors.update({name: _each_to_its_peak(basis) for name, basis in bases.items()}, -1, 1, "diverging")
+            self._vectors.update({name: each_to_its_peak(basis) for name, basis in bases.items()}, -1, 1, "diverging")
             self._cosines.update(alignment)
             self._angles.update(alignment)
             self._rebuilt.update({name: rows[picked] for name, rows in ({"image": images} | rebuilt).items()})

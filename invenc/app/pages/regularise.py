@@ -13,8 +13,9 @@ from invenc.app.state import datasets
 from invenc.app.state.exports import Export
 from invenc.app.state.settings import DEFAULTS
 from invenc.app.widgets import sidebar
+from invenc.app.widgets.cards import Card, PlotPane, cards
 from invenc.app.widgets.controls import Control
-from invenc.app.widgets.layout import Card, PlotPane, Text, Tiles, action, bar, cards, column, decibels, words
+from invenc.app.widgets.layout import Text, Tiles, action, bar, column, decibels, words
 from invenc.config import ProblemConfig
 from invenc.config.dashboard import DashboardConfig, RegulariseConfig
 from invenc.config.parts.methods import METHODS, Method, Rule
@@ -28,8 +29,9 @@ from invenc.plots.spectra import (
     SingularValuePlot,
 )
 from invenc.workflows import scripts
+from invenc.workflows.inversion import Sweep, Trial
 from invenc.workflows.rule_remarks import RULE_NAMES, Remark, remark_on, slider_value
-from invenc.workflows.study import Study, Sweep, Trial
+from invenc.workflows.study import Study
 
 NO_SYSTEM = (
     "No fast transform diagonalises this blur with this boundary, so the solver iterates instead. "

@@ -12,8 +12,9 @@ from invenc.app.state.exports import Export
 from invenc.app.state.session import Session
 from invenc.app.state.settings import DEFAULTS, POINTS, URL_POINTS
 from invenc.app.widgets import upload_handlers
+from invenc.app.widgets.cards import Card, cards
 from invenc.app.widgets.controls import Control
-from invenc.app.widgets.layout import Card, Text, Tiles, action, bar, cards, column, grid, heading, words
+from invenc.app.widgets.layout import Text, Tiles, action, bar, column, grid, heading, words
 from invenc.config import RepresenterConfig, explain
 from invenc.config.dashboard import DashboardConfig
 from invenc.config.representer import points_of, points_text

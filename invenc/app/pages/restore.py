@@ -18,9 +18,10 @@ from invenc.app.state.restore_jobs import Job, Original
 from invenc.app.state.restore_preview import Preview
 from invenc.app.state.session import NamedModel, Session
 from invenc.app.widgets import menu, upload_handlers
+from invenc.app.widgets.cards import Card
 from invenc.app.widgets.controls import Control, part_widgets
 from invenc.app.widgets.field import Field
-from invenc.app.widgets.layout import Card, Text, Tiles, action, bar, column, grid, heading, pair, words
+from invenc.app.widgets.layout import Text, Tiles, action, bar, column, grid, heading, pair, words
 from invenc.config import OperatorConfig, limits
 from invenc.config.dashboard import DashboardConfig
 from invenc.config.parts.methods import METHODS
@@ -80,12 +81,12 @@ class RestorePage(Page):
         self._file = Field(lambda index: self.settings.update({"viewer.file": index}), kind="list", label="Image")
         self._file.css_classes = ["viewer-file"]
         self._plane = Control(self.settings, "viewer.plane", highest=self._plane_count)
-        self._save = action("Restore and download", self._pressed, variant="contained", size="medium")
+        self._save = action("Restore and download", self._pressed, look="prominent")
         self._status = Text(css_classes=["job-status"], margin=(0, 8), tone="info")
         self._cancel = action("Cancel", self._cancelled, visible=False, sizing_mode=None, width=90)
         status = pn.Row(self._status, self._cancel, sizing_mode="stretch_width", margin=0)
         self._job_warnings = Text(css_classes=["job-warnings"], tone="warning")
-        self._following = Refresher(lambda: self._show_status, self.report)
+        self._following = Refresher(lambda: self._show_status, self.report, screen=self.session.screen)
         about = "PNG, JPEG, TIFF, BMP, WebP or .npy; one or many."
         upload = upload_handlers.button(
             self.session, upload_handlers.images, "Upload images", about, multiple=True, look="prominent"

@@ -20,14 +20,16 @@ from invenc.app.state.exports import Export
 from invenc.app.state.kept_runs import KeptRun
 from invenc.app.state.run_configs import require_examinable
 from invenc.app.widgets import sidebar
+from invenc.app.widgets.cards import Card, cards
 from invenc.app.widgets.controls import Control
-from invenc.app.widgets.layout import Card, Text, Tiles, bar, cards, grid, words
+from invenc.app.widgets.layout import Text, Tiles, bar, grid, words
 from invenc.config.dashboard import DashboardConfig
 from invenc.models import Encoder
 from invenc.nn.base import Bounds
 from invenc.plots import robustness as plots
-from invenc.plots.images import SheetPlot, most_detailed, square_layout
+from invenc.plots.images import SheetPlot
 from invenc.plots.robustness import bounds_text, figure_text
+from invenc.plots.series import most_detailed, square_layout
 from invenc.training.background import Frame
 from invenc.training.trainer import WATCHED_IMAGES
 from invenc.workflows import scripts

@@ -12,11 +12,13 @@ from invenc.app.server.refresh import Draw
 from invenc.app.state.exports import Export
 from invenc.app.state.run_configs import require_examinable
 from invenc.app.widgets import sidebar
+from invenc.app.widgets.cards import Card, cards
 from invenc.app.widgets.field import Field
-from invenc.app.widgets.layout import Card, Tiles, bar, cards, words
+from invenc.app.widgets.layout import Tiles, bar, words
 from invenc.config.dashboard import DashboardConfig
 from invenc.models import Encoder
-from invenc.plots.images import MatrixPlot, square_layout
+from invenc.plots.images import MatrixPlot
+from invenc.plots.series import square_layout
 from invenc.plots.weights import Orthogonality, ReidPlot, WeightSpectrumPlot
 from invenc.training.background import Frame
 from invenc.workflows import scripts
@@ -29,7 +31,7 @@ def _views(models: list[Encoder]) -> list[tuple[str, WeightView]]:
     return [(prefix + view.name, view) for prefix, model in prefixes for view in weight_views(model)]
 
 
-def _pictures(view: WeightView) -> list[tuple[Tensor, str, str]]:
+def pictures_of(view: WeightView) -> list[tuple[Tensor, str, str]]:
     """The weight, its Gramian and the Gramian's excess, each with its axis labels."""
     arrays = [view.weight, view.gramian, view.excess]
     if isinstance(view.layer, nn.Conv2d):
@@ -85,7 +87,7 @@ class WeightsPage(RunPage):
         rows = [Orthogonality(name, view.reid(), view.reid(True), *view.random_start_reid()) for name, view in views]
         index = min(config.weight, len(views) - 1)
         view, start = views[index][1], self._start[1][index][1]
-        pictures, now, before = _pictures(view), view.singular_values, start.singular_values
+        pictures, now, before = pictures_of(view), view.singular_values, start.singular_values
         figures = _figures(rows[index], start, now)
 
         def draw() -> None:

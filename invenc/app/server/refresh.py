@@ -1,24 +1,35 @@
-"""Computing off the server's event loop, and drawing on it."""
+"""Computing on a worker, and drawing the result."""
 
-import asyncio
 import logging
 import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import CancelledError
 from functools import partial
-from typing import Any
 
-import panel as pn
-from panel.io.state import set_curdoc
+import torch
+from threadpoolctl import threadpool_limits
 
 from invenc._turns import Task, Workers
+from invenc.app.server.screens import Draw as Draw
+from invenc.app.server.screens import Screen, TabScreen
 from invenc.config import explain
 
-WORKERS = Workers(max(1, min(4, (os.cpu_count() or 2) - 1)))
+SPARE_CORES = max(1, (os.cpu_count() or 2) - 1)
+
+
+def _leave_cores_free() -> None:
+    """Torch crawls when one of its threads has to share a core with the browser.
+
+    Its own setting would reach the user's later threads too. OpenMP's holds for this thread alone.
+    """
+    if torch.get_num_threads() > (most := max(1, SPARE_CORES // 2)):
+        threadpool_limits(most, "openmp")
+
+
+WORKERS = Workers(min(4, SPARE_CORES), _leave_cores_free)
 """All the server's computing takes turns here. Long work leaves one core for the server and the browser."""
 SLOW_SECONDS = 1.0
-Draw = Callable[[], None]
 
 
 def _nothing() -> None:
@@ -26,19 +37,22 @@ def _nothing() -> None:
 
 
 class Refresher:
-    """Runs `prepare` on a worker, then the function that it returns on the document.
+    """Runs `prepare` on a worker, then the function that it returns on `screen`: by default, the present tab.
 
     Requests that arrive meanwhile merge into one more round, so a drag never builds a backlog. `waiting` is told
     True if a round drags on, and False when it ends.
     """
 
     def __init__(
-        self, prepare: Callable[[], Draw], report: Callable[[str], None], waiting: Callable[[bool], None] | None = None
+        self,
+        prepare: Callable[[], Draw],
+        report: Callable[[str], None],
+        waiting: Callable[[bool], None] | None = None,
+        screen: Screen | None = None,
     ) -> None:
         self._prepare, self._report, self._waiting = prepare, report, waiting
         self._rounds = 0
-        self._document: Any = pn.state.curdoc
-        self._loop = asyncio.get_running_loop()
+        self._screen: Screen | None = screen or TabScreen()
         self._lock = threading.Lock()
         self._wanted = self._busy = False
         self._task: Task | None = None
@@ -47,9 +61,10 @@ class Refresher:
         """Safe to call from any thread."""
         with self._lock:
             start, self._busy, self._wanted = not self._busy, True, self._busy
-        if start and not self._loop.is_closed():
+        if start and (screen := self._screen) is not None:
             if self._waiting is not None:
-                self._loop.call_soon_threadsafe(self._loop.call_later, SLOW_SECONDS, self._check, self._rounds)
+                screen.later(SLOW_SECONDS, partial(self._is_at, self._rounds), partial(self._waiting, True))
+            screen.expect()
             self._task = Task(WORKERS, self._work)
 
     def abandon(self, only_if_slow: bool = False) -> None:
@@ -59,16 +74,11 @@ class Refresher:
             task.cancel()
 
     def close(self) -> None:
-        self._document = None
+        self._screen = None
         self.abandon()
 
-    def _check(self, rounds: int) -> None:
-        def announce() -> None:
-            if self._waiting is not None and rounds == self._rounds:
-                self._waiting(True)
-
-        if rounds == self._rounds and (document := self._document) is not None and document.session_context is not None:
-            document.add_next_tick_callback(announce)
+    def _is_at(self, rounds: int) -> bool:
+        return rounds == self._rounds and self._screen is not None
 
     def _work(self) -> None:
         try:
@@ -81,28 +91,17 @@ class Refresher:
                 logging.getLogger(__name__).exception("A view failed")
                 message = f"{type(error).__name__}: {message}. The server's log shows where it happened."
             draw = partial(self._report, message)
-        if (document := self._document) is not None:
-            # Added from this thread, the callback could fall into a hold on the document and be lost.
-            self._loop.call_soon_threadsafe(self._schedule, document, draw)
+        if (screen := self._screen) is not None:
+            screen.show(partial(self._draw, draw), self._end_round)
 
-    def _schedule(self, document: Any, draw: Draw) -> None:
-        if document.session_context is not None:  # A closed tab's document may have been destroyed meanwhile.
-            document.add_next_tick_callback(partial(self._finish, document, draw))
+    def _draw(self, draw: Draw) -> None:
+        if self._waiting is not None:
+            self._waiting(False)
+        draw()
 
-    def _finish(self, document: Any, draw: Draw) -> None:
-        with set_curdoc(document):
-            if not pn.state.loaded:  # Panel drops changes made while the browser is still building the page.
-                pn.state.onload(lambda: self._schedule(document, draw))
-                return
-        try:
-            if document.session_context.session.connection_count:  # A closed tab's session lingers for a while.
-                with set_curdoc(document), pn.io.hold(document):
-                    if self._waiting is not None:
-                        self._waiting(False)
-                    draw()
-        finally:
-            with self._lock:
-                self._rounds += 1
-                again, self._busy, self._wanted = self._wanted, False, False
-            if again:
-                self.request()
+    def _end_round(self) -> None:
+        with self._lock:
+            self._rounds += 1
+            again, self._busy, self._wanted = self._wanted, False, False
+        if again:
+            self.request()

@@ -22,7 +22,7 @@ from sklearn.exceptions import ConvergenceWarning
 from invenc.app.server.addresses import LOOPBACK, bare_address, origin_spellings, url_host, url_prefix
 from invenc.app.server.bokeh_patches import patch_process
 from invenc.app.server.server_repairs import ignore_closed_tabs, repair_server
-from invenc.app.shell import create_page
+from invenc.app.server.window import create_page
 from invenc.app.state import datasets, pins, runs
 from invenc.app.state.settings import DEFAULTS
 from invenc.register import PLUGIN_VARIABLE, run_plugins

@@ -118,9 +118,14 @@ def uploaded(files: Files, browser: str, images: Dataset | None = None) -> Datas
     return dataset
 
 
+def held(key: str) -> Dataset | None:
+    """The offered or uploaded set of this name, if there is one."""
+    return offered().get(key) or _UPLOADED.get(key)
+
+
 def find(key: str) -> Dataset | None:
     """None for a built-in set."""
-    dataset = offered().get(key) or _UPLOADED.get(key)
+    dataset = held(key)
     if dataset is None and key not in BUILT_IN_DATA:
         gone = key.startswith(UPLOAD)
         raise ValueError(f"problem.data: {'that upload has ended; upload it again' if gone else 'no such data set'}")

@@ -51,7 +51,7 @@ class KeptRun:
     @classmethod
     def of(cls, snapshot: Snapshot, opened: str = "", state: dict[str, Tensor] | None = None) -> "KeptRun":
         """The run as it stood at a snapshot."""
-        return cls(snapshot.config, snapshot.model, opened, state, datasets.find(snapshot.config.problem.data[0]))
+        return cls(snapshot.config, snapshot.model, opened, state, datasets.held(snapshot.config.problem.data[0]))
 
     @property
     def progress(self) -> Progress:

@@ -23,6 +23,7 @@ from invenc.app.widgets.field import ASSETS
 from invenc.config import RunConfig, limits
 from invenc.config.dashboard import DashboardConfig
 from invenc.models import load
+from invenc.problems import Problem
 from invenc.training import Trainer
 from invenc.training.background import BackgroundRun, Frame
 
@@ -48,26 +49,6 @@ def starters() -> list[KeptRun]:
     return [KeptRun(model.run, model, SHIPPED) for model in map(load, STARTERS) if model.run]
 
 
-def _set_terms(terms: int, trainers: Sequence[Trainer]) -> None:
-    for trainer in trainers:
-        if trainer.config.model.has_resolvent and trainer.config.model.terms != terms:
-            require_small(trainer.config.with_values({"model.terms": terms}), trainer.problem)
-            trainer.set_terms(terms)
-
-
-def _build(configs: Configs, config: DashboardConfig, origins: Origins) -> list[Trainer]:
-    trainers = []
-    for run, origin in zip(configs(config), origins, strict=True):
-        made = run if origin is None else origin.config
-        problem = datasets.problem_for(made.problem)
-        require_small(made, problem)
-        trainers.append(trainer := Trainer(made, problem))
-        if origin is not None:
-            trainer.take_weights(origin.model, origin.state)
-            _set_terms(run.model.terms, [trainer])
-    return trainers
-
-
 class RunSlot:
     """Holds the run that `configs` makes of the settings, with one model or with twins.
 
@@ -91,6 +72,31 @@ class RunSlot:
         """Finished models that the history had no room for. Whoever tells the user empties it."""
         settings.listen(self._follow)
 
+    def _shipped(self) -> Sequence[KeptRun]:
+        return starters()
+
+    def _require_allowed(self, run: RunConfig, problem: Problem) -> None:
+        require_small(run, problem)
+
+    def _new_trainer(self, run: RunConfig) -> Trainer:
+        self._require_allowed(run, problem := datasets.problem_for(run.problem))
+        return Trainer(run, problem)
+
+    def _set_terms(self, terms: int, trainers: Sequence[Trainer]) -> None:
+        for trainer in trainers:
+            if trainer.config.model.has_resolvent and trainer.config.model.terms != terms:
+                self._require_allowed(trainer.config.with_values({"model.terms": terms}), trainer.problem)
+                trainer.set_terms(terms)
+
+    def _build(self, config: DashboardConfig, origins: Origins) -> list[Trainer]:
+        trainers = []
+        for run, origin in zip(self._configs(config), origins, strict=True):
+            trainers.append(trainer := self._new_trainer(run if origin is None else origin.config))
+            if origin is not None:
+                trainer.take_weights(origin.model, origin.state)
+                self._set_terms(run.model.terms, [trainer])
+        return trainers
+
     def _identities(self, config: DashboardConfig) -> list[RunConfig]:
         """Empty if the settings make no run. Building it then gives the reason."""
         try:
@@ -107,20 +113,20 @@ class RunSlot:
                 if playing:
                     self._start(playing)
             elif old.model.terms != new.model.terms:  # The weights stay, to show what K does to their inverse.
-                self._run.apply(partial(_set_terms, new.model.terms))
+                self._run.apply(partial(self._set_terms, new.model.terms))
         self._config = new
 
     def _origin(self, run: RunConfig, alone: bool) -> KeptRun | None:
         """The model to go on from. Twins are there to be watched side by side, so they pass a shipped one by."""
-        earlier = () if run in self._afresh else (*reversed(self.history.runs), *starters())
+        earlier = () if run in self._afresh else (*reversed(self.history.runs), *self._shipped())
         found = (*self._chosen, *(each for each in earlier if alone or not each.is_shipped))
         return next((each for each in found if identity(each.config) == run), None)
 
     def _start(self, playing: bool = False) -> BackgroundRun:
         config = self._config = self._settings.config
-        runs, self._dataset = self._identities(config), datasets.find(config.problem.data[0])
+        runs, self._dataset = self._identities(config), datasets.held(config.problem.data[0])
         self._origins, self._chosen = [self._origin(run, len(runs) == 1) for run in runs], ()
-        build = partial(_build, self._configs, config, self._origins)
+        build = partial(self._build, config, self._origins)
         self._run = BackgroundRun(build, WORKERS, self._notify, playing)
         _RUNS.add(self._run)
         return self._run

@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 
 from invenc.app.server.refresh import Draw, Refresher
 from invenc.app.server.scratch_files import Files
+from invenc.app.server.screens import Screen
 from invenc.app.state import datasets, pins
 from invenc.app.state.kept_runs import KeptRun, KeptRuns
 from invenc.app.state.restore_jobs import Job
@@ -42,7 +43,10 @@ def _nothing(*_: object) -> None:
 
 
 class Session:
-    """One tab's settings, runs, uploads and pins. Its pages share it. `browser` is the secret that owns its uploads."""
+    """One tab's settings, runs, uploads and pins. Its pages share it.
+
+    `browser` is the secret that owns its uploads, and `screen` where it is drawn if that is not a tab of the server.
+    """
 
     on_frame: Callable[[], None]
     """Called from another thread whenever a run or a job has something new."""
@@ -53,8 +57,8 @@ class Session:
     mark: Callable[[], None]
     """Adds the present address to the browser's history."""
 
-    def __init__(self, config: DashboardConfig, browser: str = "") -> None:
-        self.settings, self.browser = Settings(config), browser
+    def __init__(self, config: DashboardConfig, browser: str = "", screen: Screen | None = None) -> None:
+        self.settings, self.browser, self.screen = Settings(config), browser, screen
         self.on_frame = self.say = self.send = self.mark = _nothing
         self.encoder = RunSlot(self.settings, encoder_configs, ("problem", "model", "train", "twin"), self.notify)
         principal = ("problem.data", "problem.patch", "principal.ordering", "principal.family", "principal.count")
@@ -101,7 +105,7 @@ class Session:
     def perform(self, work: Callable[[], Draw]) -> None:
         """Do `work` off the event loop and what it returns on it. A failure is shown, and changes nothing."""
         self.say("")
-        self._performing.add(refresher := Refresher(work, self.say))
+        self._performing.add(refresher := Refresher(work, self.say, screen=self.screen))
         refresher.request()
 
     def pin(self) -> None:
@@ -150,14 +154,27 @@ class Session:
         self._bookmark()
         self.settings.replace(config.replace(dark=now.dark))
 
-    def take_over(self, old: "Session", query: Mapping[str, str]) -> list[str]:
-        """Carry on from the session that this tab had before a reload. Returns what is still wrong with `query`."""
+    def take_over(self, old: "Session", query: Mapping[str, str] | None = None) -> list[str]:
+        """Carry on from the session that this tab had before a reload. Returns what is still wrong with `query`.
+
+        With no address to go by, as in a notebook's cell, it takes the old settings as they are.
+        """
         self.dataset, self.images, self.model = self.dataset or old.dataset, old.images, old.model
         self.psf = old.psf
         old._bookmark()
         self.job, old.job, self._bookmarks = old.job, None, old._bookmarks
         if self.job is not None:
             self.job.notify = self.notify
+        config, refused = (old.settings.config, []) if query is None else self._settings_after(old, query)
+        self.browser, self.pins.runs = old.browser, old.pins.runs
+        self.settings.replace(config)
+        for ours, theirs in zip(self.slots, old.slots, strict=True):
+            ours.take_over(theirs)
+        old.close()
+        self.settings.announce()
+        return refused
+
+    def _settings_after(self, old: "Session", query: Mapping[str, str]) -> tuple[DashboardConfig, list[str]]:
         # The address may be another's link, which is owed its notice unless this tab has what it lacks.
         lacking, own = set(query.get(WITHOUT, "").split()), beyond_address(old.settings.config, old.images is not None)
         held = {**query, WITHOUT: " ".join(lacking - own)}
@@ -167,15 +184,8 @@ class Session:
         config = config.with_values(
             {path: old.settings[path] for name, path in carried.items() if name in lacking & own}
         )
-        if bookmarked := self._bookmarks.get(urlencode(query)):
-            config, refused = bookmarked[0], []
-        self.browser, self.pins.runs = old.browser, old.pins.runs
-        self.settings.replace(config)
-        for ours, theirs in zip(self.slots, old.slots, strict=True):
-            ours.take_over(theirs)
-        old.close()
-        self.settings.announce()
-        return refused
+        bookmarked = self._bookmarks.get(urlencode(query))
+        return (bookmarked[0], []) if bookmarked else (config, refused)
 
     def memory(self) -> dict[int, int]:
         """The bytes worth keeping for a reload, by block. It is empty if the address alone would do."""

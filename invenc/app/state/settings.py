@@ -1,6 +1,7 @@
 """One tab's settings, and their form in the URL."""
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import reduce
 from typing import Any
 from urllib.parse import urlencode
@@ -138,6 +139,17 @@ class Settings:
     def listen(self, listener: Callable[[], None]) -> None:
         self._listeners.append(listener)
 
+    @contextmanager
+    def new_listeners(self) -> Iterator[Callable[[], None]]:
+        """Gives a function that, called later, removes the listeners which were added within the block."""
+        first, added = len(self._listeners), list[Callable[[], None]]()
+
+        def remove() -> None:
+            self._listeners = [each for each in self._listeners if each not in added]
+
+        yield remove
+        added += self._listeners[first:]
+
     def close(self) -> None:
         self._listeners.clear()
 
@@ -161,7 +173,10 @@ class Settings:
                 following.pop("model.bottleneck", None)
         if changes.get("train.objective", self["train.objective"]) != self["train.objective"]:
             following |= self._following_objective(changes["train.objective"])
-        return _changed(self.config, following | dict(changes))
+        return self._with(following | dict(changes))
+
+    def _with(self, changes: Mapping[str, Any]) -> DashboardConfig:
+        return _changed(self.config, changes)
 
     def _following_objective(self, objective: str) -> dict[str, Any]:
         """A z and a variational code exist only under some objectives, and generating needs a style."""

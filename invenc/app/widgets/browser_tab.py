@@ -87,6 +87,6 @@ class Connection(JSComponent):
 
 
 class Enlarger(JSComponent):
-    """Lets any `Card` fill the window, and saves a figure's picture at that size."""
+    """Lets any `Card` fill the window, saves a figure's picture at that size, and passes on the choice of a format."""
 
     _esm = (ASSETS / "enlarge.js").read_text(encoding="utf-8")

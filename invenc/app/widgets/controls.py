@@ -1,7 +1,7 @@
 """Widgets made from the fields of the config, and kept in step with it."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from typing import Any
 
@@ -38,6 +38,13 @@ ZERO_NAMES = {
 }
 
 
+def log_stops(low: float, high: float, multiples: Sequence[float] = COARSE, least: float = 1e-7) -> list[float]:
+    """The ends of a slider, and between them these multiples of each power of ten. After 0 comes `least`."""
+    powers = range(math.floor(math.log10(low or least)), math.ceil(math.log10(high)))
+    stops = (float(f"{multiple}e{power}") for power in powers for multiple in multiples)
+    return [low, *(stop for stop in stops if low < stop < high), high]
+
+
 @cache
 def _stops(path: str, field: FieldInfo) -> list[float]:
     if path in STOPS:
@@ -49,14 +56,12 @@ def _stops(path: str, field: FieldInfo) -> list[float]:
         stops = [float(f"{low + step * index:.9g}") for index in range(math.floor((high - low) / step + 1e-6) + 1)]
     else:
         multiples = FINE if path in ("regularise.rank", "regularise.vector") else COARSE
-        powers = range(math.floor(math.log10(low or (1e-4 if path.endswith(".noise") else 1e-7))), 8)
-        stops = [float(f"{multiple}e{power}") for power in powers for multiple in multiples]
-        stops = [low, *(stop for stop in stops if low < stop < high), high]
+        stops = log_stops(low, high, multiples, 1e-4 if path.endswith(".noise") else 1e-7)
     return sorted(set(map(round, stops))) if is_whole(field) else stops
 
 
 @lru_cache(maxsize=4096)
-def _number_label(path: str, value: float) -> str:
+def number_label(path: str, value: float) -> str:
     if value == 0 and path in ZERO_NAMES:
         return ZERO_NAMES[path]
     return f"{int(value):,}" if value == int(value) else f"{value:.6g}"
@@ -157,7 +162,7 @@ class Control:
                     self._odd_stops = {value}
             options = {None: "automatic"} if self._field.default is None and self._shown is None else {}
             stops = sorted({*stops, *self._odd_stops, highest} - {math.inf})
-            options |= {stop: _number_label(self._path, stop) for stop in stops if stop <= highest}
+            options |= {stop: number_label(self._path, stop) for stop in stops if stop <= highest}
         self.widget.display(options, value, **state)
 
 

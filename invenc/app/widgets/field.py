@@ -30,7 +30,7 @@ class Field(JSComponent):
 
     def __init__(self, on_edit: Callable[[Any], None], **parameters: Any) -> None:
         super().__init__(sizing_mode="stretch_width", margin=(4, 8), **parameters)
-        self._values: list[Any] = []
+        self.offered: Mapping[Any, str] = {}
         self._on_edit, self._showing = on_edit, False
         self.param.watch(self._edited, "index")
 
@@ -43,13 +43,13 @@ class Field(JSComponent):
                 self.index = data["index"] if data["index"] in places else places[0]
 
     def _edited(self, event: Any) -> None:
-        if not self._showing and 0 <= event.new < len(self._values):
-            self._on_edit(self._values[event.new])
+        if not self._showing and 0 <= event.new < len(self.offered):
+            self._on_edit(list(self.offered)[event.new])
 
     def display(self, options: Mapping[Any, str], value: Any, **parameters: Any) -> None:
         """Show `value` among `options`, which maps each value to its name. This is not an edit."""
-        self._values, self._showing = list(options), True
-        wanted = {"options": list(options.values()), "index": self._values.index(value)} | parameters
+        self.offered, self._showing = options, True
+        wanted = {"options": list(options.values()), "index": list(options).index(value)} | parameters
         try:
             if changes := {name: new for name, new in wanted.items() if getattr(self, name) != new}:
                 self.param.update(**changes)

@@ -5,13 +5,10 @@ from html import escape
 from typing import Any
 
 import panel as pn
-import panel_material_ui as pmui
 import param
-from bokeh.models import CustomAction, CustomJS, SaveTool
 from panel.custom import JSComponent
 
-from invenc.app.widgets.field import ASSETS
-from invenc.plots.base import Plot
+from invenc.app.widgets.button import Button
 
 MUTED = "var(--mui-palette-text-secondary)"
 GAP = "8px"
@@ -23,13 +20,6 @@ CARD = {
     "min-width": "0",
     "box-sizing": "border-box",
 }
-BUTTON_STYLE = {
-    "textTransform": "none",
-    "whiteSpace": "nowrap",
-    "letterSpacing": 0,
-    "lineHeight": "22px",
-    "height": "31px",
-}
 NARROW_BAR = """
 @container (max-width: 760px) {
   :host { display: flex !important; flex-wrap: wrap }
@@ -37,15 +27,6 @@ NARROW_BAR = """
 }
 """
 NARROW_GRID = "@container (max-width: 620px) { :host { grid-template-columns: minmax(0, 1fr) !important } }"
-CAPTION_CSS = """
-.enlarge { float: right; width: 22px; height: 22px; margin: -2px -4px 0 4px; padding: 0; border: 0; border-radius: 5px;
-           font: 17px/1 sans-serif; color: inherit; background: none; cursor: pointer }
-.enlarge::before { content: var(--enlarge-sign, "⤢") }
-.enlarge:hover { background: #8b93a133 }
-div { width: 100% }
-"""
-ENLARGED = (ASSETS / "card.css").read_text(encoding="utf-8")
-ENLARGE = '<button class="enlarge" aria-label="Enlarge" title="Fill the window, or go back"></button>'
 CARD_CSS = "; ".join(f"{name}: {value}" for name, value in CARD.items())
 
 
@@ -158,70 +139,5 @@ def bar(columns: str, *parts: Any) -> pn.Row:
     return strip
 
 
-def action(label: str, pressed: Callable[[Any], None], **options: Any) -> pmui.Button:
-    look = {"variant": "outlined", "size": "small", "margin": (4, 8), "sizing_mode": "stretch_width"}
-    return pmui.Button(label=label, on_click=pressed, sx=BUTTON_STYLE, **look | options)
-
-
-class PlotPane(pn.pane.Bokeh):
-    """A figure with tools that save its picture, and ask `export` to save its data."""
-
-    export: Callable[[Callable[[], tuple[str, bytes]]], None]
-
-    def __init__(self, plot: Plot) -> None:
-        super().__init__(plot.figure, sizing_mode="stretch_both", margin=0)
-        ask = CustomJS(args={"figure": plot.figure}, code="figure.tags = [Date.now()]")
-        # Bokeh's own tool would save the picture as small as its card.
-        code = 'document.dispatchEvent(new CustomEvent("save-figure", {detail: {figure, name}}))'
-        save = CustomJS(args={"figure": plot.figure, "name": plot.file_name}, code=code)
-        plot.figure.tools = [
-            *(tool for tool in plot.figure.tools if not isinstance(tool, SaveTool)),
-            CustomAction(icon=".bk-tool-icon-save", description="Save image", callback=save),
-            CustomAction(icon=".bk-tool-icon-list", description="Save the data as CSV", callback=ask),
-        ]
-        self._plot = plot
-        plot.figure.on_change("tags", self._asked)
-
-    def _asked(self, attr: str, old: Any, new: Any) -> None:
-        name, table = f"{self._plot.file_name}.csv", self._plot.table()
-        self.export(lambda: (name, table.csv()))
-
-
-def card(*parts: Any, caption: str) -> pn.Column:
-    """A frame round a figure and its caption, with a button that enlarges it."""
-    line = words(caption, "var(--caption-text, 12px)")
-    line.param.update(object=ENLARGE + line.object, stylesheets=[CAPTION_CSS])
-    styles = CARD | {"height": "100%", "padding": "6px 3px"}
-    return column(*parts, line, styles=styles, stylesheets=[ENLARGED], css_classes=["card"])
-
-
-class Card:
-    """A figure above its caption. `shape` is the figure's width over its height, or else its CSS height."""
-
-    def __init__(self, plot: Plot, shape: float | str = "clamp(250px, 16vw, 340px)") -> None:
-        size = {"height": shape} if isinstance(shape, str) else {"aspect-ratio": f"var(--shape, {shape})"}
-        # Bokeh never clears its outermost pixels, so traces of an earlier layout would stay there.
-        plot.figure.styles = plot.figure.styles | {"clip-path": "inset(1px)"}
-        self._figure = plot.figure
-        self._title, self._absence = plot.figure.title.text, Text()
-        # card.css and enlarge.js set these variables while the card is enlarged.
-        size |= {"flex": "var(--grow, none)", "align-self": "center"}
-        size |= {"max-width": "var(--figure-width, none)", "max-height": "var(--figure-height, none)"}
-        frame = column(
-            self._absence,
-            PlotPane(plot),
-            styles=size | {"width": "100%", "min-height": "0", "contain": "strict", "justify-content": "center"},
-        )
-        self.view = card(frame, caption=plot.caption)
-
-    def withdraw(self, reason: str) -> None:
-        """Show `reason` in place of the figure, or the figure again if it is empty."""
-        self._figure.visible = not reason  # The pane's own `visible` loses step with the figure's when it returns.
-        self._absence.param.update(text=reason and f"{self._title}. {reason}", tone="info")
-
-
-def cards(smallest: int, *plots: Card) -> pn.Row:
-    """Cards side by side, wrapping where they would be under `smallest` pixels wide."""
-    row = grid(f"repeat(auto-fit, minmax(min({smallest}px, 100%), 1fr))", *(each.view for each in plots))
-    row.stylesheets = []
-    return row
+def action(label: str, pressed: Callable[[Any], None], **options: Any) -> Button:
+    return Button(lambda: pressed(None), label=label, **{"margin": (4, 8), "sizing_mode": "stretch_width"} | options)

@@ -5,17 +5,15 @@ from functools import partial
 from typing import Any
 
 import panel as pn
-import panel_material_ui as pmui
 import param
 from panel.custom import JSComponent
 
 from invenc.app.state.kept_runs import SHIPPED, KeptRun
 from invenc.app.state.runs import RunSlot
+from invenc.app.widgets.button import ICONS, Button
 from invenc.app.widgets.field import ASSETS
 from invenc.app.widgets.layout import Text
 from invenc.training.background import Frame
-
-BUTTON_STYLE = {"textTransform": "none", "minWidth": 0, "padding": "5px 0", "& .MuiButton-startIcon": {"mr": "4px"}}
 
 
 def _place(models: Sequence[KeptRun]) -> str:
@@ -69,18 +67,19 @@ class RunControls:
 
     def __init__(self, slot: Callable[[], RunSlot], say: Callable[[str], None], pressed: Callable[[], None]) -> None:
         self._slot, self._say, self._after = slot, say, pressed
-        button = partial(pmui.Button, sx=BUTTON_STYLE, margin=3)
-        self._play = button(label="Train", icon="play_arrow", width=86, css_classes=["once"])
-        self._step = button(label="Step", icon="skip_next", variant="outlined", width=74)
-        reset = button(label="Reset", icon="replay", variant="outlined", width=80)
-        for each, action in ((self._play, RunSlot.toggle), (self._step, RunSlot.step), (reset, RunSlot.reset)):
-            each.on_click(partial(self._pressed, action))
-        self._history = History(lambda key: self._pressed(partial(_bring_back, key=key), None))
+
+        def button(action: Callable[[RunSlot], None], label: str, icon: str, **options: Any) -> Button:
+            return Button(partial(self._pressed, action), label=label, icon=ICONS[icon], margin=3, **options)
+
+        self._play = button(RunSlot.toggle, "Train", "play", width=86, look="prominent", once=True)
+        self._step = button(RunSlot.step, "Step", "step", width=74, look="tall")
+        reset = button(RunSlot.reset, "Reset", "reset", width=80, look="tall")
+        self._history = History(lambda key: self._pressed(partial(_bring_back, key=key)))
         self._listed: object = None
         self.buttons = pn.Row(self._play, self._step, reset, self._history, margin=0)
         self.status = Text(margin=(0, 8), css_classes=["run-status"])
 
-    def _pressed(self, action: Callable[[RunSlot], None], _: Any) -> None:
+    def _pressed(self, action: Callable[[RunSlot], None]) -> None:
         try:
             action(self._slot())
         except ValueError as error:
@@ -89,13 +88,13 @@ class RunControls:
 
     def play(self) -> None:
         if not self._slot().playing:
-            self._pressed(RunSlot.toggle, None)
+            self._pressed(RunSlot.toggle)
 
     def show(self, frame: Frame) -> None:
         slot = self._slot()
         models = slot.models(frame)
         self._play.param.update(
-            label="Pause" if slot.playing else "Train", icon="pause" if slot.playing else "play_arrow"
+            label="Pause" if slot.playing else "Train", icon=ICONS["pause" if slot.playing else "play"]
         )
         self._play.disabled, self._step.disabled = frame.state == "failed", frame.state in ("failed", "diverged")
         waiting = f" Sharing the server: place {place} in the queue." if (place := slot.place) else ""

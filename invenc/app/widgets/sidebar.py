@@ -10,6 +10,7 @@ from invenc.app.state import datasets
 from invenc.app.state.run_configs import twin_model
 from invenc.app.state.session import Session
 from invenc.app.state.settings import Settings
+from invenc.app.widgets.button import ICONS
 from invenc.app.widgets.controls import Control, part_widgets
 from invenc.app.widgets.layout import Text, action, column, heading, pair, words
 from invenc.config.base import extra_of
@@ -123,7 +124,7 @@ def patch_control(settings: Settings) -> Any:
 
 
 def pin_button(session: Session, label: str = "Pin it for Compare") -> Any:
-    button = action(label, lambda _: session.pin(), icon="push_pin")
+    button = action(label, lambda _: session.pin(), icon=ICONS["pin"])
 
     def count() -> None:
         button.label = f"{label} ({len(session.pins)} pinned)" if session.pins else label

@@ -27,6 +27,7 @@ class Method(Part):
         renamed: The settings that go by another name there, because the page has their own name already.
         needs_singular_system: It works only where the operator's singular value decomposition is known.
         needs_counts: It takes y for counts of photons, so the operator may have no negative entry.
+        needs_images: It works only where x has rows and columns.
         is_filter: It scales each singular component of y by a factor.
         path: Gives the `Path` that follows it along its parameter. A method may bring a quicker one.
         settle: `settle(image, settings)` looks at a whole `Blurred` image, and gives the `solve(tile)` for each of its
@@ -47,6 +48,7 @@ class Method(Part):
     settle: Callable[..., Any] | None = None
     skips_unobserved: bool = False
     fits_to_noise: bool = False
+    needs_images: bool = False
 
     @property
     def slider(self) -> tuple[str, FieldInfo]:
@@ -156,6 +158,7 @@ METHODS = Registry(
         path=on_first_use("solvers.total_variation:VariationPath"),
         settle=on_first_use("solvers.automatic_weight:settle"),
         fits_to_noise=True,
+        needs_images=True,
         skips_unobserved=True,
     ),
     Method(

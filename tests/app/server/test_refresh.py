@@ -9,6 +9,7 @@ import pytest
 from bokeh.document import Document
 
 from invenc.app.server.refresh import Refresher
+from invenc.app.server.screens import TabScreen
 
 
 def test_a_result_for_a_destroyed_document_is_dropped():
@@ -16,8 +17,7 @@ def test_a_result_for_a_destroyed_document_is_dropped():
         document, faults = Document(), []
         document._session_context = lambda: "open"
         asyncio.get_running_loop().set_exception_handler(lambda _, fault: faults.append(fault))
-        refresher = Refresher(lambda: print, faults.append)
-        refresher._document = document
+        refresher = Refresher(lambda: print, faults.append, screen=TabScreen(document))
         refresher._work()
         document.on_change(len)
         document.destroy(len)
@@ -33,8 +33,8 @@ def test_only_a_slow_round_is_announced(monkeypatch):
 
     async def rounds():
         told, gate, ticks = [], threading.Event(), []
-        refresher = Refresher(lambda: gate.wait(60) and print, pytest.fail, told.append)
-        refresher._document = SimpleNamespace(session_context=True, add_next_tick_callback=ticks.append)
+        screen = TabScreen(SimpleNamespace(session_context=True, add_next_tick_callback=ticks.append))
+        refresher = Refresher(lambda: gate.wait(60) and print, pytest.fail, told.append, screen)
         refresher.request()
         while not ticks:
             await asyncio.sleep(0.01)

@@ -2,7 +2,7 @@
 
 from bokeh.document import Document
 
-from invenc.app.widgets.layout import Card
+from invenc.app.widgets.cards import Card
 from invenc.plots.spectra import FilterPlot
 
 

@@ -1,0 +1,44 @@
+// A kernel that has stopped tells the page nothing, so the view asks. It asks only while someone is looking, since
+// JupyterHub would take the questions for work and never shut an idle server down.
+const PATIENCE = 4, IDLE_MS = 120000
+const SILENT = "The kernel is not answering, so this view will not respond. If the kernel is busy, wait for it. " +
+  "If it has stopped or was restarted, run this cell again."
+
+export function render({model}) {
+  const line = Object.assign(document.createElement("div"), {role: "alert"})
+  const page = Math.random().toString(36).slice(2), events = ["pointermove", "pointerdown", "keydown", "wheel"]
+  let unanswered = 0, ready = false, visible = false, active = Date.now(), ticks = 0
+
+  function draw() {
+    const silent = unanswered > PATIENCE
+    line.textContent = silent ? SILENT : ""
+    line.style.cssText = `min-height: 1px; ${silent ? "padding: 9px 13px; border-radius: 8px; font-size: 13.5px; color: #fff; background: #9b1c1c" : ""}`
+  }
+
+  function ask() {
+    if (++unanswered <= 3 * PATIENCE || ticks % 10 == 0) model.send_msg(page)
+    draw()
+  }
+
+  model.on("msg:custom", (answer) => {
+    unanswered = 0
+    ready = answer.ready
+    ready ? draw() : ask()
+  })
+  const watcher = new IntersectionObserver((entries) => { visible = entries.at(-1).isIntersecting })
+  const wake = () => { active = Date.now() }
+  const timer = setInterval(() => {
+    ticks += 1
+    const watched = visible && !document.hidden && Date.now() - active < IDLE_MS
+    if (ready ? watched && (unanswered || ticks % 4 == 0) : watched || unanswered <= PATIENCE) ask()
+  }, 1000)
+  for (const name of events) addEventListener(name, wake, {passive: true, capture: true})
+  model.on("after_render", () => { watcher.observe(line.getRootNode().host.getRootNode().host); ask() })
+  model.on("remove", () => {
+    clearInterval(timer)
+    watcher.disconnect()
+    for (const name of events) removeEventListener(name, wake, {capture: true})
+  })
+  draw()
+  return line
+}

@@ -1,0 +1,67 @@
+"""A score over two settings."""
+
+from typing import Any
+
+import holoviews as hv
+import numpy as np
+
+from invenc.plots.images import PALETTES
+from invenc.plots.run_scores import in_order, value_text
+from invenc.views.look import View, plain, styled
+
+SEED = "train.seed"
+
+
+def _table(source: Any) -> Any:
+    if isinstance(source, hv.Dataset):
+        return source
+    if hasattr(source, "dataset"):
+        return source.dataset()
+    if (matrix := plain(source).numpy()).ndim != 2:
+        raise ValueError(f"A heat map needs a sweep, a dataset or a matrix, not an array of shape {matrix.shape}.")
+    rows, columns = np.indices(matrix.shape) + 1
+    return hv.Dataset((columns.ravel(), rows.ravel(), matrix.ravel()), ["column", "row"], ["value"])
+
+
+def heat_map(source: Any, x: str | None = None, y: str | None = None, score: str | None = None) -> View:
+    """Draw a sweep's score over two of its settings. Each cell is the mean over the seeds.
+
+    Args:
+        source: An `experiments.Sweep`, the HoloViews dataset that `experiments.dataset` makes of runs, or a matrix.
+        x: The setting that goes across, such as "model.k". By default, the first that varies.
+        y: The setting that goes up. By default, the second.
+        score: Such as "psnr_x" or "cnj". By default, the dataset's first.
+
+    Returns:
+        A heat map. Hovering over a cell gives its score and its number of runs.
+
+    Raises:
+        ValueError: If a third setting varies too, since a mean over it would mislead. Fix that one first, as in
+            `heat_map(sweep.dataset().select(selection_expr=hv.dim("model.depth") == 2))`.
+
+    Example:
+        >>> heat_map([[1.0, 2.0], [3.0, 4.0]])["value"].tolist()
+        [1.0, 2.0, 3.0, 4.0]
+    """
+    table = _table(source)
+    settings, scores = ([each.name for each in group] for group in (table.kdims, table.vdims))
+    for name, known in ((x, settings), (y, settings), (score, scores)):
+        if name is not None and name not in known:
+            raise ValueError(f"These runs have no {name!r}. Choose from {', '.join(known)}.")
+    varied = [name for name in settings if name != SEED and len(set(map(value_text, table[name]))) > 1]
+    spare = [name for name in dict.fromkeys([*varied, *settings]) if name not in (x, y)]
+    if len(spare) < (x is None) + (y is None) or not len(table):
+        raise ValueError("A heat map needs finished runs that differ in two settings.")
+    x, y, score = x or spare.pop(0), y or spare.pop(0), score or scores[0]
+    if mixed := [name for name in varied if name not in (x, y)]:
+        raise ValueError(f"The runs differ in {', '.join(mixed)} too. Select one value of that from the dataset first.")
+    cells: dict[tuple[str, str], list[float]] = {}
+    for across, up, value in zip(table[x].tolist(), table[y].tolist(), table[score].tolist(), strict=True):
+        cells.setdefault((value_text(across), value_text(up)), []).extend([value] * bool(np.isfinite(value)))
+    axes = [
+        table.get_dimension(name).clone(values=list(map(value_text, in_order(table[name].tolist())))) for name in (x, y)
+    ]
+    rows = [(*cell, float(np.mean(values)) if values else np.nan, len(values)) for cell, values in cells.items()]
+    element = hv.HeatMap(rows, axes, [table.get_dimension(score), "runs"])
+    look = {"cmap": list(PALETTES["magnitude"]), "colorbar": True, "width": 420, "height": 320, "axiswise": True}
+    return styled(element, element.vdims[0].label, clipping_colors={"NaN": "transparent"}, clabel="", **look)
