@@ -16,6 +16,7 @@ SECTIONS = {
     "training": "the trainer's overhead and time to quality, minutes",
     "growth": "time and memory by size, minutes",
     "serving": "the dashboard in Chromium, minutes",
+    "cells": "a notebook's sliders under JupyterHub, minutes",
 }
 
 parser = argparse.ArgumentParser("python -m benchmarks.speed", description=__doc__)

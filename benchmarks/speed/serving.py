@@ -33,7 +33,7 @@ CROWDS = {
 }
 # From the key press until the frame after the reconstruction's figure has been painted with new data.
 ARM = """() => {
-  const find = (name) => Bokeh.documents[0].get_model_by_name(name)
+  const find = (name) => Bokeh.documents.at(-1).get_model_by_name(name)
   const view = Bokeh.index.find_one(find("Reconstruction x̂")), source = find("Reconstruction x̂/image")
   const old = source.data
   window.latency = new Promise((resolve, reject) => {
@@ -63,16 +63,20 @@ def within(work: str, times: list[float], most: float) -> Row:
     return Row(work, f"{middle:.0f} ms (slowest {max(times):.0f})", f"≤ {most:,} ms", middle <= most)
 
 
-def slider(tab: Tab, work: str, most: int) -> Row:
+def slider_times(tab: Tab, paths: tuple[str, ...] = ("regularise.lam", "regularise.rank")) -> list[float]:
     times = []
-    for path in ("regularise.lam", "regularise.rank"):
+    for path in paths:
         tab.control(path).locator("input[type=range]").focus()
         for move in range(MOVES // 2):
             tab.page.evaluate(ARM)
             tab.page.keyboard.press("ArrowLeft" if move // 6 % 2 else "ArrowRight")
             times.append(tab.page.evaluate("window.latency"))
             tab.page.wait_for_timeout(200)
-    return within(f"Slider to pixels, {work}", times, most)
+    return times
+
+
+def slider(tab: Tab, work: str, most: int) -> Row:
+    return within(f"Slider to pixels, {work}", slider_times(tab), most)
 
 
 def opening(browser: Any, url: str, source: str = IMAGE) -> float:

@@ -7,6 +7,7 @@ from typing import Any
 import panel as pn
 from panel.custom import JSComponent
 
+from invenc.app.server.bokeh_patches import document_speedups
 from invenc.app.server.refresh import Draw, Refresher
 from invenc.app.server.screens import Screen, TabScreen
 from invenc.app.widgets.browser_tab import Enlarger
@@ -116,7 +117,9 @@ class _Output:
         if self.cell is not None:
             self.cell.settle(lambda: self.display.busy)
         self._body, links = column(self.display.view), [KernelLink(self._greeted)] if self.cell else []
-        self.view = column(*links, Enlarger(margin=0), self._body, styles=frame_styles(self.display.dark))
+        self.view = column(
+            *links, Enlarger(margin=0), *document_speedups(), self._body, styles=frame_styles(self.display.dark)
+        )
         if self.display.dark:
             document.theme = "dark_minimal"
 

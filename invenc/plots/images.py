@@ -77,8 +77,9 @@ class ImagePlot(Plot):
     ) -> None:
         """Draw a matrix over `box` = (left, top, width, height). NaN is transparent."""
         levels = (((image - low) / (high - low)).clamp(0, 1) * 254 + 1.5).nan_to_num(0)
-        self._mapper.palette, self._images = PALETTES[palette], {self.figure.name: image}
-        self._values = image, (low, high)
+        if self._mapper.palette is not PALETTES[palette]:  # Bokeh checks every colour, even of the same palette.
+            self._mapper.palette = PALETTES[palette]
+        self._images, self._values = {self.figure.name: image}, (image, (low, high))
         self._place(np.ascontiguousarray(levels.to("cpu", torch.uint8).numpy()), box)
 
     def label_axes(self, x_label: str | None, y_label: str | None) -> None:

@@ -9,6 +9,13 @@ export function render({model}) {
   const page = Math.random().toString(36).slice(2), events = ["pointermove", "pointerdown", "keydown", "wheel"]
   let unanswered = 0, ready = false, visible = false, active = Date.now(), ticks = 0
 
+  // Panel would send each of the kernel's changes back to it, and an echo that came late would undo a newer change.
+  for (const manager of model.document.roots().filter((root) => root._document_changed)) {
+    const pass = Object.getPrototypeOf(manager)._document_changed
+    manager._document_changed = (event) => event.sync && pass.call(manager, event)
+    manager.setv({debounce: 0}, {sync: false})  // It already gathers a drag's events while it waits for an answer.
+  }
+
   function draw() {
     const silent = unanswered > PATIENCE
     line.textContent = silent ? SILENT : ""

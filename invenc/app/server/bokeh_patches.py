@@ -14,24 +14,26 @@ import posixpath
 from collections.abc import Callable
 from functools import cache
 from importlib.metadata import version
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 import panel as pn
 import panel.auth
 import panel.io.location
 import panel.io.server
-import panel_material_ui as pmui
 from bokeh.core.property.bases import ParameterizedProperty
 from bokeh.core.property.descriptors import PropertyDescriptor
 from panel.custom import JSComponent
 from panel.io.resources import LOCAL_DIST
 
+if TYPE_CHECKING:
+    import panel_material_ui as pmui
+
 SWITCH_VARIABLE = "INVENC_PATCHES"
 TESTED_VERSIONS = {"bokeh": "3.9", "panel": "1.9", "panel-material-ui": "0.16"}
 
 
-def _repair_page(page: pmui.Page) -> None:
+def _repair_page(page: "pmui.Page") -> None:
     document = pn.state.curdoc
     # Otherwise a figure that fills its card stretches every ancestor. Panel keeps this for the current tab alone.
     pn.config.respect_explicit_sizing = True
@@ -74,7 +76,7 @@ def remember_defaults() -> None:
     ParameterizedProperty._may_have_unstable_default = remembered
 
 
-def skip_css_lookups(page: pmui.Page) -> None:
+def skip_css_lookups(page: "pmui.Page") -> None:
     """Stop each line and tick label from looking for CSS overrides of its style, which this page never sets.
 
     Saves 9% of the browser's time for a slider move (55 to 50 ms), 13% for opening and 17% for a second page.
@@ -111,7 +113,20 @@ class LayoutMerger(JSComponent):
     """
 
 
-def merge_layouts(page: pmui.Page) -> None:
+class CssLookupSkipper(JSComponent):
+    """Invisible. It does what `skip_css_lookups` does, for its own document alone, as a notebook needs."""
+
+    _esm = """
+    export function render({model}) {
+      const visuals = Bokeh.require("core/visuals/visual").VisualProperties.prototype
+      const lookUp = visuals._look_up_css ??= visuals._get_css_value
+      model.document.skipsCss = true
+      visuals._get_css_value = function(name) { return this.obj.model.document?.skipsCss ? "" : lookUp.call(this, name) }
+    }
+    """
+
+
+def merge_layouts(page: "pmui.Page") -> None:
     """Lay the page out once for a burst of widgets that appear or change size, not once for each.
 
     Saves 30% of the browser's time for opening the dashboard (3.1 to 2.2 s), and 76% for a second page (4.7 to 1.1 s).
@@ -119,7 +134,7 @@ def merge_layouts(page: pmui.Page) -> None:
     page.header = [LayoutMerger(margin=0), *page.header]
 
 
-def skip_unused_scripts(page: pmui.Page) -> None:
+def skip_unused_scripts(page: "pmui.Page") -> None:
     """Load no script for a Panel extension that is merely imported, as Panel's table is under `panel serve`.
 
     Saves 525 kB of download on a first visit, and no CPU time that could be measured.
@@ -128,7 +143,7 @@ def skip_unused_scripts(page: pmui.Page) -> None:
 
 
 PROCESS_SPEEDUPS: list[Callable[[], None]] = [remember_defaults]
-PAGE_SPEEDUPS: list[Callable[[pmui.Page], None]] = [
+PAGE_SPEEDUPS: list[Callable[["pmui.Page"], None]] = [
     skip_css_lookups,
     merge_layouts,
     skip_unused_scripts,
@@ -150,13 +165,18 @@ def speedups_allowed() -> bool:
     return not reasons
 
 
+def document_speedups() -> list[JSComponent]:
+    """Invisible components that speed up the document that holds them, such as a cell's output, and no other."""
+    return [LayoutMerger(margin=0), CssLookupSkipper(margin=0)] if speedups_allowed() else []
+
+
 def patch_process() -> None:
     """Apply the speed-ups that change Bokeh for the whole process. Never call this in a user's kernel."""
     for speedup in PROCESS_SPEEDUPS if speedups_allowed() else ():
         speedup()
 
 
-def patch_page(page: pmui.Page) -> None:
+def patch_page(page: "pmui.Page") -> None:
     """Apply the repairs and speed-ups that affect only `page`, while its tab is connecting."""
     _repair_page(page)
     for speedup in PAGE_SPEEDUPS if speedups_allowed() else ():
