@@ -17,6 +17,8 @@ nav:
       - install.md
   - Use:
       - dashboard.md
+      - figures.md
+      - live.md
       - teaching.md
       - serving.md
       - cli.md
@@ -51,4 +53,5 @@ nav:
       - invenc.workflows: reference/workflows.md
       - invenc.experiments: reference/experiments.md
       - invenc.register: reference/register.md
+      - invenc.views: reference/views.md
       - invenc.notebook: reference/notebook.md

@@ -78,13 +78,21 @@ def report():
     def serve():
         from invenc import notebook
 
-        notebook.dashboard("train")
+        notebook.dashboard("train", port=0)
         page = urlopen(notebook.dashboard("compare", {"dark": True}).url).read().decode()
         found["page has its scripts"] = "data:text/javascript" in page
+
+    def show():
+        from invenc import notebook
+
+        output, _ = notebook.dashboard("regularise", {"regularise.size": 64})._repr_mimebundle_()
+        found["cell has its picture"] = "Tikhonov, λ = 0.02" in output["text/html"].encode().decode("unicode_escape")
 
     torch.set_num_threads(3)
     with mock.patch("warnings._add_filter", add_filter):
         found["importing"] = changed_by(lambda: import_module("invenc.app.server.startup"))
+        found["showing"] = changed_by(show)
+        found["addresses of a cell"] = [address.ip for address in listening() - sockets]
         found["serving"] = changed_by(serve)
         found["addresses"] = [address.ip for address in listening() - sockets]
     torch.set_num_threads(threads)

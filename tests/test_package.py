@@ -14,7 +14,8 @@ ROOT = Path(__file__).parents[1]
     ("statement", "absent"),
     [
         ("import invenc, invenc.config, invenc.cli", "torch"),
-        ("import invenc; [getattr(invenc, name) for name in invenc.__all__]", "panel bokeh holoviews dask"),
+        ("import invenc; [getattr(invenc, name) for name in invenc.__all__]", "panel bokeh holoviews matplotlib dask"),
+        ("import invenc.app.server.startup", "holoviews matplotlib"),
     ],
 )
 def test_imports_stay_light(statement, absent):

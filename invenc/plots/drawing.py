@@ -62,7 +62,7 @@ def _axis(axis: Any, span: Any, log: bool) -> Axis:
 def _marks(renderer: Any, labels: dict[int | None, str]) -> list[Mark]:
     """A glyph whose look varies by row becomes a mark for each look. `labels` are by the first row of that look."""
     glyph, columns = renderer.glyph, dict(renderer.data_source.data)
-    named = {name: getattr(glyph, name) for name in glyph.dataspecs() | set(STYLES) if hasattr(glyph, name)}
+    named = {name: getattr(glyph, name) for name in (*glyph.dataspecs(), *STYLES) if hasattr(glyph, name)}
     fields = {name: value for name, value in named.items() if isinstance(value, str) and value in columns}
     varying = {name: columns[field] for name, field in fields.items() if name in STYLES}
     fixed = {name: value for name, value in named.items() if name in STYLES and name not in varying}

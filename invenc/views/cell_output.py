@@ -32,25 +32,27 @@ def shell() -> Any:
     return found if getattr(found, "kernel", None) is not None else None
 
 
-def _script(code: str) -> str:
-    """Nothing in `code` can end the element early."""
+def script(code: str) -> str:
+    """An HTML element that runs `code`, in which nothing can end it early."""
     return "<script>" + code.replace("</script", "<\\/script").replace("<!--", "\\x3C!--") + "</script>"
+
+
+def bokeh_code(part: str) -> str:
+    """One of Bokeh's scripts, such as "bokeh" itself."""
+    return Resources("inline", components=[part]).js_raw[0]
 
 
 @cache
 def _scripts() -> str:
-    def own(component: str) -> str:
-        return Resources("inline", components=[component]).js_raw[0]
-
     def built(name: str) -> str:
         return (DIST_DIR / name).read_text(encoding="utf-8")
 
-    parts = {f"Bokeh.{name}": own(component) for component, name in PARTS.items()}
+    parts = {f"Bokeh.{name}": bokeh_code(component) for component, name in PARTS.items()}
     parts |= {"Bokeh.Panel": built("panel.min.js")}
     parts |= {"window.importShim": built("bundled/reactiveesm/es-module-shims@^1.10.0/dist/es-module-shims.min.js")}
     guard = (resources.files(__package__) / "keep_bokeh.js").read_text(encoding="utf-8")
-    return '<script type="esms-options">{"shimMode": true}</script>' + _script(
-        f'if (window.Bokeh?.version != "{bokeh_version}") {{ delete window.Bokeh;\n{own("bokeh")}\n}}\n'
+    return '<script type="esms-options">{"shimMode": true}</script>' + script(
+        f'if (window.Bokeh?.version != "{bokeh_version}") {{ delete window.Bokeh;\n{bokeh_code("bokeh")}\n}}\n'
         + "".join(f"if (!{name}) {{\n{code}\n}}\n" for name, code in parts.items())
         + f"{guard}\n{PYVIZ_PROXY}\n{JupyterCommManager.js_manager}"
     )
@@ -94,7 +96,7 @@ def figure_html(view: Any) -> str:
     """A figure that needs no kernel."""
     target = make_globally_unique_css_safe_id()
     item = serialize_json(json_item(hv.render(view, backend="bokeh"), target)).replace("<", "\\u003c")
-    return f'<div id="{target}" style="overflow-x: auto">{WAITING}</div>' + _script(
+    return f'<div id="{target}" style="overflow-x: auto">{WAITING}</div>' + script(
         f"""(function draw(item) {{
           const place = document.getElementById(item.target_id)
           if (!place || !window.Bokeh?.Widgets) return setTimeout(draw, 100, item)

@@ -41,7 +41,8 @@ def _add(axes: Axes, mark: Mark) -> None:
 
 def _picture(found: Raster, drawing: Drawing, shared: dict[str, Any]) -> View:
     look = {"cmap": list(found.palette), "clim": found.scale, "colorbar": drawing.colour_bar} if found.palette else {}
-    return raster(found.values, found.box, drawing.title, 420, ("column", "row"), **look | shared)
+    side = WIDTH if found.box[2] > 1.5 * found.box[3] else HEIGHT
+    return raster(found.values, found.box, drawing.title, side, ("column", "row"), **look | shared)
 
 
 def view_of(drawing: Drawing) -> View:
@@ -59,7 +60,7 @@ def view_of(drawing: Drawing) -> View:
     if drawing.raster:
         frame = {"width": None, "height": None, "show_grid": False, "padding": 0}
     log = "x" * drawing.x.log + "y" * drawing.y.log
-    axes = Axes(drawing.title, ("x", drawing.x.label), ("y", drawing.y.label), log, **frame | shared)
+    axes = Axes(drawing.title, ("across", drawing.x.label), ("up", drawing.y.label), log, **frame | shared)
     if not drawing.marks and not drawing.raster:
         raise ValueError(f"{drawing.title} has nothing to save yet.")
     for mark in drawing.marks:

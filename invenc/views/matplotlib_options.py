@@ -14,7 +14,10 @@ RENAMED = {
     "text_align": "horizontalalignment",
 }
 FILLED = {"fill_color": "facecolor", "line_color": "edgecolor"}
-MARKERS = {"circle": "o", "triangle": "^", "square": "s", "diamond": "D", "cross": "+", "dash": "_", "star": "*"}
+DASH = (-1, -0.1), (1, -0.1), (1, 0.1), (-1, 0.1), (-1, -0.1)
+MARKERS = {"circle": "o", "triangle": "^", "square": "s", "diamond": "D", "cross": "P", "dash": DASH, "star": "*"}
+"""All are filled shapes, since HoloViews gives every marker an edge, and matplotlib warns if it can have none."""
+NO_WIDTH = "\u200b"
 DASHES = {"dotdash": "dashdot"}
 BOKEH_ALONE = {"hooks", "fontsize", "legend_opts", "colorbar_opts", "backend_opts", "aspect", "clipping_colors"}
 """Both backends have options of these names, but mean other things by them."""
@@ -27,7 +30,8 @@ def bokeh_options(view: Any) -> dict[str, Any]:
 
 def _translated(name: str, value: Any, view: Any, allowed: set[str]) -> tuple[str, Any]:
     if name in FILLED:
-        return (FILLED[name], "none" if value is None else value) if FILLED[name] in allowed else ("color", value)
+        own = next((each for each in (f"{FILLED[name]}s", FILLED[name]) if each in allowed), "color")
+        return own, "none" if value is None else value
     if name == "size":
         return "s", value**2 * (0.2 if bokeh_options(view).get("marker") == "diamond" else 0.5)
     if name == "line_width":
@@ -50,8 +54,10 @@ def with_matplotlib_options(view: Any, **overrides: Any) -> Any:
         allowed = {name for group in known[kind].groups.values() for name in group.allowed_keywords}
         given = {name: value for name, value in bokeh_options(part).items() if name not in BOKEH_ALONE}
         options = {"show_values": False} | dict(_translated(*each, part, allowed) for each in given.items())
-        if options.get("facecolor") == "none":  # matplotlib's own colour would fill the marker again.
-            options["edgecolor"] = options.pop("color", options.get("edgecolor"))
+        if options.get("facecolors") == "none":  # In Bokeh, a hollow marker's edge has its colour.
+            options.setdefault("edgecolors", options.get("color"))
+        if isinstance(part, hv.Element) and part.get_dimension(part.label):  # It would be taken for that column.
+            part = part.relabel(part.label + NO_WIDTH)
         own = part.opts.get(backend="matplotlib", defaults=False).kwargs
         usable = {name: value for name, value in (options | own | overrides).items() if name in allowed}
         return part.opts(backend="matplotlib", clone=True, **usable) if usable else part

@@ -11,8 +11,9 @@ from holoviews.plotting.mpl import MPLRenderer
 from matplotlib import ticker
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
-from invenc.views.matplotlib_options import bokeh_options, with_matplotlib_options
+from invenc.views.matplotlib_options import NO_WIDTH, bokeh_options, with_matplotlib_options
 
 Size = tuple[int, int]
 PIXELS_PER_INCH = 96
@@ -88,6 +89,8 @@ def _draw(panel: Any, figure: Figure, axes: Any) -> None:
     panel = with_matplotlib_options(panel, colorbar=False)
     plot = renderer.get_plot(panel, fig=figure, axis=axes)
     axes.set_aspect("auto")
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_zorder(-1)  # HoloViews numbers the layers from 0, which is below the grid.
     width, height = _option(panel, "frame_width"), _option(panel, "frame_height")
     if width and height:
         axes.set_box_aspect(height / width)
@@ -103,7 +106,9 @@ def _draw(panel: Any, figure: Figure, axes: Any) -> None:
     if legend := axes.get_legend():
         place = _option(panel, "legend_position")
         beside = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if place == "right" else {"loc": "best"}
-        axes.legend(legend.legend_handles, [text.get_text() for text in legend.get_texts()], **beside)
+        axes.legend(
+            legend.legend_handles, [text.get_text().removesuffix(NO_WIDTH) for text in legend.get_texts()], **beside
+        )
 
 
 def printed(view: Any, form: str, size: Size, creator: str) -> bytes:
@@ -114,7 +119,7 @@ def printed(view: Any, form: str, size: Size, creator: str) -> bytes:
     dots = PIXELS_PER_INCH * max(zoom, 0.25)
     with _DRAWING, mpl.rc_context(STYLE):
         # The small addition keeps a rounding error from costing a pixel.
-        figure = Figure([(side + 1e-3) / dots for side in size], dots, layout="constrained")  # type: ignore[arg-type]
+        figure = Figure([(side + 1e-3) / dots for side in size], dots, layout=ConstrainedLayoutEngine(w_pad=0.08))  # type: ignore[arg-type]
         FigureCanvasAgg(figure)
         widths = [_panel_size(panel)[0] for panel in panels[:across]]
         grid = figure.add_gridspec(math.ceil(len(panels) / across), across, width_ratios=widths)
@@ -125,5 +130,6 @@ def printed(view: Any, form: str, size: Size, creator: str) -> bytes:
             figure.suptitle(title, fontweight="bold")
         metadata = {"png": {"Software": creator}, "pdf": {"Creator": creator, "CreationDate": None}}
         about = metadata.get(form, {"Creator": creator, "Date": None})
+        figure.draw_without_rendering()  # The layout needs a second pass to make room for colour bars and legends.
         figure.savefig(content := io.BytesIO(), format=form, dpi=dots if form == "png" else 300, metadata=about)
     return content.getvalue()

@@ -4,11 +4,10 @@ from html import escape
 from pathlib import Path
 
 import holoviews as hv
-from bokeh.resources import Resources
 
 from invenc import __version__
 from invenc._files import write_file
-from invenc.views.cell_output import figure_html
+from invenc.views.cell_output import bokeh_code, figure_html, script
 from invenc.views.look import View
 
 FORMAT_VERSION = 1
@@ -19,7 +18,7 @@ LARGEST_SIDE = 8192
 
 def _page(view: View, title: str) -> bytes:
     head = f'<meta charset="utf-8"><meta name="generator" content="{CREATOR}"><title>{escape(title)}</title>'
-    scripts = Resources("inline", components=["bokeh", "bokeh-gl", "bokeh-widgets"], log_level="warn").render_js()
+    scripts = "".join(script(bokeh_code(part)) for part in ("bokeh", "bokeh-gl", "bokeh-widgets"))
     return f'<!doctype html>\n<html lang="en">{head}{scripts}<body>{figure_html(view)}</body></html>'.encode()
 
 

@@ -1,5 +1,6 @@
 """A score over two settings."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import holoviews as hv
@@ -23,7 +24,13 @@ def _table(source: Any) -> Any:
     return hv.Dataset((columns.ravel(), rows.ravel(), matrix.ravel()), ["column", "row"], ["value"])
 
 
-def heat_map(source: Any, x: str | None = None, y: str | None = None, score: str | None = None) -> View:
+def heat_map(
+    source: Any,
+    x: str | None = None,
+    y: str | None = None,
+    score: str | None = None,
+    where: Mapping[str, Any] | None = None,
+) -> View:
     """Draw a sweep's score over two of its settings. Each cell is the mean over the seeds.
 
     Args:
@@ -31,13 +38,13 @@ def heat_map(source: Any, x: str | None = None, y: str | None = None, score: str
         x: The setting that goes across, such as "model.k". By default, the first that varies.
         y: The setting that goes up. By default, the second.
         score: Such as "psnr_x" or "cnj". By default, the dataset's first.
+        where: The value to take of each further setting that varies, such as `{"model.depth": 2}`.
 
     Returns:
         A heat map. Hovering over a cell gives its score and its number of runs.
 
     Raises:
-        ValueError: If a third setting varies too, since a mean over it would mislead. Fix that one first, as in
-            `heat_map(sweep.dataset().select(selection_expr=hv.dim("model.depth") == 2))`.
+        ValueError: If a third setting varies too, and `where` leaves it open. A mean over it would mislead.
 
     Example:
         >>> heat_map([[1.0, 2.0], [3.0, 4.0]])["value"].tolist()
@@ -45,16 +52,20 @@ def heat_map(source: Any, x: str | None = None, y: str | None = None, score: str
     """
     table = _table(source)
     settings, scores = ([each.name for each in group] for group in (table.kdims, table.vdims))
-    for name, known in ((x, settings), (y, settings), (score, scores)):
+    for name, known in ((x, settings), (y, settings), (score, scores), *((name, settings) for name in where or ())):
         if name is not None and name not in known:
             raise ValueError(f"These runs have no {name!r}. Choose from {', '.join(known)}.")
+    for name, wanted in (where or {}).items():
+        if not any(kept := [value_text(value) == value_text(wanted) for value in table[name].tolist()]):
+            raise ValueError(f"No finished run has {name} = {wanted!r}.")
+        table = table.iloc[np.flatnonzero(kept)]
     varied = [name for name in settings if name != SEED and len(set(map(value_text, table[name]))) > 1]
     spare = [name for name in dict.fromkeys([*varied, *settings]) if name not in (x, y)]
     if len(spare) < (x is None) + (y is None) or not len(table):
         raise ValueError("A heat map needs finished runs that differ in two settings.")
     x, y, score = x or spare.pop(0), y or spare.pop(0), score or scores[0]
     if mixed := [name for name in varied if name not in (x, y)]:
-        raise ValueError(f"The runs differ in {', '.join(mixed)} too. Select one value of that from the dataset first.")
+        raise ValueError(f"The runs differ in {', '.join(mixed)} too. Choose one value of that, with where=.")
     cells: dict[tuple[str, str], list[float]] = {}
     for across, up, value in zip(table[x].tolist(), table[y].tolist(), table[score].tolist(), strict=True):
         cells.setdefault((value_text(across), value_text(up)), []).extend([value] * bool(np.isfinite(value)))

@@ -1,4 +1,4 @@
-"""Figures and the dashboard inside JupyterLab."""
+"""Figures, and the dashboard in a frame on a port of its own, inside JupyterLab."""
 
 import json
 import re
@@ -7,11 +7,11 @@ import pytest
 
 from tests.browser import Tab, serving
 
-pytestmark = pytest.mark.browser
+pytestmark = [pytest.mark.browser, pytest.mark.thorough]
 CELLS = [
     "from invenc import notebook\nnotebook.start()",
     'notebook.curves("across", "up", {"rising": ([0, 1], [0, 1])})',
-    'notebook.dashboard("train", {"problem.data": "digits", "train.steps": 40}, height=400)',
+    'notebook.dashboard("train", {"problem.data": "digits", "train.steps": 40}, height=400, port=0)',
 ]
 
 

@@ -15,7 +15,7 @@ MODULES = [
         f"invenc.{name}"
         for name in (
             *("analysis", "config", "data", "experiments", "metrics", "models", "nn", "notebook", "operators"),
-            *("operators.kernels", "problems", "register", "representer", "solvers", "training", "workflows"),
+            *("operators.kernels", "problems", "register", "representer", "solvers", "training", "views", "workflows"),
         )
     ),
 ]

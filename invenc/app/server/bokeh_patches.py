@@ -121,7 +121,9 @@ class CssLookupSkipper(JSComponent):
       const visuals = Bokeh.require("core/visuals/visual").VisualProperties.prototype
       const lookUp = visuals._look_up_css ??= visuals._get_css_value
       model.document.skipsCss = true
-      visuals._get_css_value = function(name) { return this.obj.model.document?.skipsCss ? "" : lookUp.call(this, name) }
+      visuals._get_css_value = function(name) {
+        return this.obj.model.document?.skipsCss ? "" : lookUp.call(this, name)
+      }
     }
     """
 
