@@ -2,17 +2,17 @@
 
 import json
 import re
+from itertools import pairwise
 from pathlib import Path
 
 import nbformat
 import pytest
-import torch
 from jupyter_client.manager import start_new_kernel
 
-from invenc.notebook import figures
 from tests.cli.conftest import run  # noqa: F401
 
 NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
+LIVE_VIEW = "application/vnd.holoviews_exec.v0+json"
 OFFLINE = """
 def only_this_machine(event, arguments):
     if event == "socket.getaddrinfo" and arguments[0] not in (None, "localhost", "127.0.0.1"):
@@ -26,13 +26,18 @@ def kernel(tmp_path_factory):
     """One kernel serves all, since starting it takes longer than most of them."""
     manager, client = start_new_kernel(startup_timeout=300, cwd=str(tmp_path_factory.mktemp("kernel")))
 
-    def outputs(code):
+    def outputs(code, mime_types=None):
+        """The last HTML that the code displays. The types of all its outputs are added to the set `mime_types`."""
         messages = []
         reply = client.execute_interactive(code, timeout=600, output_hook=messages.append)["content"]
         assert reply["status"] == "ok", "\n".join([code, *reply["traceback"]])
         contents = [message["content"] for message in messages]
         assert [each["text"] for each in contents if each.get("name") == "stderr"] == []
-        return "".join(each.get("data", {}).get("text/html", "") for each in contents)
+        # A figure that cannot be drawn leaves the cell's status at "ok".
+        assert [line for each in contents for line in each.get("traceback", ())] == [], code
+        if mime_types is not None:
+            mime_types.update(name for each in contents for name in each.get("data", ()))
+        return next((each["data"]["text/html"] for each in contents[::-1] if "text/html" in each.get("data", ())), "")
 
     outputs(OFFLINE)
     yield outputs
@@ -63,16 +68,19 @@ def test_importing_and_serving_the_dashboard_leave_the_kernel_as_it_was(footprin
 def test_a_notebook_runs_and_bears_out_its_prose(path, execute):
     nbformat.validate(book := nbformat.read(path, 4))
     execute("%reset -f")
-    shown, claims, solutions = "", 0, 0
+    shown, claims, solutions = set(), 0, 0
     for cell in book.cells:
         if cell.cell_type == "code":
             assert (cell.outputs, cell.execution_count) == ([], None)
-            shown += execute(cell.source)
+            execute(cell.source, shown)
             claims += len([execute(claim) for claim in cell.metadata.get("claims", ())])
         elif "solution" in cell.metadata.get("tags", ()):
             assert cell.source.startswith("<details>")
             solutions += len([execute(code) for code in re.findall(r"```python\n(.*?)```", cell.source, re.S)])
-    assert (claims >= 3, solutions, shown.count("<iframe")) == (True, 3, 1)
+    assert (claims >= 3, solutions, LIVE_VIEW in shown) == (True, 3, True)
+    answers = [then.cell_type for cell, then in pairwise(book.cells) if cell.source.startswith("**Predict.**")]
+    assert len(answers) >= 2
+    assert set(answers) == {"code"}, "the answer comes from running a cell"
 
 
 def test_the_notebooks_are_copied_with_or_without_solutions(run, tmp_path):  # noqa: F811
@@ -85,12 +93,3 @@ def test_the_notebooks_are_copied_with_or_without_solutions(run, tmp_path):  # n
     (edited := tmp_path / "class" / NOTEBOOKS[3].name).write_text("my answers")
     code, _, errors = run("notebooks class")
     assert (code, "--overwrite" in errors, edited.read_text()) == (1, True, "my answers")
-
-
-def test_a_colour_photograph_is_drawn_beside_a_kernel_in_its_own_shape(monkeypatch):
-    monkeypatch.setattr(figures, "_show", lambda plot, **_: shown.append(plot._images))
-    shown, colour = [], torch.tensor([0.0, 0.3, 0.9]).view(3, 1, 1).expand(3, 2, 4)
-    figures.images({"photograph": colour, "kernel": torch.ones(3, 3)})
-    photograph, kernel = shown[0].values()
-    assert photograph[:, 0].tolist() == pytest.approx([torch.nan, 0.4, 0.4, torch.nan], nan_ok=True)
-    assert kernel.eq(1).all()
