@@ -86,7 +86,7 @@ def report():
         from invenc import notebook
 
         output, _ = notebook.dashboard("regularise", {"regularise.size": 64})._repr_mimebundle_()
-        found["cell has its picture"] = "Tikhonov, λ = 0.02" in output["text/html"].encode().decode("unicode_escape")
+        found["cell has its picture"] = json.dumps("Tikhonov, λ = 0.02") in output["text/html"]
 
     torch.set_num_threads(3)
     with mock.patch("warnings._add_filter", add_filter):

@@ -113,6 +113,7 @@ def test_the_readme_works(run):  # noqa: F811
     made = run_python("README.md")
     run_commands("README.md", run)
     assert gain("restored.tif", made) > 1
+    assert Path("slide.pdf").read_bytes().startswith(b"%PDF")
 
 
 def test_the_tour_prints_what_it_says_and_restores_its_file(run, capsys):  # noqa: F811

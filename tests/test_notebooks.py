@@ -59,7 +59,8 @@ def execute(kernel, footprint):
 
 
 def test_importing_and_serving_the_dashboard_leave_the_kernel_as_it_was(footprint):
-    assert footprint["importing"] == footprint["serving"] == []
+    assert footprint["importing"] == footprint["showing"] == footprint["serving"] == []
+    assert (footprint["cell has its picture"], footprint["addresses of a cell"]) == (True, [])
     assert footprint["addresses"] == ["127.0.0.1"], "both frames share one server, on the loopback address"
     assert footprint["page has its scripts"]
 

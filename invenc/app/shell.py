@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Mapping
 
-import panel as pn
-
 from invenc.app.pages import PAGE_TYPES, Page
 from invenc.app.pages.base import RunPage
 from invenc.app.server.refresh import Draw, Refresher
+from invenc.app.server.screens import in_one_message
 from invenc.app.state.exports import Export
 from invenc.app.state.session import Session
 from invenc.app.widgets import sidebar
@@ -114,7 +113,7 @@ class Shell:
         self.session.download(lambda: export.packed(f"invenc_{config.page}", page.script(config, export)))
 
     def _changed(self) -> None:
-        with pn.io.hold():  # In one message, so that the browser lays a new page out once.
+        with in_one_message():  # So that the browser lays a new page out once.
             self._notice.text = ""
             self._show()
 

@@ -59,7 +59,7 @@ class ExplorerSheet(Sheet):
         )
         spectral = self._spectral_cards() if inversion.spectral else []
         rest = [] if spectral else [words(NO_SYSTEM)]
-        self.lay_out(self._bar(), self._tiles, first, cards(275, *spectral, *self._sweep_cards), *rest)
+        self.lay_out(self._bar(), self._tiles, first, cards(320, *spectral, *self._sweep_cards), *rest)
         self.follow()
 
     def _spectral_cards(self) -> list[Card]:

@@ -112,8 +112,13 @@ class Training(Live):
         self._on_frame()
 
     def play(self) -> None:
-        """Start training, and return at once. A run that has finished starts again."""
-        self._do(lambda: None if self._slot.playing else self._slot.toggle())
+        """Start training, and return at once. A run that has finished stays as it is."""
+        if self._latest().status == "ready":
+            self._do(lambda: None if self._slot.playing else self._slot.toggle())
+
+    def reset(self) -> None:
+        """Go back to step 0. The model so far is kept among the `earlier` ones."""
+        self._do(self._slot.reset)
 
     def pause(self) -> None:
         """Stop after the present step."""

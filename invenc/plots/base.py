@@ -113,6 +113,7 @@ class Plot:
             margin=0,
             padding=2,
             spacing=8,
+            border_line_alpha=0,
             location="left",
             styles={"font-size": "var(--figure-text, 12px)"},
         )

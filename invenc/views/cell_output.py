@@ -14,6 +14,7 @@ import panel as pn
 from bokeh import __version__ as bokeh_version
 from bokeh.core.json_encoder import serialize_json
 from bokeh.embed import json_item
+from bokeh.models import Toolbar
 from bokeh.resources import Resources
 from bokeh.util.serialization import make_globally_unique_css_safe_id
 from panel.io.resources import DIST_DIR
@@ -75,7 +76,7 @@ def load_scripts(again: bool = False) -> None:
 
 
 def prepare_panel() -> None:
-    """Open Panel's channel to the browser, if the user has not. Its settings stay as they are."""
+    """Open Panel's channel to the browser, if the user has not. Its other settings stay as they are."""
     load_scripts()
     if shell() is not None and not pn.extension._loaded:
         from IPython.utils.capture import capture_output
@@ -83,19 +84,23 @@ def prepare_panel() -> None:
         # What Panel would add to the page fetches its scripts from the internet.
         with capture_output(stdout=False, stderr=False), pn.config.set(apply_signatures=False, browser_info=False):
             pn.extension()
+            found = pn.config.comms
+        if found != pn.config.comms:  # Panel has recognised VS Code or Colab.
+            pn.config.comms = found
 
 
 def panel_output(viewable: Any) -> Any:
     """What Jupyter shows for a Panel object, with its style sheets written into it."""
     prepare_panel()
-    with pn.config.set(inline=pn.config.comms == "default" or pn.config.inline):
+    with pn.config.set(inline=pn.config.comms == "default" or pn.config.inline, console_output="disable"):
         return viewable._repr_mimebundle_()
 
 
 def figure_html(view: Any) -> str:
     """A figure that needs no kernel."""
     target = make_globally_unique_css_safe_id()
-    item = serialize_json(json_item(hv.render(view, backend="bokeh"), target)).replace("<", "\\u003c")
+    (model := hv.render(view, backend="bokeh")).set_select({"type": Toolbar}, {"logo": None})
+    item = serialize_json(json_item(model, target)).replace("<", "\\u003c")
     return f'<div id="{target}" style="overflow-x: auto">{WAITING}</div>' + script(
         f"""(function draw(item) {{
           const place = document.getElementById(item.target_id)

@@ -122,6 +122,8 @@ def _records(run: Any) -> Sequence[Any]:
 def history(run: Any, score: str = "loss", label: str = "") -> View:
     """Draw a score against the training step.
 
+    A run has a point for each snapshot. `Trainer.fit` takes only two, so for a curve go through `Trainer.run` instead.
+
     Args:
         run: A `Trainer`, a `Snapshot`, a trained model, a live `notebook.train`, or a plain list with a value for each
             step. Give several as a dictionary, by their names in the legend.

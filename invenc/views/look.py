@@ -31,7 +31,7 @@ def next_colour() -> Any:
 def _finish(plot: Any, element: Any) -> None:
     """What HoloViews has no option for."""
     figure = plot.state
-    figure.toolbar.logo, figure.output_backend = None, "canvas"
+    figure.output_backend = "canvas"
     if figure.sizing_mode == "fixed" and figure.frame_width:  # Bokeh would warn that it has no width.
         figure.sizing_mode = None
     for axis in figure.axis:

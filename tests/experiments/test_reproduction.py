@@ -1,3 +1,4 @@
+import base64
 import csv
 import re
 from itertools import islice
@@ -11,6 +12,7 @@ import invenc
 from invenc import solvers
 from invenc.experiments import Reproduction, choose, read_results, thesis_scores, write_report
 from invenc.experiments.outcomes import Figure, Outcome
+from invenc.experiments.report_figures import Pair, against_published
 from invenc.experiments.thesis_data import locate
 from invenc.problems import Problem
 
@@ -70,6 +72,14 @@ def test_a_report_keeps_reduced_runs_apart_from_full_ones(tmp_path):
     _, full, reduced, details, _ = write_report(tmp_path).read_text().split("<h2")
     found = [[words in part for words in ("21.25", "13.75", "confirms nothing")] for part in (full, reduced, details)]
     assert found == [[True, False, False], [False, True, True], [True, True, True]]
+    chart = base64.b64decode(re.search(r'svg\+xml;base64,([^"]+)', details)[1]).decode()
+    assert all(f">{words}<" in chart for words in ("PIE", "AE", "published", "ours", "ours, at a reduced budget"))
+
+
+def test_the_reports_figure_puts_each_score_in_its_models_row():
+    pairs = Pair("PIE", Figure(21.0, 20.0, 23.0), 27.0, False), Pair("AE", Figure(13.0), 15.0, True)
+    drawn = {part.label: part.array().tolist() for part in against_published("PSNR", pairs) if part.label}
+    assert drawn == {"published": [[27, 0], [15, -1]], "ours": [[21, 0]], "ours, at a reduced budget": [[13, -1]]}
 
 
 def test_a_stopped_run_goes_on_to_the_same_end_and_a_finished_one_is_kept(corpora, tmp_path):

@@ -20,10 +20,14 @@ def test_the_users_trainer_learns_what_it_would_by_itself(show):
     assert (run.model.progress.step, trainer.step_count, run.trainer is trainer) == (1, 1, True)
     run.play()
     assert same(run.wait(), Trainer(TINY).fit().model)
+    run.play()
+    assert run.model.progress.step == 6
     cell.settle()
     assert cell.tiles["Held-out PSNR of x̂ (dB)"] == f"{run.history[-1].psnr_x:.2f}"
     for title in ("Gramian G", "Leading vectors", "Inverse direction: decoding"):
         assert next(iter(cell.plots[title].table().rows))
+    run.reset()
+    assert [model.progress.step for model in (run.model, *run.earlier)] == [0, 6]
 
 
 def test_a_control_starts_a_new_model_on_the_users_own_data_and_keeps_the_old(show, tmp_path):

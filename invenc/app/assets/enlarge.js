@@ -47,7 +47,8 @@ async function enlarge(card, plot) {
   }
 }
 
-export function render() {
+export function render({view}) {
+  Bokeh.index.add(view.root)  // Under ipywidgets, nothing else does.
   if (document.enlargesCards) return  // A notebook has one of these in each live cell.
   document.enlargesCards = true
 

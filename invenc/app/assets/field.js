@@ -42,7 +42,7 @@ export function render({model}) {
   input.addEventListener("input", () => {
     const index = Number({list: input.selectedIndex, slider: input.value, switch: input.checked}[model.kind])
     asked = Math.max(asked, model.answered) + 1
-    model.send_msg(wanted = {index, text: model.options[index]})
+    model.send_msg(wanted = {index, text: model.options[index], asked})
     drawValue()
   })
   model.on(["options", "refusals", "reason"], draw)

@@ -4,17 +4,17 @@ const PATIENCE = 4, IDLE_MS = 120000
 const SILENT = "The kernel is not answering, so this view will not respond. If the kernel is busy, wait for it. " +
   "If it has stopped or was restarted, run this cell again."
 
-export function render({model}) {
+export function render({model, view}) {
   const line = Object.assign(document.createElement("div"), {role: "alert"})
   const page = Math.random().toString(36).slice(2), events = ["pointermove", "pointerdown", "keydown", "wheel"]
   let unanswered = 0, ready = false, visible = false, active = Date.now(), ticks = 0
 
-  // Panel would send each of the kernel's changes back to it, and an echo that came late would undo a newer change.
-  for (const manager of model.document.roots().filter((root) => root._document_changed)) {
-    const pass = Object.getPrototypeOf(manager)._document_changed
-    manager._document_changed = (event) => event.sync && pass.call(manager, event)
-    manager.setv({debounce: 0}, {sync: false})  // It already gathers a drag's events while it waits for an answer.
-  }
+  // Each of the kernel's changes would be sent back to it, and an echo that came late would undo a newer change.
+  const doc = model.document, announce = Object.getPrototypeOf(doc)._trigger_on_change
+  doc._trigger_on_change = (event) => event.sync && announce.call(doc, event)
+  // Panel gathers a drag's events while it waits for an answer, so it need not wait before the first as well.
+  doc.roots().find((root) => root.properties.debounce)?.setv({debounce: 0}, {sync: false})
+  view.root.el.dataset.lmSuppressShortcuts = true  // Otherwise JupyterLab takes the arrow keys from a slider.
 
   function draw() {
     const silent = unanswered > PATIENCE

@@ -3,6 +3,7 @@
 import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -10,6 +11,11 @@ import panel as pn
 from panel.io.state import set_curdoc
 
 Draw = Callable[[], None]
+
+
+def in_one_message() -> AbstractContextManager[Any]:
+    """Gather the changes to the present tab. In a notebook it does nothing, since Panel would drop them."""
+    return pn.io.hold() if getattr(pn.state.curdoc, "session_context", None) else nullcontext()
 
 
 class Screen(ABC):

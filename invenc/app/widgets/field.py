@@ -8,9 +8,10 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-import panel as pn
 import param
 from panel.custom import JSComponent
+
+from invenc.app.server.screens import in_one_message
 
 ASSETS = Path(__file__).parents[1] / "assets"
 
@@ -23,7 +24,7 @@ class Field(JSComponent):
     options = param.List()
     refusals = param.List(doc="For each option of a list, why it cannot be chosen; empty if it can.")
     index = param.Integer(doc="Only the server sets it. The browser asks for a change by a message.")
-    answered = param.Integer(doc="How many of the browser's messages have been dealt with.")
+    answered = param.Integer(doc="The number of the browser's last message that has been dealt with.")
 
     _esm = (ASSETS / "field.js").read_text(encoding="utf-8")
     _stylesheets = [(ASSETS / "field.css").read_text(encoding="utf-8")]  # noqa: RUF012
@@ -37,8 +38,8 @@ class Field(JSComponent):
     def _handle_msg(self, data: dict[str, Any]) -> None:
         """The options may have changed since the browser drew them, so the choice is known by its text."""
         places = [place for place, text in enumerate(self.options) if text == data["text"]]
-        with pn.io.hold():
-            self.answered += 1
+        with in_one_message():
+            self.answered = data.get("asked", self.answered + 1)
             if places:
                 self.index = data["index"] if data["index"] in places else places[0]
 
