@@ -66,7 +66,7 @@ class Client:
 
     async def press_train(self):
         for button in self._buttons:
-            self._event("dom_event", {"model": {"id": button}, "node": "click", "data": {"type": "map"}})
+            self._event("data_event", {"model": {"id": button}, "data": {"type": "map"}})
 
     async def close(self):
         self._socket.close()

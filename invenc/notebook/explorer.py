@@ -17,7 +17,7 @@ from invenc.solvers import Solution
 from invenc.solvers.methods import method_named
 from invenc.solvers.solution import non_negative
 from invenc.views.look import plain
-from invenc.workflows.inversion import Inversion
+from invenc.workflows.inversion import Inversion, suited
 
 
 class Choice(NamedTuple):
@@ -37,11 +37,31 @@ class Explorer(Live):
     """A measurement with sliders, as `explore` makes it. It is a Panel object, and has `servable()`.
 
     Its attributes follow the sliders, so the next cell can go on from where you left them.
+
+    Args:
+        op: The operator, or a matrix.
+        y: The measurement.
+        x: The true solution, if you know it.
+        noise: The noise's standard deviation, if you know it.
+
+    Attributes:
+        name: The name that Panel gives each of its objects.
     """
 
-    def __init__(self, inversion: Inversion, single: bool) -> None:
+    def __init__(
+        self, op: Operator | TensorLike, y: TensorLike, x: TensorLike | None = None, noise: float | None = None
+    ) -> None:
         super().__init__()
-        self._inversion, self._single = inversion, single
+        operator, data, truth = as_operator(op), plain(y), None
+        if x is not None:
+            truth = require_finite(plain(x), "x").to(data)
+            if truth.shape != (wanted := operator.adjoint(data).shape):
+                raise ValueError(
+                    f"x has shape {tuple(truth.shape)}, but this y comes from one of shape {tuple(wanted)}."
+                )
+            noise = float((data - operator(truth)).square().mean().sqrt()) if noise is None else noise
+        inversion = Inversion(operator, data, truth, None if noise is None else non_negative(noise, "noise"))
+        self._inversion, self._single = inversion, data.ndim == len(operator.range_shape)
         count = len(inversion.spectral.system.values) if inversion.spectral else 1
         self._choice = Choice(METHODS["tikhonov"], {}, round(count**0.3))
         self._displays: list[Any] = []
@@ -97,7 +117,7 @@ class Explorer(Live):
     def _arguments(self, choice: Choice, method: Method) -> dict[str, Any]:
         """A method's settings, with a number for its parameter. Finding that may be slow."""
         inversion, name = self._inversion, method.parameter
-        settings = inversion.suited(method) | choice.settings.get(method, {})
+        settings = suited(inversion, method) | choice.settings.get(method, {})
         if not name:
             return settings
         field, value = method.slider[1], choice.parameter_of(method)
@@ -155,13 +175,6 @@ def explore(
         >>> live.settings, live.solution.x.shape
         ({'rank': 6}, torch.Size([32]))
     """
-    operator, data, truth = as_operator(op), plain(y), None
-    if x is not None:
-        truth = require_finite(plain(x), "x").to(data)
-        if truth.shape != (wanted := operator.adjoint(data).shape):
-            raise ValueError(f"x has shape {tuple(truth.shape)}, but this y comes from one of shape {tuple(wanted)}.")
-        noise = float((data - operator(truth)).square().mean().sqrt()) if noise is None else noise
-    inversion = Inversion(operator, data, truth, None if noise is None else non_negative(noise, "noise"))
-    explorer = Explorer(inversion, single=data.ndim == len(operator.range_shape))
+    explorer = Explorer(op, y, x, noise)
     explorer.set(method, **settings)
     return explorer

@@ -58,6 +58,12 @@ class Training(Live):
     """A run that trains in the background, as `train` makes it. It is a Panel object, and has `servable()`.
 
     The buttons and these methods drive the same run, and other cells can run while it trains.
+
+    Args:
+        trainer: The run to begin with.
+
+    Attributes:
+        name: The name that Panel gives each of its objects.
     """
 
     def __init__(self, trainer: Trainer) -> None:

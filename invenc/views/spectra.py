@@ -22,7 +22,7 @@ from invenc.solvers.penalties import Penalty
 from invenc.views.lines import Axes
 from invenc.views.look import View, plain
 from invenc.views.pictures import images, matrix_view
-from invenc.workflows.inversion import Inversion
+from invenc.workflows.inversion import Inversion, suited
 from invenc.workflows.rule_remarks import RULE_NAMES
 
 INDEX = "index", "index i"
@@ -175,7 +175,7 @@ def _followed(source: Any, y: TensorLike | None, method: str, settings: dict[str
     if y is None:
         raise ValueError("Give the measurement y as well as the operator.")
     inversion = Inversion(as_operator(source), plain(y))
-    sweep = inversion.sweep(part.name, **inversion.suited(part) | settings)
+    sweep = inversion.sweep(part.name, **suited(inversion, part) | settings)
     if sweep is None:
         raise ValueError(f"{part.label} has no parameter to follow.")
     return sweep.curve, part

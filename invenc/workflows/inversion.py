@@ -102,11 +102,6 @@ class Inversion:
     def _psnr(self, x: Tensor) -> float:
         return math.nan if self.truth is None else metrics.psnr(x, self.truth, self.peak)
 
-    def suited(self, method: Method) -> dict[str, Any]:
-        """The settings under which a method takes one product for each value of its parameter, where it has such."""
-        mixes = self.spectral is not None and not self.spectral.supports("gradient")
-        return {"penalty": "identity"} if mixes and method is METHODS["tikhonov"] else {}
-
     def why_unfit(self, method: str) -> str:
         """Say why a method cannot be used on this measurement.
 
@@ -192,3 +187,9 @@ class Inversion:
         if factors is not None and self.spectral and self.noise is not None:
             noise_left = self.spectral.variance(factors, self.noise) ** 0.5
         return Trial(solution, x, self._psnr(x), solution.residual_norm, path.size(solution.x), factors, noise_left)
+
+
+def suited(inversion: Inversion, method: Method) -> dict[str, Any]:
+    """The settings under which a method takes one product for each value of its parameter, where it has such."""
+    mixes = inversion.spectral is not None and not inversion.spectral.supports("gradient")
+    return {"penalty": "identity"} if mixes and method is METHODS["tikhonov"] else {}
