@@ -162,9 +162,10 @@ class CellScreen(Screen):
 
     def _prepare_new_models(self) -> None:
         known, callbacks = self._document.models, self._document.callbacks
-        if new := set(known._new_models):
+        restyled = {each.model for each in callbacks._held_events if getattr(each, "attr", "") == "stylesheets"}
+        if (new := set(known._new_models)) or restyled:
             with known.freeze():
-                self._write_in_styles(new)
+                self._write_in_styles(new | restyled)
             # A new model is sent whole, as it now is, so the changes that were made to it can be left out.
             events = callbacks._held_events
             callbacks._held_events = [each for each in events if getattr(each, "model", None) not in new]

@@ -7,16 +7,16 @@ from typing import Any, NamedTuple
 
 from invenc._tensors import TensorLike, require_finite
 from invenc.app.server.screens import Screen
+from invenc.config import explain
 from invenc.config.base import is_whole, range_of
 from invenc.config.parts.methods import METHODS, Method
 from invenc.notebook.channel import changing
 from invenc.notebook.live import Display, Live
 from invenc.operators import Operator
-from invenc.operators.dense import as_operator
 from invenc.solvers import Solution
 from invenc.solvers.methods import method_named
 from invenc.solvers.solution import non_negative
-from invenc.views.look import plain
+from invenc.views.arguments import as_operator, signal
 from invenc.workflows.inversion import Inversion, suited
 
 
@@ -52,9 +52,10 @@ class Explorer(Live):
         self, op: Operator | TensorLike, y: TensorLike, x: TensorLike | None = None, noise: float | None = None
     ) -> None:
         super().__init__()
-        operator, data, truth = as_operator(op), plain(y), None
+        operator, truth = as_operator(op), None
+        data = signal(y, operator.range_shape)
         if x is not None:
-            truth = require_finite(plain(x), "x").to(data)
+            truth = require_finite(signal(x, operator.domain_shape), "x").to(data)
             if truth.shape != (wanted := operator.adjoint(data).shape):
                 raise ValueError(
                     f"x has shape {tuple(truth.shape)}, but this y comes from one of shape {tuple(wanted)}."
@@ -93,7 +94,10 @@ class Explorer(Live):
         part = self._choice.method if method is None else METHODS[method]
         if reason := self._inversion.why_unfit(part.name):
             raise ValueError(reason)
-        method_named(part.name, {name: value for name, value in settings.items() if name != part.parameter})
+        try:
+            method_named(part.name, {name: value for name, value in settings.items() if name != part.parameter})
+        except ValueError as error:
+            raise ValueError(f"For {part.label}: {explain(error)}") from error
         if part.parameter in settings:
             self._require_usable(part, settings[part.parameter])
         with changing():
@@ -130,7 +134,7 @@ class Explorer(Live):
             assert sweep is not None
             value = min(max(sweep.chosen(value), low), high)  # type: ignore[arg-type]
         else:
-            return settings | {name: value}
+            return settings | {name: min(value, high) if method.needs_singular_system and method.is_filter else value}
         return settings | {name: round(value) if is_whole(field) else float(f"{value:.3g}")}
 
     def _display(self, screen: Screen, earlier: Any) -> Display:

@@ -32,6 +32,11 @@ NO_PARAMETER = "This method has no parameter to follow."
 NO_SYSTEM = (
     "This operator is too large for a dense singular value decomposition, and states no structure that gives one."
 )
+SWOLLEN = 2
+PAST_CORNER = (
+    "{} chose a solution {:.3g} times as large as that at the L-curve's corner, so it may be mostly noise. "
+    "A rule can fail: compare the others."
+)
 FELL_BACK = "{} found nothing to single out, and took the end of the slider's range. Judge this result by eye."
 
 
@@ -42,6 +47,16 @@ def _options(low: float, high: float, value: float, whole: bool) -> dict[Any, st
     else:
         stops = log_stops(low, high) if low > 0 else (low + (high - low) * step / 100 for step in range(101))
     return {stop: number_label("", stop) for stop in sorted({*stops, value})}
+
+
+def _doubt(sweep: Sweep, rule: Rule) -> str:
+    """Why a rule's choice may be poor, as far as that shows without the truth."""
+    ends, sizes, chosen = (0, len(sweep.psnr) - 1), sweep.curve.solution_norms, sweep.choices[rule]
+    if chosen in ends:
+        return FELL_BACK.format(RULE_NAMES[rule])
+    corner = sweep.choices.get("lcurve", 0)
+    swollen = corner not in ends and sizes[chosen] > SWOLLEN * sizes[corner] > 0
+    return PAST_CORNER.format(RULE_NAMES[rule], float(sizes[chosen] / sizes[corner])) if swollen else ""
 
 
 class ExplorerSheet(Sheet):
@@ -170,8 +185,7 @@ class ExplorerSheet(Sheet):
             button.disabled = sweep is None or each not in sweep.choices
         for card in self._sweep_cards:
             card.withdraw("" if sweep else NO_PARAMETER)
-        at_end = sweep is not None and sweep.choices.get(rule, -1) in (0, len(sweep.psnr) - 1)
-        self.report(FELL_BACK.format(RULE_NAMES[rule]) if at_end else "", stale=False)
+        self.report(_doubt(sweep, rule) if sweep is not None and rule in sweep.choices else "", stale=False)
         if sweep is not None:
             name = method.slider[1].title or method.parameter
             self._l_curve.update(sweep, trial.residual_norm, trial.penalty_norm)

@@ -57,11 +57,6 @@ class Matrix(Operator):
         return DenseSystem(self._entries.value, self.domain_shape, self.range_shape)
 
 
-def as_operator(op: Operator | TensorLike) -> Operator:
-    """Wrap a matrix, and pass an operator through."""
-    return op if isinstance(op, Operator) else Matrix(op)
-
-
 class Separable(Operator):
     """An operator that treats columns and rows separately: X ↦ P X Qᵀ. Its singular system is that of P and Q.
 

@@ -102,11 +102,16 @@ def signed_limit(values: Tensor, least: float = 0.0) -> float:
     return round_up(max(0.98 * float(values.nan_to_num(0, 0, 0).abs().max()), least) or 1)
 
 
+def is_about_unit(values: Tensor) -> bool:
+    """Whether they stay within 0 to 1, give or take some noise or ringing."""
+    return not ((values < -0.25) | (values > 1.5)).any()
+
+
 def grey_scale(images: Iterable[Tensor]) -> tuple[float, float]:
     """The values to draw black and white: 0 and 1 if the images are about on that scale, and else their extremes."""
     values = torch.cat([image[image.isfinite()].double() for image in images])
     low, high = (float(values.min()), float(values.max())) if len(values) else (0.0, 1.0)
-    if low >= -0.25 and 0.1 < high <= 1.5:
+    if is_about_unit(values) and high > 0.1:
         return 0.0, 1.0
     return (low, high) if low < high else (min(low, 0.0), max(high, 0.0) or float(low == 0))
 

@@ -108,8 +108,10 @@ class TikhonovPath(Path):
 
     def rescale(self) -> None:
         self._unit = power_of_ten(self.op.norm() ** 2)
-        least = 1e-5 if self._direct is None else 1e-16 if self.y.dtype == torch.float64 else 1e-10
-        self.span = least * self._unit, (30 if self._direct is None else 100) * self._unit
+        self.span = 1e-5 * self._unit, 30 * self._unit
+        if self._direct is not None:  # Well below the least ς², λ changes nothing more.
+            least = float(self._direct.system.values[max(self._direct.rank - 1, 0)])
+            self.span = min(power_of_ten(least**2) / 100, 1e-6 * self._unit), 100 * self._unit
 
     @cached_property
     def _direct(self) -> Spectral | None:
@@ -146,7 +148,7 @@ class TikhonovPath(Path):
     def curve(self, truth: Tensor, observed: Observed) -> Curve:
         if self._direct is None:
             return _with_errors(*self._stops, truth, observed)
-        low, high = torch.tensor(self.span).log10()
+        low, high = torch.tensor(self.span, dtype=torch.float64).log10()
         lams = torch.logspace(high, low, 121, dtype=torch.float64)
         return self._direct.tikhonov_curve(lams, self.settings.penalty, truth)
 

@@ -9,8 +9,9 @@ import numpy as np
 from invenc._tensors import TensorLike
 from invenc.plots import series
 from invenc.plots.base import BLUE, GREY, PURPLE
+from invenc.views.arguments import plain
 from invenc.views.lines import Axes
-from invenc.views.look import View, plain
+from invenc.views.look import View
 
 
 def _atoms(estimator: Any, t: np.ndarray) -> np.ndarray | None:

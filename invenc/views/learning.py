@@ -12,12 +12,12 @@ from invenc.analysis import LearnedFilter, PrincipalComponents, WeightView
 from invenc.models import Encoder
 from invenc.models.progress import Record
 from invenc.operators import Operator
-from invenc.operators.dense import as_operator
 from invenc.plots import series
 from invenc.plots.base import BLUE
 from invenc.plots.robustness import SOLVER_COLOURS
+from invenc.views.arguments import as_operator, plain, weight_of
 from invenc.views.lines import Axes
-from invenc.views.look import View, plain, side_by_side
+from invenc.views.look import View, side_by_side
 from invenc.views.pictures import images, matrix_view
 
 SCORES = {
@@ -30,22 +30,22 @@ SCORES = {
 }
 
 
-def _gramian_view(weight: Any, excess: bool, side: int) -> View:
+def _gramian_view(name: str, weight: Any, excess: bool, side: int) -> View:
     title, names = "Gramian − I" if excess else "Gramian", ("column", "row")
     if isinstance(weight, WeightView):
-        values, title = plain(weight.excess if excess else weight.gramian), f"{title} of {weight.name}"
+        values, name = plain(weight.excess if excess else weight.gramian), weight.name
         if isinstance(weight.layer, nn.Conv2d):
             names = "channel", "channel"
         elif not isinstance(weight.layer, nn.Dense):
             values, names = series.square_layout(values.flatten()), ("diagonal entries, folded", "row")
     else:
-        matrix = plain(weight.matrix() if isinstance(weight, Operator) else getattr(weight, "weight", weight))
+        matrix = weight.matrix() if isinstance(weight, Operator) else weight_of(weight)
         if matrix.ndim < 2:
             raise ValueError(f"A Gramian is that of a matrix, not of an array of shape {tuple(matrix.shape)}.")
         values = analysis.gramian(matrix.flatten(1))
         values = values - torch.eye(len(values)) * excess
     # The floor keeps rounding error blank, where a fitted scale would paint it at full strength.
-    return matrix_view(values, title, names, side, least=0.01 * excess)
+    return matrix_view(values, f"{title} of {name}" if name else title, names, side, least=0.01 * excess)
 
 
 def gramian(weight: Encoder | WeightView | Operator | torch.nn.Module | TensorLike, excess: bool = False) -> View:
@@ -54,9 +54,9 @@ def gramian(weight: Encoder | WeightView | Operator | torch.nn.Module | TensorLi
     It is reduced as in `matrices`.
 
     Args:
-        weight: A matrix, a small operator, a torch layer that has a `weight`, one of `analysis.weight_views`, or a
-            model, for all of its weights. A bare kernel (out, in, k, k) is taken as a matrix with a row for each
-            output. A model's convolution shows the Gramian of the whole operator, as kernels.
+        weight: A matrix, a small operator, a torch layer, one of `analysis.weight_views`, or a model or any torch
+            network, for all of its weights. A bare kernel (out, in, k, k) is taken as a matrix with a row for each
+            output. An invenc model's convolution shows the Gramian of the whole operator, as kernels.
         excess: Whether to subtract the identity, which leaves what keeps Wᵀ from undoing W.
 
     Returns:
@@ -66,10 +66,14 @@ def gramian(weight: Encoder | WeightView | Operator | torch.nn.Module | TensorLi
         >>> gramian([[0.0, 2.0], [1.0, 0.0]]).dimension_values("value", flat=False).tolist()
         [[1.0, 0.0], [0.0, 4.0]]
     """
-    weights: Sequence[Any] = analysis.weight_views(weight) if isinstance(weight, Encoder) else [weight]
+    weights: Sequence[tuple[str, Any]] = [("", weight)]
+    if isinstance(weight, Encoder):
+        weights = [("", each) for each in analysis.weight_views(weight)]
+    elif isinstance(weight, torch.nn.Module) and not hasattr(weight, "weight"):
+        weights = [(name, each) for name, each in weight.named_parameters() if each.ndim > 1]
     if not weights:
         raise ValueError("This model's layers have no matrices or kernels among their parameters.")
-    return side_by_side([_gramian_view(each, excess, 220 if len(weights) < 3 else 170) for each in weights], 3)
+    return side_by_side([_gramian_view(*each, excess, 220 if len(weights) < 3 else 170) for each in weights], 3)
 
 
 def principal_vectors(
@@ -152,7 +156,7 @@ def history(run: Any, score: str = "loss", label: str = "") -> View:
     axes = Axes("Training history", ("step", "step"), (score, SCORES[score]), log)
     for name, (steps, values) in lines.items():
         axes.line(steps, values, name)
-    return axes.view("top_right" if falling else "bottom_right")
+    return axes.view("" if falling else "bottom_right")
 
 
 def learned_filter(learned: LearnedFilter | TensorLike, op: Operator | TensorLike | None = None) -> View:

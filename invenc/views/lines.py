@@ -8,7 +8,8 @@ import numpy as np
 
 from invenc._tensors import TensorLike
 from invenc.plots.series import outline, positive
-from invenc.views.look import View, next_colour, plain, styled
+from invenc.views.arguments import plain
+from invenc.views.look import View, next_colour, styled
 
 Lines = Mapping[str, tuple[TensorLike, TensorLike]]
 
@@ -57,13 +58,14 @@ class Axes:
         """Add any other element."""
         self._parts.append(styled(element, self._title, **self._options | style))
 
-    def view(self, legend: str = "top_right") -> View:
-        """The figure, with its legend at the place that HoloViews calls `legend`."""
+    def view(self, legend: str = "") -> View:
+        """The figure, with its legend at the place that HoloViews calls `legend`, or else wherever there is room."""
         if len(self._parts) == 1:
             return self._parts[0]
         look = {"background_fill_alpha": 0.7, "border_line_alpha": 0, "padding": 3, "margin": 4}
-        look["spacing"] = 12 if legend == "top" else 0
-        return hv.Overlay(self._parts).opts(backend="bokeh", legend_position=legend, legend_opts=look, axiswise=True)
+        look["spacing"] = 8 if legend == "top" else 0
+        place = {"legend_position": legend} if legend else {}
+        return hv.Overlay(self._parts).opts(backend="bokeh", legend_opts=look, axiswise=True, **place)
 
 
 def curves(x_label: str, y_label: str, lines: Lines, points: Lines | None = None, log: str = "") -> View:
@@ -90,7 +92,9 @@ def curves(x_label: str, y_label: str, lines: Lines, points: Lines | None = None
     axes = Axes("", ("x", x_label), ("y", y_label), log, width=480, height=320)
     colours = iter(next_colour().values * (len(lines) + len(points or ())))
     for add, named in ((axes.line, lines), (axes.dots, points or {})):
-        for name, (x, y) in named.items():
+        for name, pair in named.items():
+            if len(pair) != 2:
+                raise ValueError(f"{name!r} must be a pair (x, y), such as (range(len(values)), values).")
             # Dots and lines would each begin the colours anew.
-            add(x, y, name, **({"color": next(colours)} if lines and points else {}))
+            add(*pair, name, **({"color": next(colours)} if lines and points else {}))
     return axes.view("top" if sum(len(str(name)) + 8 for name in [*lines, *(points or ())]) < 72 else "right")

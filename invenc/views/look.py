@@ -1,4 +1,4 @@
-"""The look that all views share, and what they make of their arguments."""
+"""The look that all views share."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,21 +6,15 @@ from typing import Any
 import holoviews as hv
 import holoviews.plotting.bokeh
 from bokeh.models import LogTicker
-from torch import Tensor
 
-from invenc._tensors import TensorLike, as_tensor
 from invenc.plots.base import COLOURS, tick_powers
 from invenc.views.matplotlib_options import with_matplotlib_options
+
+hv.Store.set_current_backend(hv.Store.current_backend)  # Only this gives `hv.opts` its `Curve`, `Image` and so on.
 
 View = Any
 """A HoloViews element, overlay or layout."""
 FONT = {"title": "10pt", "labels": "9pt", "ticks": "8pt", "legend": "8pt"}
-
-
-def plain(values: TensorLike) -> Tensor:
-    """A tensor on the processor, with no gradient, in a precision that NumPy has."""
-    tensor = as_tensor(values).detach().cpu()
-    return tensor if tensor.element_size() >= 4 else tensor.float()
 
 
 def next_colour() -> Any:

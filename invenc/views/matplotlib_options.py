@@ -19,7 +19,7 @@ MARKERS = {"circle": "o", "triangle": "^", "square": "s", "diamond": "D", "cross
 """All are filled shapes, since HoloViews gives every marker an edge, and matplotlib warns if it can have none."""
 NO_WIDTH = "\u200b"
 DASHES = {"dotdash": "dashdot"}
-BOKEH_ALONE = {"hooks", "fontsize", "legend_opts", "colorbar_opts", "backend_opts", "aspect", "clipping_colors"}
+BOKEH_ALONE = {"hooks", "legend_opts", "colorbar_opts", "backend_opts", "aspect"}
 """Both backends have options of these names, but mean other things by them."""
 
 
@@ -28,10 +28,19 @@ def bokeh_options(view: Any) -> dict[str, Any]:
     return view.opts.get(backend="bokeh", defaults=False).kwargs
 
 
+def points(size: str | float) -> float:
+    """A size of text, such as 12, "12pt" or "16px"."""
+    return float(str(size).removesuffix("pt").removesuffix("px")) * (0.75 if str(size).endswith("px") else 1)
+
+
 def _translated(name: str, value: Any, view: Any, allowed: set[str]) -> tuple[str, Any]:
     if name in FILLED:
         own = next((each for each in (f"{FILLED[name]}s", FILLED[name]) if each in allowed), "color")
         return own, "none" if value is None else value
+    if name == "fontsize":
+        return name, {part: points(size) for part, size in value.items()} if isinstance(value, dict) else points(value)
+    if name == "clipping_colors":
+        return name, {case: (0, 0, 0, 0) if colour == "transparent" else colour for case, colour in value.items()}
     if name == "size":
         return "s", value**2 * (0.2 if bokeh_options(view).get("marker") == "diamond" else 0.5)
     if name == "line_width":
@@ -47,12 +56,14 @@ def with_matplotlib_options(view: Any, **overrides: Any) -> Any:
     """A copy that looks the same under matplotlib, keeping options that were given for matplotlib itself."""
     import_module("holoviews.plotting.mpl")
     known = hv.Store.options("matplotlib")
+    # In Bokeh an overlay's options win over those of its parts. In matplotlib, each part would set its own again.
+    shared = bokeh_options(view) if isinstance(view, hv.Overlay | hv.NdOverlay) else {}
 
     def restyled(part: Any) -> Any:
         if (kind := type(part).__name__) not in known:
             return part
         allowed = {name for group in known[kind].groups.values() for name in group.allowed_keywords}
-        given = {name: value for name, value in bokeh_options(part).items() if name not in BOKEH_ALONE}
+        given = {name: value for name, value in (bokeh_options(part) | shared).items() if name not in BOKEH_ALONE}
         options = {"show_values": False} | dict(_translated(*each, part, allowed) for each in given.items())
         if options.get("facecolors") == "none":  # In Bokeh, a hollow marker's edge has its colour.
             options.setdefault("edgecolors", options.get("color"))

@@ -12,11 +12,13 @@ from torch import Tensor
 from invenc._tensors import TensorLike
 from invenc.plots import series
 from invenc.plots.images import PALETTES
-from invenc.views.look import View, plain, side_by_side, styled
+from invenc.views.arguments import plain
+from invenc.views.look import View, side_by_side, styled
 
 Box = tuple[float, float, float, float]
 Scale = tuple[float, float, bool]
 """The values at the ends of the colours, and whether those show signs."""
+MISSING = "#c9cdd4"
 WIDTH = 760
 """The pixels that a row of pictures may take."""
 
@@ -58,17 +60,32 @@ def _picture(image: Tensor, box: Box, title: str, side: int, scale: Scale, **opt
     return raster(image.mean(0).float().numpy(), box, title, side, cmap=palette, clim=(low, high), **options)
 
 
-def _batch(image: Tensor, name: str) -> Tensor:
-    """(N, 1 or 3, H, W)."""
+def _in_order(image: Tensor, name: str) -> Tensor:
+    """One image (C, H, W) or a batch (N, C, H, W), with one channel or three."""
     if not 2 <= image.ndim <= 4 or not image.numel():
         raise ValueError(
             f"{name or 'The image'} has shape {tuple(image.shape)}, but an image is (H, W) or (C, H, W), and a batch "
             "is (N, C, H, W). For a one-dimensional signal, use curves."
         )
-    if image.ndim == 3 and len(image) > 4 and image.shape[-1] in (1, 3, 4):  # As Pillow and matplotlib have it.
-        image = image.permute(2, 0, 1)[:3]
-    batch = image.reshape(*[1] * (4 - image.ndim), *image.shape)
-    return batch if batch.shape[1] in (1, 3) else batch.mean(1, keepdim=True)
+    if image.ndim > 2 and image.shape[-3] > 4 and image.shape[-1] in (1, 3, 4):  # As Pillow and matplotlib have it.
+        return image[..., :3].movedim(-1, -3)
+    if image.ndim == 2 or (image.ndim == 3 and len(image) not in (1, 3)):
+        return image.unsqueeze(-3)
+    return image if image.shape[-3] in (1, 3) else image.mean(1, keepdim=True)
+
+
+def _scales(given: dict[str, Tensor], low: float | None, high: float | None) -> dict[str, Scale]:
+    """One for all, except that images on the 0-1 scale keep it beside those that are not, such as 8-bit ones."""
+    if low is None and high is None and any(series.grey_scale([each]) == (0, 1) for each in given.values()):
+        others = {name: each for name, each in given.items() if not series.is_about_unit(each)}
+        theirs = series.grey_scale(others.values()) if others else (0.0, 1.0)
+        return {name: (*(theirs if name in others else (0.0, 1.0)), False) for name in given}
+    found, signed = series.grey_scale(given.values()), low is not None and low < 0
+    low = found[0] if low is None else low
+    high = high if high is not None else -low if signed else found[1]
+    if not low < high:
+        raise ValueError(f"low must be below high, but they are {low} and {high}.")
+    return dict.fromkeys(given, (float(low), float(high), signed))
 
 
 def _sheet(rows: dict[str, Tensor], columns: list[str], scale: Scale, largest: int) -> View:
@@ -98,6 +115,8 @@ def _sheet(rows: dict[str, Tensor], columns: list[str], scale: Scale, largest: i
 
 
 def _named(given: Mapping[str, TensorLike] | TensorLike) -> dict[str, Tensor]:
+    if isinstance(given, list | tuple) and all(getattr(each, "ndim", 0) > 1 for each in given):
+        given = {str(number): each for number, each in enumerate(given, 1)}
     named = {str(name): each for name, each in given.items()} if isinstance(given, Mapping) else {"": given}
     if not named:
         raise ValueError("There is nothing to draw: give at least one array.")
@@ -113,13 +132,13 @@ def images(
 ) -> View:
     """Draw images, in grey or in colour. Images of one size zoom together.
 
-    All share one scale. By default it runs from 0 to 1 if their values roughly do, and else from the least value to
-    the largest.
+    By default, images whose values are roughly from 0 to 1 are drawn on that scale. The others share one, from their
+    least value to their largest.
 
     Args:
-        named: One image, or several by their titles. Single images, (H, W), (C, H, W) or (H, W, 3), go side by side.
-            Batches (N, C, H, W) of one length go in a row each, on one sheet. Three channels are red, green and
-            blue, and any other number is averaged.
+        named: One image, a list of them, or several by their titles. Single images, (H, W), (1, H, W), (3, H, W) or
+            (H, W, 3), go side by side. Batches of one length, (N, C, H, W) or (N, H, W), go in a row each, on one
+            sheet. Three channels are red, green and blue, and any other number is averaged.
         low: The value that is drawn black. If you give a negative one, a blue-to-red scale shows signs instead.
         high: The value that is drawn white, or at the red end of that scale.
         columns: For batches, a label for each column. By default they are numbered.
@@ -132,24 +151,23 @@ def images(
         >>> len(images({"sharp": torch.rand(8, 8), "in colour": torch.rand(3, 8, 8)}))
         2
     """
-    given = _named(named)
-    batches = {name: _batch(each, name) for name, each in given.items()}
-    found = series.grey_scale(batches.values())
-    if low is not None and low < 0 and high is None:
-        high = -low
-    scale = float(found[0] if low is None else low), float(found[1] if high is None else high), (low or 0) < 0
-    if not scale[0] < scale[1] or largest < 1:
-        raise ValueError(f"low must be below high, and largest at least 1, not {scale[0]}, {scale[1]} and {largest}.")
+    if largest < 1:
+        raise ValueError(f"largest must be at least 1, not {largest}.")
+    given = {name: _in_order(each, name) for name, each in _named(named).items()}
+    scales = _scales(given, low, high)
     if any(each.ndim == 4 for each in given.values()):
-        return _sheet(batches, list(map(str, columns)), scale, largest)
-    across = len(batches) if len(batches) <= 5 else 4
-    side, bare = min(300, WIDTH // across), {"xaxis": None, "yaxis": None}
-    panels = [
-        _picture(
-            series.averaged(image, largest), (-0.5, -0.5, image.shape[2], image.shape[1]), name, side, scale, **bare
-        )
-        for name, (image,) in batches.items()
-    ]
+        if len(set(scales.values())) > 1:  # A sheet is one picture.
+            given = {
+                name: (each - scales[name][0]) / (scales[name][1] - scales[name][0]) for name, each in given.items()
+            }
+            scales = dict.fromkeys(given, (0.0, 1.0, False))
+        rows = {name: each.reshape(-1, *each.shape[-3:]) for name, each in given.items()}
+        return _sheet(rows, list(map(str, columns)), next(iter(scales.values())), largest)
+    across = len(given) if len(given) <= 5 else 4
+    side, panels = min(300, WIDTH // across), []
+    for name, image in given.items():
+        box = -0.5, -0.5, image.shape[2], image.shape[1]
+        panels.append(_picture(series.averaged(image, largest), box, name, side, scales[name], xaxis=None, yaxis=None))
     return side_by_side(panels, across)
 
 
@@ -160,6 +178,7 @@ def matrix_view(values: Tensor, title: str, names: tuple[str, str], side: int = 
     limit, (rows, columns) = series.signed_limit(values, least), values.shape[:2]
     drawn = series.largest_of_blocks(series.mosaic(values) if values.ndim == 4 else values)
     look = {"cmap": list(PALETTES["diverging"]), "clim": (-limit, limit), "colorbar": True}
+    look["clipping_colors"] = {"NaN": MISSING}
     ticks = {"xticks": series.whole_ticks(columns), "yticks": series.whole_ticks(rows)}
     frame = {"frame_width": side, "frame_height": round(side * min(max(rows / columns, 0.25), 1.5))}
     bar = {"colorbar_opts": {"width": 8, "padding": 4}}
@@ -169,8 +188,8 @@ def matrix_view(values: Tensor, title: str, names: tuple[str, str], side: int = 
 def matrices(named: Mapping[str, TensorLike] | TensorLike) -> View:
     """Draw matrices side by side, each on its own colour scale: red is positive, white zero and blue negative.
 
-    A matrix of over 256 entries a side is reduced to that. Each block keeps the entry that is largest in size, so that
-    a thin diagonal stays visible.
+    NaN is grey. A matrix of over 256 entries a side is reduced to that. Each block keeps the entry that is largest
+    in size, so that a thin diagonal stays visible.
 
     Args:
         named: One matrix, or several by their titles. Kernels (rows, columns, k, k) are drawn as tiles.

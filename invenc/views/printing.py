@@ -13,11 +13,18 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
-from invenc.views.matplotlib_options import NO_WIDTH, bokeh_options, with_matplotlib_options
+from invenc.views.matplotlib_options import NO_WIDTH, bokeh_options, points, with_matplotlib_options
 
 Size = tuple[int, int]
 PIXELS_PER_INCH = 96
 SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+OUTSIDE = {
+    "right": ("upper left", (1, 1)),
+    "left": ("upper right", (-0.25, 1)),
+    "top": ("lower left", (0, 1)),
+    "bottom": ("upper center", (0.5, -0.22)),
+}
+"""For a legend beside the axes: its own corner, and the place on the axes to which that is pinned."""
 STYLE = {
     "text.parse_math": False,  # A title such as "$5 or $6" stays as it was typed.
     "font.size": 9,
@@ -26,7 +33,6 @@ STYLE = {
     "axes.titlelocation": "left",
     "axes.axisbelow": True,
     "grid.color": "#e5e5e5",
-    "legend.fontsize": 8,
     "legend.edgecolor": "none",
     "pdf.fonttype": 42,
     "svg.fonttype": "none",
@@ -101,14 +107,24 @@ def _draw(panel: Any, figure: Figure, axes: Any) -> None:
         scale = next(each for each in drawn if getattr(each, "get_array", lambda: None)() is not None)
         figure.colorbar(scale, cax=axes.inset_axes((1.03, 0, 0.04, 1)))
     for axis in (axes.xaxis, axes.yaxis):
-        if axis.get_scale() == "log":
+        if axis.get_scale() == "log" and not _option(panel, f"{axis.axis_name}ticks"):
             _label_log_axis(axis)
-    if legend := axes.get_legend():
-        place = _option(panel, "legend_position")
-        beside = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if place == "right" else {"loc": "best"}
-        axes.legend(
-            legend.legend_handles, [text.get_text().removesuffix(NO_WIDTH) for text in legend.get_texts()], **beside
-        )
+    if axes.get_legend():
+        _place_legend(panel, axes)
+
+
+def _place_legend(panel: Any, axes: Any) -> None:
+    old, sizes, place = axes.get_legend(), _option(panel, "fontsize"), _option(panel, "legend_position")
+    size = points(sizes.get("legend", 8) if isinstance(sizes, dict) else sizes or 8) * (
+        _option(panel, "fontscale") or 1
+    )
+    labels = [text.get_text().removesuffix(NO_WIDTH) for text in old.get_texts()]
+    loc, anchor = OUTSIDE.get(place) or ((place or "best").replace("top_", "upper ").replace("bottom_", "lower "), None)
+    row = {"ncols": len(labels), "columnspacing": 1, "handletextpad": 0.4} if place in ("top", "bottom") else {}
+    axes.legend(old.legend_handles, labels, loc=loc, bbox_to_anchor=anchor, fontsize=size, borderaxespad=0.2, **row)
+    if place == "top":
+        title = axes._left_title
+        axes.set_title(title.get_text(), fontsize=title.get_fontsize(), pad=2.4 * size + 4)
 
 
 def printed(view: Any, form: str, size: Size, creator: str) -> bytes:

@@ -45,7 +45,7 @@ def save(view: View, path: str | Path, size: tuple[int, int] | int | None = None
 
     Args:
         view: One of these views, several joined by `+` or `*`, or any other HoloViews element.
-        path: The file. One that exists is replaced.
+        path: The file. One that exists is replaced, and a missing folder is made.
         size: The (width, height) in pixels, or the width alone, up to 8,192. By default a figure is as large as in a
             notebook, and a PNG twice that. A larger PNG is the same figure, only sharper. An SVG or a PDF has 96 pixels
             to the inch, and its text keeps its size. An HTML file takes its size from the view's `opts`.

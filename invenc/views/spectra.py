@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -12,15 +13,15 @@ from invenc._tensors import TensorLike
 from invenc.analysis import Spectrum, WeightView
 from invenc.config.parts.methods import Method
 from invenc.operators import Operator, SingularSystem
-from invenc.operators.dense import as_operator
 from invenc.plots import series
 from invenc.plots.base import BLUE, GREY, ORANGE, RED
 from invenc.plots.spectra import RULE_STYLES
 from invenc.solvers.methods import method_named
 from invenc.solvers.parameter_choice import Curve
 from invenc.solvers.penalties import Penalty
+from invenc.views.arguments import as_operator, plain, signal, weight_of
 from invenc.views.lines import Axes
-from invenc.views.look import View, plain
+from invenc.views.look import View
 from invenc.views.pictures import images, matrix_view
 from invenc.workflows.inversion import Inversion, suited
 from invenc.workflows.rule_remarks import RULE_NAMES
@@ -31,7 +32,7 @@ POINTS = 500
 
 
 def _is_vector(source: object) -> bool:
-    return not isinstance(source, Operator) and plain(source).ndim == 1  # type: ignore[arg-type]
+    return not isinstance(source, Operator) and weight_of(source).ndim == 1
 
 
 def _singular_values(source: Any) -> Tensor:
@@ -52,11 +53,13 @@ def spectrum(source: Operator | SingularSystem | Spectrum | WeightView | TensorL
     Of more than 500 values, a selection is drawn that covers both a linear and a logarithmic axis.
 
     Args:
-        source: An operator, a matrix, one of `analysis.weight_views`, an `analysis.jacobian_spectrum`, or the values.
+        source: An operator, a matrix, a torch layer, one of `analysis.weight_views`, an `analysis.jacobian_spectrum`,
+            or the values.
         label: The curve's name in the legend, for when you overlay several.
 
     Returns:
-        A curve of "singular_value" against "index", on logarithmic axes. Zeros leave a gap.
+        A curve of "singular_value" against "index", on logarithmic axes. It ends at the matrix's rank: values under
+        about 10⁻¹⁴ of the largest are rounding error, and are left out.
 
     Example:
         >>> spectrum([[0.0, 2.0], [3.0, 0.0]])["singular_value"].tolist()
@@ -66,7 +69,7 @@ def spectrum(source: Operator | SingularSystem | Spectrum | WeightView | TensorL
     return axes.line(*series.by_index(plain(_singular_values(source)), POINTS), label)
 
 
-def singular_vectors(op: Operator | TensorLike, indices: Iterable[int] | None = None) -> View:
+def singular_vectors(op: Operator | TensorLike, indices: Iterable[int] | int | None = None) -> View:
     """Draw right singular vectors: the patterns in x that the operator scales by its singular values.
 
     Args:
@@ -87,7 +90,7 @@ def singular_vectors(op: Operator | TensorLike, indices: Iterable[int] | None = 
     system, shape = operator.singular_system(), operator.domain_shape
     count, whole = len(system.values), indices is None and len(shape) == 1 and shape[0] <= series.LARGEST_MATRIX
     spread = sorted({round(count ** (step / 5)) for step in range(6)})
-    chosen = list(range(1, count + 1) if whole else spread if indices is None else indices)
+    chosen = list(range(1, count + 1) if whole else spread if indices is None else np.ravel(indices).tolist())  # type: ignore[arg-type]
     if not chosen or not all(1 <= index <= count for index in chosen):
         raise ValueError(f"indices must lie from 1 to {count}, the number of singular values, but are {chosen[:8]}.")
     vectors = torch.stack([plain(system.right_vector(index - 1)) for index in chosen])
@@ -114,7 +117,7 @@ def filter_factors(
 
     Args:
         source: The operator or matrix; or else the factors themselves, in the order of the singular values.
-        lam: λ, for Tikhonov's method, which fades the components out.
+        lam: λ, for Tikhonov's method. It minimises ‖Ax − y‖² + λ‖x‖², so its factors are ς² / (ς² + λ).
         rank: K, for the truncated singular value decomposition, which cuts them off.
         penalty: Tikhonov's penalty: "identity" or "gradient".
         label: The name in the legend. By default it gives λ or K.
@@ -128,15 +131,19 @@ def filter_factors(
     """
     if (lam is not None) + (rank is not None) != (not _is_vector(source)):
         raise ValueError("Give an operator with either lam or rank, or else the factors alone.")
+    if isinstance(lam, str) or isinstance(rank, str):
+        raise ValueError(
+            "A rule needs y to choose by. Give a number, such as solvers.tikhonov(op, y, 'gcv').parameter."
+        )
     if lam is None and rank is None:
-        factors, name = plain(source), ""  # type: ignore[arg-type]
+        factors, name = plain(source), ""
     else:
         op = as_operator(source)
         spectral = solvers.spectral(op, torch.zeros(op.range_shape, dtype=torch.float64))
         factors = spectral.tsvd_factors(rank or 0) if lam is None else spectral.tikhonov_factors(lam, penalty)
         name = f"K = {rank:,}" if lam is None else f"λ = {lam:.3g}"
     axes = Axes("Filter factors", INDEX, ("factor", "filter factor fᵢ"), "x")
-    return axes.dots(*series.by_index(plain(factors), POINTS), name if label is None else label, size=4)
+    return axes.dots(*series.by_index(plain(factors), POINTS), name if label is None else label, size=5, alpha=0.7)
 
 
 def picard(op: Operator | TensorLike, y: TensorLike, noise: float | None = None) -> View:
@@ -157,7 +164,7 @@ def picard(op: Operator | TensorLike, y: TensorLike, noise: float | None = None)
         >>> [curve["magnitude"].tolist() for curve in picard([[2.0]], [3.0])]
         [[2.0], [3.0], [1.5]]
     """
-    spectral = solvers.spectral(as_operator(op), plain(y))
+    spectral = solvers.spectral(operator := as_operator(op), signal(y, operator.range_shape))
     count = len(spectral.system.values)
     places, heights = series.picard_bands((spectral.system.values, *spectral.picard()), count if count <= 200 else 60)
     axes = Axes("Picard plot", INDEX, ("magnitude", "magnitude"), "xy")
@@ -165,7 +172,7 @@ def picard(op: Operator | TensorLike, y: TensorLike, noise: float | None = None)
         axes.line(places, values, label, color=colour)
     if noise:
         axes.line([1, count], [noise, noise], "σ", color=RED, line_dash="dotted")
-    return axes.view("bottom_left")
+    return axes.view("top")
 
 
 def _followed(source: Any, y: TensorLike | None, method: str, settings: dict[str, Any]) -> tuple[Curve, Method]:
@@ -174,7 +181,7 @@ def _followed(source: Any, y: TensorLike | None, method: str, settings: dict[str
         return source, part
     if y is None:
         raise ValueError("Give the measurement y as well as the operator.")
-    inversion = Inversion(as_operator(source), plain(y))
+    inversion = Inversion(op := as_operator(source), signal(y, op.range_shape))
     sweep = inversion.sweep(part.name, **suited(inversion, part) | settings)
     if sweep is None:
         raise ValueError(f"{part.label} has no parameter to follow.")
@@ -187,7 +194,9 @@ def _draw_along(axes: Axes, curve: Curve, x: Tensor, y: Tensor, rule: Any, metho
     axes.line(x[shown], y[shown], label, {symbol: parameters[shown]})
     marker, colour, _ = RULE_STYLES[rule]
     name = f"{label or RULE_NAMES[rule]}: {symbol} = {float(parameters[chosen]):.{3 if symbol == 'λ' else 6}g}"
-    axes.dots(x[chosen], y[chosen], name, {symbol: parameters[chosen]}, marker=marker, color=colour, size=11)
+    name += " (the end of the range)" * (chosen[0] in (0, len(x) - 1))
+    own = {} if label else {"color": colour}  # One of several takes the next colour, as its curve does.
+    axes.dots(x[chosen], y[chosen], name, {symbol: parameters[chosen]}, marker=marker, size=11, **own)
     return axes.view()
 
 
@@ -201,6 +210,7 @@ def l_curve(
     """Draw the L-curve: the solution's size against its residual, along λ or K. A square marks the corner.
 
     Left of the corner the solution grows with noise, and right of it the fit suffers. Hover to read the parameter.
+    λ is the weight in ‖Ax − y‖² + λ‖Lx‖². It runs from 100 times the largest ς² to well below the least.
 
     Args:
         source: The operator or matrix; or a `solvers.Curve` that you have already.

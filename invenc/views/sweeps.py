@@ -8,16 +8,23 @@ import numpy as np
 
 from invenc.plots.images import PALETTES
 from invenc.plots.run_scores import in_order, value_text
-from invenc.views.look import View, plain, styled
+from invenc.views.arguments import plain
+from invenc.views.look import View, styled
 
 SEED = "train.seed"
 
 
-def _table(source: Any) -> Any:
+def _table(source: Any, keys: list[str | None], score: str | None) -> Any:
     if isinstance(source, hv.Dataset):
         return source
     if hasattr(source, "dataset"):
         return source.dataset()
+    if hasattr(source, "columns"):  # A table does not say which columns are settings, unless the caller names them.
+        names = list(source.columns)
+        values = [name for name in names if name not in keys] if None not in keys else [score or names[-1]]
+        return hv.Dataset(
+            source, [name for name in names if name not in values], [each for each in values if each in names]
+        )
     if (matrix := plain(source).numpy()).ndim != 2:
         raise ValueError(f"A heat map needs a sweep, a dataset or a matrix, not an array of shape {matrix.shape}.")
     rows, columns = np.indices(matrix.shape) + 1
@@ -34,7 +41,8 @@ def heat_map(
     """Draw a sweep's score over two of its settings. Each cell is the mean over the seeds.
 
     Args:
-        source: An `experiments.Sweep`, the HoloViews dataset that `experiments.dataset` makes of runs, or a matrix.
+        source: An `experiments.Sweep`, the HoloViews dataset that `experiments.dataset` makes of runs, a pandas
+            table, or a matrix.
         x: The setting that goes across, such as "model.k". By default, the first that varies.
         y: The setting that goes up. By default, the second.
         score: Such as "psnr_x" or "cnj". By default, the dataset's first.
@@ -50,7 +58,7 @@ def heat_map(
         >>> heat_map([[1.0, 2.0], [3.0, 4.0]])["value"].tolist()
         [1.0, 2.0, 3.0, 4.0]
     """
-    table = _table(source)
+    table = _table(source, [x, y, *(where or ())], score)
     settings, scores = ([each.name for each in group] for group in (table.kdims, table.vdims))
     for name, known in ((x, settings), (y, settings), (score, scores), *((name, settings) for name in where or ())):
         if name is not None and name not in known:
@@ -75,4 +83,5 @@ def heat_map(
     rows = [(*cell, float(np.mean(values)) if values else np.nan, len(values)) for cell, values in cells.items()]
     element = hv.HeatMap(rows, axes, [table.get_dimension(score), "runs"])
     look = {"cmap": list(PALETTES["magnitude"]), "colorbar": True, "width": 420, "height": 320, "axiswise": True}
+    look["invert_yaxis"] = (x, y) == ("column", "row")
     return styled(element, element.vdims[0].label, clipping_colors={"NaN": "transparent"}, clabel="", **look)

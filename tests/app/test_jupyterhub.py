@@ -16,6 +16,15 @@ op, x, y = operators.shaw(32)
 y = operators.gaussian_noise(y, 0.01, generator=0)
 """
 TRAIN = "run = notebook.train(invenc.config.RunConfig().with_values({'problem.data': 'digits', 'train.steps': 5}))\nrun"
+# A figure that was painted while its layout was being rebuilt has no line for its vertical axis.
+WITHOUT_AXIS = """async () => {
+  await new Promise((later) => setTimeout(later, 1000))
+  const hasAxis = ({canvas_view, frame: {bbox}}) => {
+    const {data} = canvas_view.primary.ctx.getImageData(bbox.left - 1, bbox.vcenter, 3, 1)
+    return [0, 4, 8].some((at) => data[at] < 100 && data[at + 3] > 100)
+  }
+  return [...Bokeh.index.query((view) => view.model.type == "Figure" && !hasAxis(view))].map((view) => view.model.name)
+}"""
 ESTIMATE, SILENT = "Reconstruction x̂/x̂", "The kernel is not answering"
 
 
@@ -41,6 +50,10 @@ def test_a_slider_and_training_work_and_the_next_cell_reads_the_model(opened):
     assert book.run(0) == ""
     with book.changing(ESTIMATE):
         book.slide("explore.tikhonov.lam")
+    with book.changing(ESTIMATE):
+        book.choose("explore.method", "TSVD")
+    assert book.page.evaluate(WITHOUT_AXIS) == []
+    book.choose("explore.method", "Tikhonov")
     assert book.run(1) == ""
     book.press("Train")
     book.wait_for_text("Finished at step 5")
@@ -62,6 +75,9 @@ def test_figures_and_live_views_outlast_a_reload_and_an_export(opened, tmp_path)
         book.slide("regularise.lam")
     book.press("More settings")
     book.control("problem.noise").wait_for()
+    for page, words in (("Weights", "Is W2 orthogonal?"), ("Regularise", "Noise in the solution")):
+        book.page.get_by_label("Page", exact=True).select_option(label=page)
+        book.wait_for_text(words)
     book.reload()
     book.wait_for_text("λ = 0.025")
     with book.changing("Reconstruction x̂/image"):

@@ -43,6 +43,16 @@ def test_a_rule_sets_both_sliders_at_any_scale(show):
     )
 
 
+def test_a_rule_that_lets_the_noise_through_is_doubted(show):
+    matrix = np.vander(np.linspace(0, 1, 40), 12)
+    y = matrix @ np.ones(12) + np.random.default_rng(0).normal(0, 1e-3, 40)
+    cell = show(live := invenc.explore(matrix, y[:, None]))
+    assert ("mostly noise" in cell.output.display._notice.text, bool((live.solution.x - 1).norm() > 5)) == (True, True)
+    live.set(lam="lcurve")
+    cell.settle()
+    assert (cell.output.display._notice.text, bool((live.solution.x - 1).norm() < 1)) == ("", True)
+
+
 def test_without_x_there_are_no_scores_and_unfit_choices_say_why(show):
     cell = show(invenc.explore(A, Y))
     assert "Reconstruction" not in cell.tiles

@@ -1,3 +1,5 @@
+import time
+
 import numpy as np
 import pytest
 import torch
@@ -55,6 +57,18 @@ def test_the_number_of_terms_changes_the_inverse_and_keeps_the_weights(show):
     exact = run.history[-1].round_trip_error
     cell.choose("model-terms", "1")
     assert (run.model.progress.step, run.history[-1].round_trip_error > 10 * exact) == (1, True)
+
+
+def test_undo_passes_by_the_models_that_a_drag_began(monkeypatch):
+    monkeypatch.setattr("invenc.app.state.runs.PASSING_SECONDS", 1e9)
+    run = notebook.train(TINY.with_values({"train.steps": 10**6}))
+    run.play()
+    for k in (3, 4, 5):
+        while not run.model.progress.step:
+            time.sleep(0.01)
+        run.set({"model.k": k})
+    run.pause()
+    assert [model.config.k for model in run.earlier] == [2, 3, 4]
 
 
 def test_a_run_pauses_when_its_last_output_is_cleared(show):

@@ -55,7 +55,7 @@ def test_the_l_curve_and_cross_validation():
     assert lowest["gcv"][0] == scores["gcv"].min()
 
 
-@pytest.mark.parametrize("scale", [1e-9, 1e7])
+@pytest.mark.parametrize("scale", [1e-18, 1e20])
 def test_the_choice_of_lambda_follows_the_size_of_the_matrix(scale):
     usual, scaled = (list(views.gcv(each * A, each * Y))[1]["parameter"][0] for each in (1, scale))
     assert scaled == pytest.approx(usual * scale**2, rel=1e-3)
@@ -138,6 +138,40 @@ def test_an_image_is_drawn_on_its_own_scale(values, scale):
     assert views.images([values]).opts.get().kwargs["clim"] == scale
 
 
+def test_images_as_users_hold_them_are_not_mixed_up():
+    grey, photo = RANDOM.random((8, 8)), RANDOM.integers(0, 256, (8, 8)).astype(np.uint8)
+    assert [picture(each).tolist() for each in views.images([photo, photo.T])] == [photo.tolist(), photo.T.tolist()]
+    scales = [each.opts.get().kwargs["clim"] for each in views.images({"8-bit": photo, "restored": grey})]
+    assert scales == [(photo.min(), photo.max()), (0, 1)]
+    assert picture(views.images(np.stack([grey, grey.T])))[:32:4, 33:65:4] == pytest.approx(grey.T)
+    batch = RANDOM.random((2, 8, 8, 3))
+    assert views.images(batch).dimension_values("G", flat=False)[:32:4, :32:4] == pytest.approx(
+        255 * batch[0, ..., 1], abs=0.51
+    )
+
+
+def test_columns_layers_networks_losses_and_tables_are_taken_as_they_come():
+    assert views.picard(A, Y[:, None]).get(1)["magnitude"] == pytest.approx(abs(U.T @ Y))
+    network = torch.nn.Sequential(torch.nn.Linear(4, 3), torch.nn.ReLU(), torch.nn.Linear(3, 2))
+    assert views.spectrum(network[0])["singular_value"] == pytest.approx(
+        np.linalg.svdvals(network[0].weight.detach()), 1e-5
+    )
+    assert [picture(each).shape for each in views.gramian(network)] == [(3, 3), (2, 2)]
+    assert views.history([torch.ones((), requires_grad=True) * n for n in (2, 1)])["loss"].tolist() == [2, 1]
+    table = hv.Dataset(
+        {"k": [1, 1, 2], "d": [1, 1, 2], "s": [1.0, 3.0, 5.0], "t": [7, 8, 9]}, [], list("kdst")
+    ).dframe()
+    assert views.heat_map(table, "k", "d", "s")["s"].tolist() == [2, 5]
+
+
+def test_the_search_for_lambda_reaches_the_least_singular_value():
+    hilbert = 1 / (np.arange(14)[:, None] + np.arange(14) + 1)
+    curve, lowest = views.gcv(hilbert, hilbert.sum(1) + 1e-10 * np.random.default_rng(0).normal(size=14))
+    assert curve["parameter"].min() < np.linalg.svdvals(hilbert)[10] ** 2 / 10
+    assert "end of the range" not in lowest.label
+    assert "end of the range" in views.l_curve(np.eye(3), np.ones(3)).get(1).label
+
+
 def test_large_data_is_reduced_without_losing_what_stands_out():
     ramp = torch.arange(2048.0).expand(1024, -1)
     assert picture(views.images(ramp)) == pytest.approx(ramp[::4, ::4].numpy() + 1.5)
@@ -157,6 +191,8 @@ def test_large_data_is_reduced_without_losing_what_stands_out():
         (lambda: views.curves("x", "y", {"mine": ([1, 2], [1])}), "mine has 2 values of x, but 1"),
         (lambda: views.picard(A, Y[:5]), r"must end in \(30,\)"),
         (lambda: views.filter_factors(A), "either lam or rank"),
+        (lambda: views.spectrum(object()), "dense array of numbers"),
+        (lambda: views.curves("x", "y", {"a": [3, 1, 2]}), "must be a pair"),
         (lambda: views.l_curve(A), "measurement y"),
         (lambda: views.singular_vectors(A, [0]), "from 1 to 12"),
     ],

@@ -27,6 +27,15 @@ def test_a_vector_file_has_the_users_options_and_words(tmp_path):
     assert (dict(mpl.rcParams) == settings, hv.Store.current_backend) == (True, "bokeh")
 
 
+def test_an_overlays_options_reach_the_file(tmp_path):
+    figure = views.picard(A, Y).opts(hv.opts.Curve(line_width=5))
+    figure.opts(logx=False, yticks=[(1, "one")], fontsize={"title": 24, "legend": "20px"}, width=700)
+    svg = views.save(figure, tmp_path / "figure.svg")
+    assert {"one", "2.5"} <= texts(svg) or {"one", "2.50"} <= texts(svg)
+    for wanted in (r"24px[^>]*>Picard plot", r"15px[^>]*>ςᵢ", "stroke-width: 4"):
+        assert re.search(wanted, svg.read_text())
+
+
 def test_a_pdf_has_the_size_asked_for(tmp_path):
     content = views.save(views.picard(A, Y), tmp_path / "figure.pdf", (960, 480)).read_bytes()
     assert list(map(float, re.search(rb"/MediaBox \[ 0 0 (\S+) (\S+)", content).groups())) == pytest.approx(

@@ -100,7 +100,8 @@ class LayoutMerger(JSComponent):
       const patch = doc.apply_json_patch.bind(doc)
       let timer = null, rebuilt = false, patching = false
       const settle = () => { if (rebuilt && !patching) { rebuilt = false; layOut() } }
-      page.update_layout = () => { rebuild(); rebuilt = doc.is_idle }
+      // A cell's document has a second root, which never says that it is idle.
+      page.update_layout = () => { rebuild(); rebuilt = doc._idle_roots.has(page.model) }
       page.compute_layout = () => {
         if (rebuilt) settle()
         else timer ??= setTimeout(() => { timer = null; layOut() }, 40)

@@ -1,6 +1,7 @@
 """A tab's training runs, which follow its settings, and the models that they replace."""
 
 import os
+import time
 import weakref
 from collections.abc import Callable, Sequence
 from copy import copy
@@ -27,6 +28,7 @@ from invenc.problems import Problem
 from invenc.training import Trainer
 from invenc.training.background import BackgroundRun, Frame
 
+PASSING_SECONDS = 1.5
 RUNS_VARIABLE = "INVENC_MAX_RUNS"
 Configs = Callable[[DashboardConfig], Sequence[RunConfig]]
 Origins = Sequence[KeptRun | None]
@@ -64,6 +66,7 @@ class RunSlot:
         self._config = settings.config
         self._dataset: datasets.Dataset | None = None
         self._origins: Origins = ()
+        self._passing_until = 0.0
         self._chosen: Sequence[KeptRun] = ()
         self._afresh: set[RunConfig] = set()
         """The runs that were last reset, and so are to start at step 0 whatever the history holds."""
@@ -109,9 +112,11 @@ class RunSlot:
         if self._run is not None and read(old) != read(new):
             if self._run.frame.state == "failed" or (self._identities(old) or None) != self._identities(new):
                 playing = self._run.playing
-                self._put_away()
+                # Undo should pass by the runs that a slider began on its way.
+                self._put_away(as_oldest=playing and time.monotonic() < self._passing_until)
                 if playing:
                     self._start(playing)
+                    self._passing_until = time.monotonic() + PASSING_SECONDS
             elif old.model.terms != new.model.terms:  # The weights stay, to show what K does to their inverse.
                 self._run.apply(partial(self._set_terms, new.model.terms))
         self._config = new
