@@ -36,7 +36,8 @@ def median_time(tab: Tab, paths: tuple[str, ...]) -> float:
 
 def rows(setting: Setting) -> Rows:
     if not has_proxy():
-        raise SystemExit("This section needs JupyterHub's configurable-http-proxy on the PATH.")
+        yield Row("Slider to pixels in a cell", "Not run: it needs JupyterHub's configurable-http-proxy on the PATH")
+        return
     with sync_playwright() as playwright:
         with serving() as server:
             browser = confined(playwright.chromium, server.port)

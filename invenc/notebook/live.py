@@ -33,6 +33,7 @@ PALETTE = {
 def frame_styles(dark: bool) -> dict[str, str]:
     colours = {f"--mui-palette-{name}": both[dark] for name, both in PALETTE.items()}
     paper = {"background": "var(--mui-palette-background-paper)", "color": "var(--mui-palette-text-primary)"}
+    paper["--design-background-text-color"] = paper["color"]  # Panel gives each widget this colour.
     return colours | paper | {"font-family": "system-ui, sans-serif", "color-scheme": "dark" if dark else "light"}
 
 

@@ -109,11 +109,10 @@ def _draw(panel: Any, figure: Figure, axes: Any) -> None:
     for axis in (axes.xaxis, axes.yaxis):
         if axis.get_scale() == "log" and not _option(panel, f"{axis.axis_name}ticks"):
             _label_log_axis(axis)
-    if axes.get_legend():
-        _place_legend(panel, axes)
 
 
-def _place_legend(panel: Any, axes: Any) -> None:
+def _place_legend(panel: Any, axes: Any) -> float:
+    """Returns the points that it needs between the axes and their title."""
     old, sizes, place = axes.get_legend(), _option(panel, "fontsize"), _option(panel, "legend_position")
     size = points(sizes.get("legend", 8) if isinstance(sizes, dict) else sizes or 8) * (
         _option(panel, "fontscale") or 1
@@ -122,9 +121,7 @@ def _place_legend(panel: Any, axes: Any) -> None:
     loc, anchor = OUTSIDE.get(place) or ((place or "best").replace("top_", "upper ").replace("bottom_", "lower "), None)
     row = {"ncols": len(labels), "columnspacing": 1, "handletextpad": 0.4} if place in ("top", "bottom") else {}
     axes.legend(old.legend_handles, labels, loc=loc, bbox_to_anchor=anchor, fontsize=size, borderaxespad=0.2, **row)
-    if place == "top":
-        title = axes._left_title
-        axes.set_title(title.get_text(), fontsize=title.get_fontsize(), pad=2.4 * size + 4)
+    return 2.4 * size + 4 if place == "top" else 0
 
 
 def printed(view: Any, form: str, size: Size, creator: str) -> bytes:
@@ -139,9 +136,13 @@ def printed(view: Any, form: str, size: Size, creator: str) -> bytes:
         FigureCanvasAgg(figure)
         widths = [_panel_size(panel)[0] for panel in panels[:across]]
         grid = figure.add_gridspec(math.ceil(len(panels) / across), across, width_ratios=widths)
+        room = 6.0
         for place, panel in enumerate(panels):
             if not isinstance(panel := getattr(panel, "main", panel), hv.Empty):
-                _draw(panel, figure, figure.add_subplot(grid[place]))
+                _draw(panel, figure, axes := figure.add_subplot(grid[place]))
+                room = max(room, _place_legend(panel, axes) if axes.get_legend() else 0)
+        for axes in figure.axes:  # All titles stand at one height.
+            axes.set_title(axes.get_title("left"), fontsize=axes._left_title.get_fontsize(), pad=room)
         if panels[0] is not view and (title := bokeh_options(view).get("title")):
             figure.suptitle(title, fontweight="bold")
         metadata = {"png": {"Software": creator}, "pdf": {"Creator": creator, "CreationDate": None}}
