@@ -136,13 +136,14 @@ def printed(view: Any, form: str, size: Size, creator: str) -> bytes:
         FigureCanvasAgg(figure)
         widths = [_panel_size(panel)[0] for panel in panels[:across]]
         grid = figure.add_gridspec(math.ceil(len(panels) / across), across, width_ratios=widths)
-        room = 6.0
+        room, drawn = 6.0, list[Any]()
         for place, panel in enumerate(panels):
             if not isinstance(panel := getattr(panel, "main", panel), hv.Empty):
-                _draw(panel, figure, axes := figure.add_subplot(grid[place]))
+                drawn.append(axes := figure.add_subplot(grid[place]))
+                _draw(panel, figure, axes)
                 room = max(room, _place_legend(panel, axes) if axes.get_legend() else 0)
-        for axes in figure.axes:  # All titles stand at one height.
-            axes.set_title(axes.get_title("left"), fontsize=axes._left_title.get_fontsize(), pad=room)
+        for each in drawn:  # All titles stand at one height.
+            each.set_title(each.get_title("left"), fontsize=each._left_title.get_fontsize(), pad=room)
         if panels[0] is not view and (title := bokeh_options(view).get("title")):
             figure.suptitle(title, fontweight="bold")
         metadata = {"png": {"Software": creator}, "pdf": {"Creator": creator, "CreationDate": None}}

@@ -220,6 +220,9 @@ def test_a_plugins_setting_can_be_swept_and_compared(cluster, tmp_path):
     for point, result in zip(points, results, strict=True):
         assert_close(invenc.load(result.folder).state_dict(), Trainer(point.config).fit().model.state_dict())
     assert len({result.scores["psnr_x"] for result in results}) == 3
+    table = Sweep(points, tmp_path / "out").dataset()
+    assert table["problem.operator.share"].tolist() == [0.2, 0.5, 0.9]
+    assert table["psnr_x"].tolist() == [result.scores["psnr_x"] for result in results]
 
 
 def test_each_gpu_has_one_run_at_a_time(cluster, monkeypatch):
