@@ -49,8 +49,8 @@ class RegulariseConfig(OnePart):
 
     @property
     def methods_shown(self) -> list[Method]:
-        """The chosen method. The filters are shown together, since their λ and K do the same job."""
-        return [each for each in METHODS.values() if each is self.part or (each.is_filter and self.part.is_filter)]
+        """The methods whose sliders are on show."""
+        return self.part.shown_with
 
     def arguments(self, method: Method) -> dict[str, Any]:
         """Where a method's sliders stand, under the names that `solvers.solve` has for them."""

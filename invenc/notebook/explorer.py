@@ -134,7 +134,7 @@ class Explorer(Live):
             assert sweep is not None
             value = min(max(sweep.chosen(value), low), high)  # type: ignore[arg-type]
         else:
-            return settings | {name: min(value, high) if method.needs_singular_system and method.is_filter else value}
+            return settings | {name: min(value, high) if method.truncates else value}
         return settings | {name: round(value) if is_whole(field) else float(f"{value:.3g}")}
 
     def _display(self, screen: Screen, earlier: Any) -> Display:

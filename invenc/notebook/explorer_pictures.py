@@ -80,10 +80,9 @@ class Pictures:
 
     def parts(self, x: Tensor) -> tuple[Tensor, Tensor | None]:
         """What `update` takes for an estimate: its part to draw, and that of Ax if a figure shows it."""
-        fitted = self._y.ndim == 1 or self._truth is None or self._truth.ndim == 1
-        return part_to_draw(x, self._op.domain_shape), part_to_draw(
-            self._op(x), self._op.range_shape
-        ) if fitted else None
+        needed = self._y.ndim == 1 or self._truth is None or self._truth.ndim == 1
+        fitted = part_to_draw(self._op(x), self._op.range_shape) if needed else None
+        return part_to_draw(x, self._op.domain_shape), fitted
 
     def update(self, x: Tensor, fitted: Tensor | None) -> None:
         if isinstance(self._measurement, SignalPlot):

@@ -17,11 +17,11 @@ from invenc.config.parts.methods import METHODS, Method, Rule
 from invenc.notebook.explorer_pictures import Pictures
 from invenc.notebook.live import Sheet
 from invenc.plots.base import BLUE
-from invenc.plots.before_after import SingularVectorPlot
+from invenc.plots.before_after import SingularVectorPlot, vector_title
 from invenc.plots.signals import SignalPlot
 from invenc.plots.spectra import FilterPlot, GcvPlot, LCurvePlot, PicardPlot, QualityPlot, SingularValuePlot
 from invenc.workflows.inversion import Sweep, Trial
-from invenc.workflows.rule_remarks import RULE_NAMES
+from invenc.workflows.rule_remarks import RULE_NAMES, how_solved
 
 if TYPE_CHECKING:
     from invenc.notebook.explorer import Choice, Explorer
@@ -62,8 +62,8 @@ def _doubt(sweep: Sweep, rule: Rule) -> str:
 class ExplorerSheet(Sheet):
     def __init__(self, explorer: "Explorer", screen: Screen) -> None:
         super().__init__(screen)
-        self._explorer, self._inversion = explorer, explorer._inversion
-        inversion, self._rule_values = self._inversion, dict[Method, float]()
+        self._explorer = explorer
+        self._inversion = inversion = explorer._inversion
         self._tiles, self._pictures = Tiles(), Pictures(inversion)
         self._l_curve, self._gcv = LCurvePlot(), GcvPlot()
         self._quality = None if inversion.truth is None else QualityPlot()
@@ -119,9 +119,7 @@ class ExplorerSheet(Sheet):
         return bar("165px minmax(0, 1fr) 280px", column(self._method, *lists), row, rules)
 
     def _shown(self, choice: "Choice") -> list[Method]:
-        """The chosen method. The filters are shown together, since their λ and K do the same job."""
-        alike = (each for each in METHODS.values() if each.is_filter and choice.method.is_filter)
-        return [each for each in dict.fromkeys([*alike, choice.method]) if not self._inversion.why_unfit(each.name)]
+        return [each for each in choice.method.shown_with if not self._inversion.why_unfit(each.name)]
 
     def _edited(self, method: Method, name: str, value: Any) -> None:
         self._explorer.set(method.name, **{name: value})
@@ -170,9 +168,10 @@ class ExplorerSheet(Sheet):
                 widget.visible = False
             elif name == method.parameter:
                 value = arguments[method][name]
-                options = _options(*spans[method], value, is_whole(method.slider[1]))  # type: ignore[call-arg]
-                # A value from a rule stays among the stops until the next, so that a drag is steady.
-                widget.display(widget.offered if value in widget.offered else options, value, visible=True)
+                options, (low, high) = widget.offered, spans[method]
+                if value not in options:  # A rule's value stays a stop until the next, so that a drag is steady.
+                    options = _options(low, high, value, is_whole(method.slider[1]))
+                widget.display(options, value, visible=True)
             else:
                 assert method.settings is not None
                 field = method.settings.model_fields[name]
@@ -207,14 +206,10 @@ class ExplorerSheet(Sheet):
             self._vector.update(system, index)
         else:
             self._vector.update(system.right_vector(index - 1))
-            self._vector.figure.title.text = f"Singular vector {index:,}, with ς = {system.values[index - 1]:.3g}"
+            self._vector.figure.title.text = vector_title(system, index)
 
     def _figures(self, method: Method, trial: Trial) -> list[tuple[str, str, str]]:
-        inversion, solution, used = self._inversion, trial.solution, method.label
-        if method.parameter and not math.isnan(solution.parameter):
-            used += f", {method.symbol or method.parameter} = {solution.parameter:,g}"
-        if solution.status != "solved":
-            used += f"; stopped at {solution.iterations} iterations"
+        inversion, used = self._inversion, how_solved(method, trial.solution)
         noise = "" if inversion.noise is None else f"the noise has {inversion.noise * inversion.y.numel() ** 0.5:.3g}"
         condition = inversion.operator.condition_number()
         bound = "" if inversion.spectral else "≥ "

@@ -9,7 +9,6 @@ from torch import Tensor
 
 from invenc import analysis
 from invenc.app.pages.run_figures import RunFigures
-from invenc.app.pages.weights import pictures_of
 from invenc.app.server.refresh import Refresher
 from invenc.app.server.screens import Draw, Screen
 from invenc.app.state.runs import RunSlot
@@ -27,6 +26,7 @@ from invenc.models.plan import suggested_width
 from invenc.notebook.live import Sheet
 from invenc.plots.images import MatrixPlot, SheetPlot
 from invenc.plots.series import each_to_its_peak
+from invenc.plots.weights import pictures_of
 from invenc.problems import Baselines, Problem, baselines
 from invenc.training.trainer import WATCHED_IMAGES
 

@@ -49,6 +49,10 @@ class Comparison:
             plot.label_axes(None, None)
 
 
+def vector_title(system: SingularSystem, index: int) -> str:
+    return f"Singular vector {index:,}, with ς = {system.values[index - 1]:.3g}"
+
+
 class SingularVectorPlot(ImagePlot):
     def __init__(self) -> None:
         caption = "The pattern that A scales by ςᵢ. Under a blur, the finest patterns have the smallest values."
@@ -61,4 +65,4 @@ class SingularVectorPlot(ImagePlot):
             self._drawn, vector = (system, index), system.right_vector(index - 1)
             limit = float(vector.abs().max())
             self.show(vector, -limit, limit, "diverging")
-            self.figure.title.text = f"Singular vector {index:,}, with ς = {system.values[index - 1]:.3g}"
+            self.figure.title.text = vector_title(system, index)

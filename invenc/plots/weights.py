@@ -7,8 +7,10 @@ import numpy as np
 from bokeh.models import ColumnDataSource
 from torch import Tensor
 
+from invenc import nn
+from invenc.analysis import WeightView
 from invenc.plots.base import BLUE, GREEN, GREY, ORANGE, RED, Plot, label_ticks, send
-from invenc.plots.series import round_up, thinned
+from invenc.plots.series import round_up, square_layout, thinned
 
 
 class Orthogonality(NamedTuple):
@@ -19,6 +21,19 @@ class Orthogonality(NamedTuple):
     scale_free: float
     random_raw: float
     random_scale_free: float
+
+
+def pictures_of(view: WeightView) -> list[tuple[Tensor, str, str]]:
+    """The weight, its Gramian and the Gramian's excess, each with its axis labels."""
+    arrays = [view.weight, view.gramian, view.excess]
+    if isinstance(view.layer, nn.Conv2d):
+        labels = [("input channel", "output channel"), ("channel", "channel"), ("channel", "channel")]
+    elif isinstance(view.layer, nn.Dense):
+        labels = [("input", "output"), ("column", "row"), ("column", "row")]
+    else:
+        labels = [("diagonal entries, folded", "row")] * 3
+        arrays = [square_layout(array.flatten()) for array in arrays]
+    return [(array, *names) for array, names in zip(arrays, labels, strict=True)]
 
 
 class BarPlot(Plot):

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from invenc import analysis, nn
+from invenc import analysis
 from invenc._tensors import TensorLike
 from invenc.analysis import LearnedFilter, PrincipalComponents, WeightView
 from invenc.models import Encoder
@@ -15,6 +15,7 @@ from invenc.operators import Operator
 from invenc.plots import series
 from invenc.plots.base import BLUE
 from invenc.plots.robustness import SOLVER_COLOURS
+from invenc.plots.weights import pictures_of
 from invenc.views.arguments import as_operator, plain, weight_of
 from invenc.views.lines import Axes
 from invenc.views.look import View, side_by_side
@@ -33,11 +34,8 @@ SCORES = {
 def _gramian_view(name: str, weight: Any, excess: bool, side: int) -> View:
     title, names = "Gramian − I" if excess else "Gramian", ("column", "row")
     if isinstance(weight, WeightView):
-        values, name = plain(weight.excess if excess else weight.gramian), weight.name
-        if isinstance(weight.layer, nn.Conv2d):
-            names = "channel", "channel"
-        elif not isinstance(weight.layer, nn.Dense):
-            values, names = series.square_layout(values.flatten()), ("diagonal entries, folded", "row")
+        picture, across, down = pictures_of(weight)[2 if excess else 1]
+        values, names, name = plain(picture), (across, down), weight.name
     else:
         matrix = weight.matrix() if isinstance(weight, Operator) else weight_of(weight)
         if matrix.ndim < 2:

@@ -1,12 +1,14 @@
 """Lines and dots on a pair of axes."""
 
 from collections.abc import Mapping
+from itertools import cycle
 from typing import Any
 
 import holoviews as hv
 import numpy as np
 
 from invenc._tensors import TensorLike
+from invenc.plots.base import COLOURS
 from invenc.plots.series import outline, positive
 from invenc.views.arguments import plain
 from invenc.views.look import View, next_colour, styled
@@ -90,11 +92,11 @@ def curves(x_label: str, y_label: str, lines: Lines, points: Lines | None = None
     if not lines and not points:
         raise ValueError("There is nothing to draw: give at least one line, or some points.")
     axes = Axes("", ("x", x_label), ("y", y_label), log, width=480, height=320)
-    colours = iter(next_colour().values * (len(lines) + len(points or ())))
+    colours = cycle(COLOURS)
     for add, named in ((axes.line, lines), (axes.dots, points or {})):
         for name, pair in named.items():
             if len(pair) != 2:
                 raise ValueError(f"{name!r} must be a pair (x, y), such as (range(len(values)), values).")
             # Dots and lines would each begin the colours anew.
-            add(*pair, name, **({"color": next(colours)} if lines and points else {}))
+            add(*pair, name, color=next(colours) if lines and points else next_colour())
     return axes.view("top" if sum(len(str(name)) + 8 for name in [*lines, *(points or ())]) < 72 else "right")

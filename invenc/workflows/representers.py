@@ -9,13 +9,14 @@ from invenc.config.representer import RepresenterConfig, points_of
 from invenc.representer import KernelRegression, LpRegression, SmoothSpline, SparseKernels, SparseSpline
 from invenc.representer.base import Array
 from invenc.representer.splines import distinct
+from invenc.solvers.path import power_of_ten
 
 SIGNAL_LENGTH = 128
 LEAST_LAM = 1e-7
 
 
 def _decade(span: float) -> float:
-    return 10.0 ** round(math.log10(span)) if span > 1e-100 else 1.0
+    return power_of_ten(span) if span > 1e-100 else 1.0
 
 
 class Fits(NamedTuple):

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from invenc.config.base import is_whole, range_of
 from invenc.config.parts.methods import Method, Rule
+from invenc.solvers import Solution
 from invenc.workflows.inversion import Sweep, Trial
 from invenc.workflows.study import Study
 
@@ -27,6 +28,14 @@ class Remark(NamedTuple):
     text: str
     failed: bool
     """Whether the rule chose badly. Otherwise the remark only explains what happened."""
+
+
+def how_solved(method: Method, solution: Solution) -> str:
+    """Such as "Tikhonov, λ = 0.02"."""
+    words = method.label
+    if method.parameter and not math.isnan(solution.parameter):
+        words += f", {method.symbol or method.parameter} = {solution.parameter:,g}"
+    return words if solution.status == "solved" else f"{words}; stopped at {solution.iterations} iterations"
 
 
 def _on_slider(method: Method, value: float) -> float:

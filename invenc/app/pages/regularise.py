@@ -30,7 +30,7 @@ from invenc.plots.spectra import (
 )
 from invenc.workflows import scripts
 from invenc.workflows.inversion import Sweep, Trial
-from invenc.workflows.rule_remarks import RULE_NAMES, Remark, remark_on, slider_value
+from invenc.workflows.rule_remarks import RULE_NAMES, Remark, how_solved, remark_on, slider_value
 from invenc.workflows.study import Study
 
 NO_SYSTEM = (
@@ -106,8 +106,8 @@ class RegularisePage(Page):
 
     def _slider(self, method: Method) -> Control:
         def highest() -> float:
-            truncates = method.is_filter and method.needs_singular_system
-            return self._study.spectral.rank if truncates and self._study and self._study.spectral else math.inf
+            spectral = self._study.spectral if self._study else None
+            return spectral.rank if method.truncates and spectral else math.inf
 
         return Control(
             self.settings,
@@ -227,17 +227,12 @@ class RegularisePage(Page):
 
 
 def _figures(study: Study, used: Method, trial: Trial) -> list[tuple[str, str, str]]:
-    solution, method = trial.solution, used.label
-    if used.parameter and not math.isnan(solution.parameter):
-        method += f", {used.symbol} = {solution.parameter:,g}"
-    if solution.status != "solved":
-        method += f"; stopped at {solution.iterations} iterations"
     condition = f"{study.condition:,.0f}" if 1e3 <= study.condition < 1e7 else f"{study.condition:.3g}"
     condition = "singular" if math.isinf(study.condition) else condition if study.spectral else f"≥ {condition}"
     lost = " (kept part)" if study.y.numel() < study.truth.numel() else ""
     gain = trial.psnr - study.psnr_input
     return [
-        ("Reconstruction", decibels(trial.psnr), method),
+        ("Reconstruction", decibels(trial.psnr), how_solved(used, trial.solution)),
         (
             "Measurement",
             decibels(study.psnr_input),

@@ -5,7 +5,6 @@ from typing import Any
 from bokeh.events import Tap
 from torch import Tensor
 
-from invenc import nn
 from invenc.analysis import WeightView, weight_views
 from invenc.app.pages.base import RunPage
 from invenc.app.server.refresh import Draw
@@ -18,8 +17,7 @@ from invenc.app.widgets.layout import Tiles, bar, words
 from invenc.config.dashboard import DashboardConfig
 from invenc.models import Encoder
 from invenc.plots.images import MatrixPlot
-from invenc.plots.series import square_layout
-from invenc.plots.weights import Orthogonality, ReidPlot, WeightSpectrumPlot
+from invenc.plots.weights import Orthogonality, ReidPlot, WeightSpectrumPlot, pictures_of
 from invenc.training.background import Frame
 from invenc.workflows import scripts
 
@@ -29,19 +27,6 @@ TERMS = "REID is the relative error with respect to the identity: how far a weig
 def _views(models: list[Encoder]) -> list[tuple[str, WeightView]]:
     prefixes = zip(("", "second "), models, strict=False)
     return [(prefix + view.name, view) for prefix, model in prefixes for view in weight_views(model)]
-
-
-def pictures_of(view: WeightView) -> list[tuple[Tensor, str, str]]:
-    """The weight, its Gramian and the Gramian's excess, each with its axis labels."""
-    arrays = [view.weight, view.gramian, view.excess]
-    if isinstance(view.layer, nn.Conv2d):
-        labels = [("input channel", "output channel"), ("channel", "channel"), ("channel", "channel")]
-    elif isinstance(view.layer, nn.Dense):
-        labels = [("input", "output"), ("column", "row"), ("column", "row")]
-    else:
-        labels = [("diagonal entries, folded", "row")] * 3
-        arrays = [square_layout(array.flatten()) for array in arrays]
-    return [(array, *names) for array, names in zip(arrays, labels, strict=True)]
 
 
 class WeightsPage(RunPage):

@@ -51,6 +51,16 @@ class Method(Part):
     needs_images: bool = False
 
     @property
+    def truncates(self) -> bool:
+        """Whether its parameter counts singular values, and so ends at the operator's rank."""
+        return self.is_filter and self.needs_singular_system
+
+    @property
+    def shown_with(self) -> list["Method"]:
+        """Itself, or for a filter all the filters, since their λ and K do the same job."""
+        return [each for each in METHODS.values() if each is self or (each.is_filter and self.is_filter)]
+
+    @property
     def slider(self) -> tuple[str, FieldInfo]:
         """The name and the declaration of its parameter on the Regularise page."""
         name = self.renamed.get(self.parameter, self.parameter)
