@@ -22,6 +22,11 @@ def as_tensor(value: TensorLike) -> Tensor:
     return value if value.is_floating_point() else value.to(torch.get_default_dtype())
 
 
+def widened(value: Tensor) -> Tensor:
+    """Return the tensor in at least single precision, which transforms and decompositions need."""
+    return value if value.element_size() >= 4 else value.float()
+
+
 def is_remote(value: Tensor) -> bool:
     """Whether the tensor is on a device such as a GPU, so that reading its values means waiting for it."""
     return value.device.type != HOST

@@ -125,6 +125,11 @@ class Assessment:
         return certificate(self.model, self.problem.x_shape)
 
     @cached_property
+    def norm_product(self) -> Certificate:
+        """The looser bounds that come from multiplying those of the layers."""
+        return certificate(self.model, self.problem.x_shape, effort=0)
+
+    @cached_property
     def trade_off(self) -> TradeOff:
         """The quality and the mean CNJ of the main direction."""
         return TradeOff(self._score(evaluate(*model_map(self.model, self.pairs)), self._truth), self.cnj().mean)

@@ -7,12 +7,15 @@ from typing import NamedTuple
 
 import torch
 
-from invenc._tensors import require_finite
+from invenc._tensors import Shape, require_finite
+from invenc.analysis.chains import Step, steps_of, upper_bound
 from invenc.models import Encoder
-from invenc.nn.base import Bounds, Reversible, multiply
+from invenc.nn.base import Bounds, Reversible, multiply, reciprocal
 
 MARGIN = 1e-5
 """Covers the float32 rounding of weights that are derived from their parameters, such as rotations."""
+ROUNDING = 1e-6
+"""How far such a weight may lie from its float64 copy, as a share of its norm."""
 FLOOR = 1e-12
 """A float64 singular value is uncertain by less than this share of the largest, however small it is."""
 
@@ -41,20 +44,45 @@ def _round_outwards(*estimates: Bounds) -> Bounds:
     return max(lower * (1 - MARGIN) - doubt, 0.0), upper * (1 + MARGIN)
 
 
+def _tightened(product: Certificate, model: Reversible, shape: Shape | None, exact: bool, effort: float) -> Certificate:
+    def tighter(bounds: Bounds, steps: list[Step], gain: float = 1.0) -> Bounds:
+        if not 0 < bounds[1] < math.inf:
+            return bounds
+        found = gain * upper_bound(steps, effort)
+        # Layers may cancel each other, but their rounding does not. So its share is taken of the product.
+        return bounds[0], min(bounds[1], found * (1 + MARGIN) + ROUNDING * bounds[1])
+
+    network, gain = (model.network, model.plan.gain) if isinstance(model, Encoder) else (model, 1.0)
+    there, back = (steps_of(network, shape, inverse) for inverse in (False, True))
+    forward, inverse = tighter(product.forward, there, 1 / gain), tighter(product.inverse, back, gain)
+    if not exact:
+        return Certificate(forward, inverse, tighter(multiply([forward, inverse]), there + back))
+    # If the decoder undoes the encoder, neither can shrink a distance by more than the other can stretch it.
+    if shape is not None and math.prod(network.output_shape(shape)) == math.prod(shape):
+        inverse = max(inverse[0], reciprocal(forward)[0]), inverse[1]
+    return Certificate((max(forward[0], reciprocal(inverse)[0]), forward[1]), inverse, product.round_trip)
+
+
 @torch.no_grad()
-def certificate(model: Reversible, shape: Sequence[int] | None = None) -> Certificate:
+def certificate(model: Reversible, shape: Sequence[int] | None = None, effort: float = 1.0) -> Certificate:
     """Give guaranteed limits on how far a model can shrink or stretch the distance between any two inputs.
 
-    They are the products of the layers' bounds, so they are tight for one linear layer and loose for a deep network. A
-    layer that narrows has a lower bound of 0. A flow has no bounds, and nor has a user's layer that states none. With a
-    latent z the inverse is that at z = 0, and for a classifier the bounds cover the code, not the probabilities.
+    The simplest such limits are the products of the layers' own. They are loose, because no input is the worst for
+    every layer at once. So a chain of linear layers and activations is bounded as a whole, by the semidefinite program
+    LipSDP, which knows only the activations' least and largest slopes. Any other layer counts by its own bounds.
 
-    The bounds hold in exact arithmetic. Since float32 can miss a small singular value entirely, they are the looser of
-    the model's own and a float64 copy's, rounded outwards.
+    A layer that narrows has a lower bound of 0. A flow has no bounds, and nor has a user's layer that states none. With
+    a latent z the inverse is that at z = 0, and for a classifier the bounds cover the code, not the probabilities.
+
+    The bounds hold in exact arithmetic. They are checked in float64 and rounded outwards.
 
     Args:
         model: A model, or any reversible layer.
         shape: The shape of one input x. By default it is the model's `x_shape`, or for a layer, every shape.
+            Convolutions are bounded as a chain only if the shape is known.
+        effort: How much arithmetic the search for a tighter bound may take. At 1, each direction takes a few
+            seconds at most, and a chain past about three layers of 1,024 units is left at the product of norms. 0
+            always gives that product. The bounds are valid whatever the effort.
 
     Returns:
         The bounds of each direction, and of a round trip.
@@ -66,15 +94,25 @@ def certificate(model: Reversible, shape: Sequence[int] | None = None) -> Certif
         >>> from invenc import nn
         >>> [round(bound, 3) for bound in certificate(nn.BiReLU(k=2.0)).forward]
         [0.5, 2.0]
+        >>> wide, narrow = torch.tensor([[1.0, 0.0], [0.0, 3.0]]), torch.tensor([[3.0, 1.0]])
+        >>> first, last = nn.Dense(nn.TiedWeight(2, 2, init=wide)), nn.Dense(nn.TiedWeight(2, 1, init=narrow))
+        >>> network = nn.Sequential(first, nn.BiReLU(k=2.0), last)
+        >>> round(certificate(network, effort=0).forward[1], 1), round(certificate(network).forward[1], 1)
+        (19.0, 8.5)
     """
     if not isinstance(model, Reversible):
         raise ValueError(f"A certificate needs a model or a reversible layer, not {type(model).__name__}.")
+    if not 0 <= effort < math.inf:
+        raise ValueError(f"effort must be at least 0, not {effort}.")
     for parameter in model.parameters():
         require_finite(parameter, "The model")
     size = getattr(model, "x_shape", None) if shape is None else tuple(shape)
-    versions = model, copy.deepcopy(model).cpu().double()
+    # Float32 can miss a small singular value entirely, so the looser of two precisions counts.
+    halved = any(parameter.element_size() < 4 for parameter in model.parameters())
+    versions = copy.deepcopy(model).float() if halved else model, copy.deepcopy(model).cpu().double()
     forward = _round_outwards(*(version.lipschitz_bounds(size) for version in versions))
     inverse = _round_outwards(*(version.inverse_lipschitz_bounds(size) for version in versions))
     # A model with a latent z is exact only if it is given that z back, and `inverse(y)` takes z = 0.
     exact = (model.network if isinstance(model, Encoder) else model).exact
-    return Certificate(forward, inverse, _round_outwards((1.0, 1.0)) if exact else multiply([forward, inverse]))
+    product = Certificate(forward, inverse, _round_outwards((1.0, 1.0)) if exact else multiply([forward, inverse]))
+    return _tightened(product, versions[1], size, exact, effort) if effort else product

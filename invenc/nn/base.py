@@ -5,6 +5,7 @@ import functools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from enum import Flag, auto
 from typing import TypeVar
 
 import torch
@@ -17,6 +18,18 @@ from invenc.config import limits
 Bounds = tuple[float, float]
 InputShape = Sequence[int] | None
 Layer = TypeVar("Layer", bound=nn.Module)
+
+
+class Structure(Flag):
+    """What is known of both directions of a layer, beyond their bounds. A certificate is tighter for knowing it."""
+
+    UNKNOWN = 0
+    AFFINE = auto()
+    """It is a linear map, and perhaps a shift."""
+    ELEMENTWISE = auto()
+    """It never falls, and treats each value alone. So its Lipschitz bounds are its least and its largest slope."""
+    CONVOLUTIONAL = auto()
+    """It is affine, and its linear map commutes with circular shifts of a (C, H, W) image."""
 
 
 class Reversible(nn.Module, ABC):
@@ -38,6 +51,7 @@ class Reversible(nn.Module, ABC):
 
     _fixed_bounds: tuple[Bounds, Bounds] = (0.0, math.inf), (0.0, math.inf)
     """Those of `forward` and of `inverse`, for a layer whose bounds depend on neither its parameters nor the shape."""
+    _structure = Structure.UNKNOWN
 
     @property
     def exact(self) -> bool:
@@ -118,6 +132,10 @@ class Reversible(nn.Module, ABC):
         if math.prod(after := self.output_shape(shape)) != math.prod(shape):
             raise ValueError(f"{type(self).__name__} maps {shape} to {after}, so it has no determinant.")
         return self._log_det(batch.to(next(self.parameters(), batch))).to(batch).expand(len(batch))
+
+    def _linear_part(self, x: Tensor, inverse: bool = False) -> Tensor:
+        """One direction of an affine layer, without its shift."""
+        return self.inverse(x) if inverse else self(x)
 
     def _log_det(self, batch: Tensor) -> Tensor:
         """One value an input, or one for all. This forms each Jacobian; most layers know a shorter way."""

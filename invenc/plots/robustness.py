@@ -33,30 +33,33 @@ class CertificatePlot(Plot):
 
     def __init__(self) -> None:
         caption = (
-            "No two inputs are stretched by a factor outside the band. The bar spans the gains found at held-out "
-            "images. A band that runs off the plot has no bound on that side."
+            "No two inputs are stretched by a factor outside the green band. The grey one is the looser product of "
+            "norms, and the bar spans the gains found. A band that runs off the plot has no bound on that side."
         )
-        super().__init__("Lipschitz certificate", "direction and its bounds", "gain", caption, y_log=True)
-        self._band = self.series("line", color=GREEN, line_width=30, line_alpha=0.25)
-        self._bounds = self.series("scatter", "certified", color=GREEN, marker="dash", size=30, line_width=3)
+        super().__init__("Lipschitz certificate", "direction, with the top of each", "gain", caption, y_log=True)
+        self._loose = self.series("line", color=GREY, line_width=20, line_alpha=0.25)
+        self._product = self.series("scatter", "norm product", color=GREY, marker="dash", size=20, line_width=3)
+        self._band = self.series("line", color=GREEN, line_width=20, line_alpha=0.25)
+        self._bounds = self.series("scatter", "certified", color=GREEN, marker="dash", size=20, line_width=3)
         self._bar = self.series("line", color=BLUE, line_width=3)
         self._ends = self.series("scatter", "measured", color=BLUE, size=8)
         self.figure.xgrid.visible = False
 
-    def update(self, rows: Mapping[str, tuple[Bounds, Bounds]]) -> None:
-        """Each row is (certified, measured)."""
-        certified, measured = np.array(list(rows.values())).swapaxes(0, 1)
-        seen = [value for value in (*certified.flat, *measured.flat) if 0 < value < math.inf]
+    def update(self, rows: Mapping[str, tuple[Bounds, Bounds, Bounds]]) -> None:
+        """Each row is (the product of norms, certified, measured)."""
+        columns = np.array(list(rows.values())).swapaxes(0, 1)
+        seen = [value for value in columns.flat if 0 < value < math.inf]
         # A bound that is far below every measurement would squeeze the rest into a line.
         low, high = max(min(seen, default=1), 1e-6) / 2, max(seen, default=1) * 2
         set_range(self.figure.x_range, -0.5, len(rows) - 0.5)
         set_range(self.figure.y_range, float(low), float(high))
-        places = np.arange(len(rows))
-        for line, ends, spans in ((self._band, self._bounds, certified), (self._bar, self._ends, measured)):
+        series = (self._loose, self._product), (self._band, self._bounds), (self._bar, self._ends)
+        for (line, ends), spans, shift in zip(series, columns, (-0.24, 0, 0.24), strict=True):
+            places = np.arange(len(rows)) + shift
             drawn = np.where(np.isinf(spans[:, 1:]) & (spans[:, :1] == 0), np.nan, spans.clip(low / 1e3, high * 1e3))
             line.set(places.repeat(3), np.pad(drawn, ((0, 0), (0, 1)), constant_values=np.nan).ravel())
             ends.set(places.repeat(2), np.where(spans > 0, spans, np.nan).ravel())
-        names = [f"{name}\n{bounds_text(bounds)}" for name, (bounds, _) in rows.items()]
+        names = [f"{name}\n{', '.join(figure_text(high) for _, high in row)}" for name, row in rows.items()]
         label_ticks(self.figure.xaxis[0], dict(enumerate(names)))
 
 

@@ -179,6 +179,7 @@ def robustness_scores(direction: str, radius: float) -> str:
         'print(f"CNA, one for all: {judged.cna(direction, radius, shared=True).mean:.3g}")\n'
         "for name in ('forward', 'inverse', 'round_trip'):\n"
         '    print("Certified gain, {}: {:.3g} to {:.3g}".format(name, *getattr(judged.certificate, name)))\n'
+        '    print("Product of norms, {}: {:.3g} to {:.3g}".format(name, *getattr(judged.norm_product, name)))\n'
         'print(f"Largest singular value of the Jacobian: {judged.spectrum(direction).values[0]:.3g}")\n'
         "for noise, quality in judged.noise_curve.items():\n"
         '    print(f"Quality at noise {noise:.2g}: {quality:.2f}")\n'

@@ -144,18 +144,23 @@ class RobustnessPage(RunPage):
         radius = config.robustness.radius
         attacks = [judged.cna(direction, radius, shared) for shared in (False, True)]
         sheet = _sheet(judged, direction, attacks[config.robustness.shared])
-        rows = {name: (getattr(judged.certificate, each), judged.measured(each)) for each, name in CERTIFIED.items()}
-        certified: Bounds = getattr(judged.certificate, direction, (0.0, math.inf))
+        proofs = judged.norm_product, judged.certificate
+        rows = {
+            name: (getattr(proofs[0], each), getattr(proofs[1], each), judged.measured(each))
+            for each, name in CERTIFIED.items()
+        }
+        product, certified = (getattr(proof, direction, (0.0, math.inf)) for proof in proofs)
         spectrum, largest = judged.spectrum(direction), max(float(each.gains.max()) for each in attacks)
         if direction in CERTIFIED:  # A finite δ can find a steeper place than the image's own.
             least, most = judged.measured(direction)
-            rows[CERTIFIED[direction]] = certified, (least, max(most, largest))
+            rows[CERTIFIED[direction]] = product, certified, (least, max(most, largest))
         figures = [
             _figure("CNJ", judged.cnj(direction)),
             _figure("CNA, a δ for each image", attacks[0]),
             _figure("CNA, one δ for all", attacks[1]),
             ("Largest gain by a δ", figure_text(largest), f"at radius {radius:g}"),
             ("Certified gain", bounds_text(certified), _certified_note(judged.model, direction, certified)),
+            ("Product of norms", bounds_text(product), "the simpler guarantee"),
         ]
 
         def draw() -> None:

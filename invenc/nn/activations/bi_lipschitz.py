@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from invenc._tensors import TensorLike, as_tensor
-from invenc.nn.base import Bounds, InputShape, Reversible
+from invenc.nn.base import Bounds, InputShape, Reversible, Structure
 from invenc.nn.numerics.custom_gradients import with_known_slope
 
 Scalar = Any  # A float when fixed and a tensor when learned; the formulas serve both.
@@ -29,7 +29,7 @@ def _exponential(x: Tensor, k: Scalar, beta: Scalar, gain: Scalar) -> tuple[Tens
     bent = x.clamp(-beta * _log(k * gain), beta * _log(k / gain))
     past = x - bent
     slope = bent.mul_(1 / beta).exp_()
-    value = torch.lerp(_like(-beta, x), past, slope)
+    value = torch.addcmul(_like(-beta, x), past.add_(beta), slope)
     return (value * gain, slope * gain) if isinstance(gain, Tensor) or gain != 1 else (value, slope)
 
 
@@ -44,6 +44,8 @@ def _logarithmic(y: Tensor, k: Scalar, beta: Scalar, gain: Scalar) -> tuple[Tens
 
 class Activation(Reversible):
     """The base of activations whose slope stays in [1/k, k]. A learned k is exp|t| ≥ 1, for a free t."""
+
+    _structure = Structure.ELEMENTWISE
 
     def __init__(self, k: float = 2.0, learnable: bool = False, generator: torch.Generator | None = None) -> None:
         super().__init__()

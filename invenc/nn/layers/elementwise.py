@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from invenc.nn.base import Bounds, InputShape, Isometry, Reversible, follows_input, reciprocal
+from invenc.nn.base import Bounds, InputShape, Isometry, Reversible, Structure, follows_input, reciprocal
 
 
 def _uniform(shape: int | Sequence[int], spread: float, generator: torch.Generator | None) -> Tensor:
@@ -25,6 +25,8 @@ class Bias(Isometry):
         bias: The parameter b.
     """
 
+    _structure = Structure.ELEMENTWISE
+
     def __init__(
         self, shape: int | Sequence[int], spread: float = 0.0, generator: torch.Generator | None = None
     ) -> None:
@@ -42,6 +44,8 @@ class Bias(Isometry):
 
 class Scaling(Reversible):
     """d ⊙ x. The parameters are ln d, so no step of an optimiser can make d zero."""
+
+    _structure = Structure.AFFINE | Structure.ELEMENTWISE
 
     def log_scale(self) -> Tensor:
         """Compute the logarithm of the factors.

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from invenc._tensors import Shape, TensorLike, as_generator, as_tensor, require_axis, sent
-from invenc.nn.base import Reversible, Wrapper
+from invenc.nn.base import Reversible, Structure, Wrapper
 
 LOG_VARIANCES = -20, 10
 
@@ -17,6 +17,7 @@ class _Partition(Reversible):
         if min(first, second) < 1 or axis >= 0:
             raise ValueError("Both parts need a size of at least 1, and the axis counts from the end: -1, -2, ….")
         self.sizes, self.axis = (first, second), axis
+        self._structure = Structure.AFFINE | (Structure.CONVOLUTIONAL if axis == -3 else Structure.UNKNOWN)
 
     def _resized(self, shape: Shape, size: int) -> Shape:
         return (*shape[: self.axis], size, *shape[self.axis :][1:])

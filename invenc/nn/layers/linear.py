@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from invenc._tensors import Shape, require_trailing
-from invenc.nn.base import Bounds, InputShape, Reversible, follows_input, multiply
+from invenc._tensors import Shape, require_trailing, widened
+from invenc.nn.base import Bounds, InputShape, Reversible, Structure, follows_input, multiply
 from invenc.nn.weights.base import Weight
 from invenc.nn.weights.matrix_or_kernel import ConvAction, MatrixAction
 from invenc.nn.weights.orthogonal import OrthogonalWeight
@@ -18,12 +18,14 @@ Map = Callable[[Tensor], Tensor]
 
 
 def _spectral_bounds(matrices: Tensor) -> Bounds:
-    values = torch.linalg.svdvals(matrices)
+    values = torch.linalg.svdvals(widened(matrices))
     return float(values.min()) if matrices.shape[-2] >= matrices.shape[-1] else 0.0, float(values.max())
 
 
 class Linear(Reversible):
-    """The base class of the linear layers `Dense`, `Patch` and `Conv2d`. None of them has a bias: see `Bias`."""
+    """The base class of the linear layers `Dense`, `Patch` and `Conv2d`. For a bias, follow one with `Bias`."""
+
+    _structure = Structure.AFFINE
 
     @abstractmethod
     def singular_values(self, shape: InputShape = None) -> Tensor:
@@ -85,7 +87,7 @@ class Dense(Linear):
     def _matrix_of(self, inverse: bool) -> Tensor:
         size, like = self.out_features if inverse else self.in_features, next(self.parameters())
         basis = torch.eye(size, dtype=like.dtype, device=like.device)
-        return (self.inverse(basis) if inverse else self(basis)).T
+        return self._linear_part(basis, inverse).T
 
     def matrix(self) -> Tensor:
         """Form the matrix that `forward` applies.
@@ -100,7 +102,7 @@ class Dense(Linear):
     def _log_det(self, batch: Tensor) -> Tensor:
         if isinstance(self.weight, OrthogonalWeight):
             return batch.new_zeros(())
-        return torch.linalg.slogdet(self.matrix()).logabsdet * (batch[0].numel() // self.in_features)
+        return torch.linalg.slogdet(widened(self.matrix())).logabsdet * (batch[0].numel() // self.in_features)
 
     def inverse_matrix(self) -> Tensor:
         """Form the matrix that `inverse` applies.
@@ -112,7 +114,7 @@ class Dense(Linear):
 
     @torch.no_grad()
     def singular_values(self, shape: InputShape = None) -> Tensor:
-        return torch.linalg.svdvals(self.matrix())
+        return torch.linalg.svdvals(widened(self.matrix()))
 
     @torch.no_grad()
     def lipschitz_bounds(self, shape: InputShape = None) -> Bounds:
@@ -200,6 +202,8 @@ class Conv2d(Linear):
         kernel_size: The kernel's side.
     """
 
+    _structure = Structure.AFFINE | Structure.CONVOLUTIONAL
+
     def __init__(self, weight: Weight, stride: int = 1) -> None:
         super().__init__()
         if len(weight.shape) != 4:
@@ -254,10 +258,10 @@ class Conv2d(Linear):
         impulses = next(self.parameters()).new_zeros(count, count, *self.output_shape(tuple(shape))[-2:])
         impulses[:, :, 0, 0].diagonal().fill_(1)
         if inverse:
-            responses = functional.pixel_unshuffle(self.inverse(impulses), self.stride)
+            responses = functional.pixel_unshuffle(self._linear_part(impulses, inverse=True), self.stride)
         else:
-            responses = self(functional.pixel_shuffle(impulses, self.stride))
-        return torch.fft.fft2(responses).permute(2, 3, 1, 0)
+            responses = self._linear_part(functional.pixel_shuffle(impulses, self.stride))
+        return torch.fft.fft2(widened(responses)).permute(2, 3, 1, 0)
 
     @torch.no_grad()
     def singular_values(self, shape: InputShape = None) -> Tensor:

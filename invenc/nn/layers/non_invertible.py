@@ -4,7 +4,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from invenc._tensors import Shape, TensorLike, as_tensor
-from invenc.nn.base import Bounds, InputShape, Reversible, follows_input
+from invenc.nn.base import Bounds, InputShape, Reversible, Structure, follows_input
 from invenc.nn.weights.base import TiedWeight, UntiedWeight
 from invenc.nn.weights.matrix_or_kernel import ConvAction
 
@@ -14,6 +14,7 @@ class Rectifier(Reversible):
 
     exact = False
     _fixed_bounds = (0.0, 1.0), (1.0, 1.0)
+    _structure = Structure.ELEMENTWISE
 
     def __init__(self, kind: str, beta: float = 1.0) -> None:
         super().__init__()
@@ -30,6 +31,7 @@ class PaddedConv2d(Reversible):
     """Cross-correlation with zeros past the edges, and its transpose on the way back. It has no symbol."""
 
     exact = False
+    _structure = Structure.AFFINE
 
     def __init__(self, weight: TiedWeight | UntiedWeight, stride: int = 1) -> None:
         super().__init__()

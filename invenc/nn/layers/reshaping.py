@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from invenc._linalg import dct2
 from invenc._tensors import Constant, Shape, TensorLike, as_tensor, require_trailing
-from invenc.nn.base import Isometry
+from invenc.nn.base import Isometry, Structure
 
 
 class Reshape(Isometry):
@@ -19,6 +19,8 @@ class Reshape(Isometry):
         in_shape: The shape of one input. Any axes before it are kept.
         out_shape: The shape of one output, with as many values.
     """
+
+    _structure = Structure.AFFINE
 
     def __init__(self, in_shape: Sequence[int], out_shape: Sequence[int]) -> None:
         super().__init__()
@@ -42,6 +44,8 @@ class Reshape(Isometry):
 
 
 class _Patches(Isometry):
+    _structure = Structure.AFFINE
+
     def __init__(self, image_shape: Sequence[int], patch_size: int) -> None:
         super().__init__()
         channels, height, width = self.image_shape = tuple(image_shape)
@@ -120,6 +124,8 @@ class Squeeze(Isometry):
     Args:
         factor: f, which must divide H and W.
     """
+
+    _structure = Structure.AFFINE | Structure.CONVOLUTIONAL
 
     def __init__(self, factor: int) -> None:
         super().__init__()

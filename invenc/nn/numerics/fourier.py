@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from invenc._linalg import wrap_kernel
-from invenc._tensors import Constant, Shape
+from invenc._tensors import Constant, Shape, widened
 from invenc.nn.numerics.caching import compute_once
 from invenc.nn.numerics.custom_gradients import FastFunction, in_func_transform
 
@@ -30,10 +30,11 @@ def symbol(kernel: Tensor, size: Shape) -> Tensor:
     """A cross-correlation's frequency response on an image of `size`: (out, in, H, W // 2 + 1)."""
 
     def transform() -> Tensor:
+        taps = widened(kernel)
         if math.prod(kernel.shape[2:]) * math.prod(size) > TABLE_ENTRIES:
-            return torch.fft.rfft2(wrap_kernel(kernel, size)).conj()
-        table = _tap_responses(*kernel.shape[2:], *size).like(kernel)
-        return torch.view_as_complex((kernel.flatten(2) @ table).view(*kernel.shape[:2], size[0], -1, 2))
+            return torch.fft.rfft2(wrap_kernel(taps, size)).conj()
+        table = _tap_responses(*kernel.shape[2:], *size).like(taps)
+        return torch.view_as_complex((taps.flatten(2) @ table).view(*kernel.shape[:2], size[0], -1, 2))
 
     return compute_once(kernel, tuple(size), transform)
 
@@ -100,4 +101,6 @@ class _ApplyResponse(FastFunction):
 
 def apply_response(response: Tensor, x: Tensor) -> Tensor:
     """Apply a response, as `symbol` gives it, to (N, in, H, W)."""
+    if x.element_size() < 4:
+        return apply_response(response, x.float()).to(x)
     return (_ApplyResponse.forward if in_func_transform() else _ApplyResponse.apply)(response, x)[0]

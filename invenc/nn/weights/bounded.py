@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from invenc._linalg import wrap_kernel
-from invenc._tensors import Shape, TensorLike, as_tensor
+from invenc._tensors import Shape, TensorLike, as_tensor, widened
 from invenc.nn.base import Bounds
 from invenc.nn.numerics.caching import compute_once
 from invenc.nn.numerics.rotation import Retraction
@@ -140,8 +140,8 @@ class BoundedResponse(_Factored):
 
     def _scale(self, x: Tensor, inverse: bool) -> Tensor:
         gain = compute_once(self, x.shape[-2:], lambda: self._gain(tuple(x.shape[-2:])))
-        spectrum = torch.fft.rfft2(x)
-        return torch.fft.irfft2(spectrum * (gain if inverse else 1 / gain).to(spectrum), x.shape[-2:])
+        spectrum = torch.fft.rfft2(widened(x))
+        return torch.fft.irfft2(spectrum * (gain if inverse else 1 / gain).to(spectrum), x.shape[-2:]).to(x)
 
     @torch.no_grad()
     def fit(self, x: TensorLike, y: TensorLike) -> None:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from invenc._linalg import dct
-from invenc._tensors import Shape
+from invenc._tensors import Shape, widened
 
 Init = Literal["identity", "orthogonal", "uniform"]
 
@@ -15,11 +15,11 @@ Init = Literal["identity", "orthogonal", "uniform"]
 def random_orthogonal(rows: int, columns: int, generator: torch.Generator | None) -> Tensor:
     """Haar-distributed, and a rotation if square."""
     draws = torch.randn(max(rows, columns), min(rows, columns), generator=generator)
-    basis, triangle = torch.linalg.qr(draws)
+    basis, triangle = torch.linalg.qr(widened(draws))
     basis = basis * torch.where(triangle.diagonal() < 0, -1.0, 1.0)
     if rows == columns:
         basis[:, 0] *= torch.linalg.slogdet(basis).sign
-    return (basis if rows >= columns else basis.T).contiguous()
+    return (basis if rows >= columns else basis.T).to(draws).contiguous()
 
 
 def near_identity(rows: int, columns: int) -> Tensor:

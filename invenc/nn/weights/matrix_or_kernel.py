@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from invenc._linalg import lanczos, leading_pair
-from invenc._tensors import Shape, is_remote
+from invenc._tensors import Shape, is_remote, widened
 from invenc.nn.numerics.caching import Memo
 from invenc.nn.numerics.custom_gradients import in_func_transform
 from invenc.nn.numerics.fourier import apply_response, symbol
@@ -58,13 +58,15 @@ class MatrixAction(Action):
         return matmul_rows(y, weight)
 
     def resolve(self, weight: Tensor, y: Tensor) -> Tensor:
+        if y.element_size() < 4:
+            return self.resolve(weight.float(), y.float()).to(y)
         shifted = torch.eye(len(weight), dtype=weight.dtype, device=weight.device) - weight
         if in_func_transform():
             return torch.linalg.solve(shifted, y.reshape(-1, len(weight)).T).T.reshape(y.shape)
         return solve_rows(shifted, y, self._factors(shifted, lambda: lu_factors(shifted)))
 
     def norm_direction(self, weight: Tensor) -> Tensor:
-        margin = 1.0 if weight.shape[1] <= 128 else LANCZOS_MARGIN
+        weight, margin = widened(weight), 1.0 if weight.shape[1] <= 128 else LANCZOS_MARGIN
         if margin == 1 or is_remote(weight):
             return margin * leading_pair(weight[None])[1]
         right = _certified_top_vector(weight.T @ weight)
@@ -121,6 +123,8 @@ class ConvAction(Action):
         return functional.conv2d(pad_circular(y, weight.shape[2:], mirrored=True), weight.flip(2, 3).transpose(0, 1))
 
     def resolve(self, weight: Tensor, y: Tensor) -> Tensor:
+        if y.element_size() < 4:
+            return self.resolve(weight.float(), y.float()).to(y)
         # The transform is at the image's size: the inverse kernel is as large as the image.
         response, spectrum = symbol(weight, y.shape[-2:]), torch.fft.rfft2(y)
         if len(weight) == 1:
@@ -135,7 +139,7 @@ class ConvAction(Action):
         A trigonometric polynomial of degree d exceeds its maximum on N equally spaced points by a factor of at most 1 /
         cos(πd/N) for each axis.
         """
-        degrees = [taps // 2 for taps in weight.shape[2:]]
+        weight, degrees = widened(weight), [taps // 2 for taps in weight.shape[2:]]
         density = 48 if min(weight.shape[:2]) == 1 else 12
         grid = tuple(max(1, density * degree) for degree in degrees)
         margin = math.prod(1 / math.cos(math.pi * d / n) for d, n in zip(degrees, grid, strict=True))

@@ -1,12 +1,14 @@
 """The weights of an invertible encoder (IE), which are orthogonal whatever an optimiser does."""
 
+import warnings
 from collections.abc import Callable
-from typing import Any, Self, get_args
+from typing import Any, Self, cast, get_args
 
+import scipy.linalg
 import torch
 from torch import Tensor, nn
 
-from invenc._tensors import is_remote
+from invenc._tensors import Shape, TensorLike, as_tensor, is_remote, require_finite, widened
 from invenc.nn.base import Bounds
 from invenc.nn.numerics.caching import Memo, compute_once, is_cached
 from invenc.nn.numerics.custom_gradients import in_func_transform
@@ -18,12 +20,41 @@ from invenc.nn.weights.initialisation import Init, initial, near_identity, small
 from invenc.nn.weights.matrix_or_kernel import Action, matmul_rows
 
 SMALL_SIZE = 128
+NEARLY_ORTHOGONAL = 0.02
+"""How far from 1 a given start's singular values may be without a warning. It covers half precision's rounding."""
 
 
 def _require_retraction(retraction: Retraction) -> Retraction:
     if retraction not in get_args(Retraction):
         raise ValueError(f"retraction must be one of {get_args(Retraction)}, not {retraction!r}.")
     return retraction
+
+
+def _nearest_orthogonal(matrix: Tensor, shape: Shape) -> Tensor:
+    """U Vᵀ for the singular value decomposition of a given start, in float64."""
+    if matrix.shape != shape:
+        raise ValueError(f"The starting matrix has shape {tuple(matrix.shape)}, but (outputs, inputs) is {shape}.")
+    left, values, right = torch.linalg.svd(require_finite(matrix.detach().double(), "The starting matrix"), False)
+    if (values - 1).abs().max() > NEARLY_ORTHOGONAL:
+        warnings.warn(
+            f"The starting matrix is not orthogonal: its singular values run from {values[-1]:.3g} to {values[0]:.3g}. "
+            "The layer starts from the nearest orthogonal matrix, in which they are all 1.",
+            stacklevel=4,
+        )
+    return left @ right
+
+
+def _half_skew(rotation: Tensor, retraction: Retraction) -> Tensor:
+    """K with R(K − Kᵀ) = `rotation`."""
+    if (torch.linalg.eigvals(rotation) + 1).abs().min() < 1e-3:
+        raise ValueError(
+            "An orthogonal convolution cannot start from a matrix that has the eigenvalue −1, as every reflection "
+            "does. If its determinant is −1, change the sign of one row."
+        )
+    if retraction == "exp":
+        return torch.from_numpy(scipy.linalg.logm(rotation.cpu().numpy()).real / 2).to(rotation)
+    identity = torch.eye(len(rotation)).to(rotation)
+    return torch.linalg.solve(rotation + identity, rotation - identity)
 
 
 class OrthogonalWeight(Weight):
@@ -39,11 +70,14 @@ class OrthogonalWeight(Weight):
         out_size: The number that come out.
         retraction: The map R from a skew matrix to a rotation: "cayley", (I + A/2)(I − A/2)⁻¹, or "exp", the matrix
             exponential.
-        init: "identity", or "orthogonal" for a random start. "uniform" is taken as "orthogonal".
+        init: "identity", "orthogonal" for a random start, or a matrix (out_size, in_size), whose dtype and device the
+            weight takes. A matrix that is not orthogonal gives the nearest one that is, with a warning. "uniform" is
+            taken as "orthogonal".
         generator: The source of the random start. By default, torch's global one.
 
     Attributes:
-        base: B, a buffer with at least as many rows as columns.
+        base: B, a buffer with at least as many rows as columns. It stays in float32 when the weight is converted to
+            half precision, in which no matrix is quite orthogonal.
         tangent: The parameter P, which has the shape of B and starts at 0.
     """
 
@@ -55,24 +89,28 @@ class OrthogonalWeight(Weight):
         in_size: int,
         out_size: int,
         retraction: Retraction = "cayley",
-        init: Init = "orthogonal",
+        init: Init | TensorLike = "orthogonal",
         generator: torch.Generator | None = None,
     ) -> None:
         super().__init__(in_size, out_size)
         self.retraction, self.exact = _require_retraction(retraction), out_size >= in_size
         tall = max(self.shape), min(self.shape)
-        if init == "identity":
-            base = near_identity(*tall)
+        if not isinstance(init, str):
+            start = _nearest_orthogonal(like := as_tensor(init), self.shape)
+            base = (start if self.exact else start.T).to(widened(like)).contiguous()
+        elif init == "identity":
+            base = like = near_identity(*tall)
         else:
-            base = initial(tall, "orthogonal" if init == "uniform" else init, generator)
+            base = like = initial(tall, "orthogonal" if init == "uniform" else cast(Init, init), generator)
         self.register_buffer("base", base)
-        self.tangent = nn.Parameter(torch.zeros(tall))
+        self._keep_orthogonal(base.dtype)
+        self.tangent = nn.Parameter(like.new_zeros(tall))
         self._small = retraction == "cayley" and tall[0] <= SMALL_SIZE
         self._derived: Memo[Skew] = Memo()
 
     def _skew(self) -> Skew:
         key = self.tangent if self.shape[0] == self.shape[1] or is_cached() else torch.cat([self.tangent, self.base])
-        return self._derived(key, lambda: skew_of(self.tangent, self.base))
+        return self._derived(key, lambda: skew_of(widened(self.tangent), self.base))
 
     def _can_skip_matrix(self) -> bool:
         """Whether the rotation can be applied to vectors without being formed as a matrix."""
@@ -82,20 +120,22 @@ class OrthogonalWeight(Weight):
 
     def _rotate(self, rows: Tensor, sign: int) -> Tensor:
         rotation = Rotation(self._skew(), self.base, self.retraction, sign)
-        return rotation(self.tangent, rows.reshape(-1, rows.shape[-1])).reshape(rows.shape)
+        return rotation(widened(self.tangent), rows.reshape(-1, rows.shape[-1])).reshape(rows.shape)
 
     def _tall_matrix(self) -> Tensor:
         if self._small:
-            return small_cayley(self.tangent, self.base)
+            return small_cayley(widened(self.tangent), self.base)
         square = self.shape[0] == self.shape[1]
         rows, sign = (self.base, -1) if square else (self.base.T, +1)
         if self._can_skip_matrix():
             turned = self._rotate(rows, sign)
         else:
-            turned = rotate_by_matrix(self.tangent, self.base, self.retraction, rows, sign)
+            turned = rotate_by_matrix(widened(self.tangent), self.base, self.retraction, rows, sign)
         return turned if square else turned.T
 
     def _multiply(self, rows: Tensor, transposed: bool) -> Tensor:
+        if rows.element_size() < 4:
+            return self._multiply(rows.float(), transposed).to(rows)
         if self._small or rows.numel() // rows.shape[-1] > self.base.shape[1] or not self._can_skip_matrix():
             matrix = compute_once(self, "matrix", self._tall_matrix)
             return matmul_rows(rows, matrix if transposed else matrix.T)
@@ -130,9 +170,11 @@ class OrthogonalWeight(Weight):
         return True
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
-        before = self.base.dtype
+        before = self.base
         super()._apply(fn, recurse)
-        self._keep_orthogonal(before)
+        if self.base.element_size() < 4:
+            self.base = before.to(self.base.device, torch.float32)
+        self._keep_orthogonal(before.dtype)
         return self
 
     def _load_from_state_dict(self, state_dict: dict[str, Tensor], prefix: str, *arguments: Any) -> None:
@@ -141,8 +183,8 @@ class OrthogonalWeight(Weight):
 
     def _keep_orthogonal(self, source: torch.dtype) -> None:
         # A base that came from a coarser dtype is orthogonal only to that dtype's rounding.
-        if torch.finfo(source).eps > torch.finfo(self.base.dtype).eps:
-            self.base = _orthogonalise(_orthogonalise(self.base))
+        if torch.finfo(source).eps > torch.finfo((base := widened(self.base)).dtype).eps:
+            self.base = _orthogonalise(_orthogonalise(base))
 
     def extra_repr(self) -> str:
         return f"{super().extra_repr()}, retraction={self.retraction!r}"
@@ -160,6 +202,8 @@ class OrthogonalKernel(Weight):
         retraction: The map R from a skew matrix to a rotation: "cayley", (I + A/2)(I − A/2)⁻¹, or "exp", the matrix
             exponential.
         init: How K starts: "uniform" (on ±1/√fan-in), "orthogonal", or "identity" for a K near 0, and so a W near I.
+            Or a matrix (channels, channels) that W is to apply at each pixel, whose dtype and device the weight takes.
+            It is made orthogonal as in `OrthogonalWeight`, and must not have the eigenvalue −1.
         generator: The source of the random start. By default, torch's global one.
 
     Attributes:
@@ -173,17 +217,23 @@ class OrthogonalKernel(Weight):
         channels: int,
         kernel_size: int = 3,
         retraction: Retraction = "cayley",
-        init: Init = "uniform",
+        init: Init | TensorLike = "uniform",
         generator: torch.Generator | None = None,
     ) -> None:
         super().__init__(channels, channels, kernel_size)
         self.retraction = _require_retraction(retraction)
-        self.free = nn.Parameter(small_if_identity(self.shape, init, generator))
+        start = cast(Init, init) if isinstance(init, str) else as_tensor(init)
+        if isinstance(start, Tensor) and start.ndim == 2:
+            centre = _half_skew(_nearest_orthogonal(start, self.shape[:2]), retraction)
+            start = start.new_zeros(self.shape)
+            start[:, :, kernel_size // 2, kernel_size // 2] = centre
+        self.free = nn.Parameter(small_if_identity(self.shape, start, generator))
 
     def _response(self, x: Tensor) -> Tensor:
         def derive() -> Tensor:
             response = symbol(self.free.double(), x.shape[-2:]).permute(2, 3, 0, 1)
-            return rotation_of(response - response.mH, self.retraction).permute(2, 3, 0, 1).to(x.dtype.to_complex())
+            turned = rotation_of(response - response.mH, self.retraction).permute(2, 3, 0, 1)
+            return turned.to(torch.promote_types(x.dtype, torch.complex64))
 
         return compute_once(self, x.shape[-2:], derive)
 

@@ -26,3 +26,9 @@ def test_activations_are_bijections_with_bounded_slope(name, k, beta):
     slopes = layer(x).diff() / x.diff()
     assert (slopes.min(), slopes.max()) == pytest.approx((1 / k, k))
     assert_close(layer.inverse(layer(x)), x, atol=1e-10, rtol=0)
+
+
+@pytest.mark.parametrize("kind", [nn.BiCELU, nn.BiELU, nn.BiReLU, nn.BiSpline])
+def test_an_infinite_input_stays_infinite(kind):
+    ends = [-float("inf"), float("inf")]
+    assert kind()(ends).tolist() == kind().inverse(ends).tolist() == ends
