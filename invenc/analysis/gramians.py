@@ -13,6 +13,7 @@ from invenc._tensors import Shape, TensorLike, as_tensor
 from invenc.models import Encoder
 from invenc.nn.activations.bi_lipschitz import Activation
 from invenc.nn.layers.elementwise import Scaling
+from invenc.nn.layers.non_invertible import PaddedConv2d
 
 
 def gramian(matrices: Tensor) -> Tensor:
@@ -43,7 +44,8 @@ def reid(weight: TensorLike, remove_scale: bool = False) -> float:
     ±1/√fan-in scores about √(5/9), mostly for being small.
 
     Args:
-        weight: The matrix.
+        weight: The matrix. A kernel (out, in, k, k) is taken as a bank of filters: a matrix with a row for each output.
+            For a convolution as an operator, see `invenc.inspect`.
         remove_scale: Whether to divide G by its mean diagonal entry first, so that a multiple of an orthogonal weight
             scores 0.
 
@@ -54,7 +56,9 @@ def reid(weight: TensorLike, remove_scale: bool = False) -> float:
         >>> round(reid([[2.0, 0.0], [0.0, 2.0]]), 6), reid([[2.0, 0.0], [0.0, 2.0]], remove_scale=True)
         (3.0, 0.0)
     """
-    return _reid(gramian(as_tensor(weight).detach().double()), remove_scale)
+    if (matrix := as_tensor(weight).detach().double()).ndim < 2:
+        raise ValueError(f"REID is that of a matrix or a kernel, not of an array of shape {tuple(matrix.shape)}.")
+    return _reid(gramian(matrix.flatten(1)), remove_scale)
 
 
 @lru_cache(maxsize=64)
@@ -147,6 +151,12 @@ class WeightView:
         """The Gramian minus the identity."""
         return self._drawn(self._gram - torch.eye(self._gram.shape[-1], device=self._gram.device), 2 * self._side - 1)
 
+    def _whole(self) -> Tensor:
+        """As `weight`, but a kernel that reaches across the image is not cut short."""
+        if isinstance(self.layer, nn.Conv2d) and not self.layer.weight.free_arrays():
+            return _taps(self._matrices, max(self.shape[-2:]))
+        return self.weight
+
     def reid(self, remove_scale: bool = False) -> float:
         """Compute how far the whole operator is from orthogonal: ‖G − I‖_F / ‖I‖_F for its Gramian G.
 
@@ -181,6 +191,9 @@ def _inner_weights(layer: torch.nn.Module, shape: Shape) -> Iterator[nn.Dense | 
     """The matrices and kernels of a block, a coupling or a user's layer, each as a layer by itself."""
     if isinstance(layer, nn.Dense | nn.Conv2d):
         yield layer
+    elif isinstance(layer, PaddedConv2d) and not any(side % layer.stride for side in shape[-2:]):
+        for array in layer.weight.free_arrays():
+            yield nn.Conv2d(nn.TiedWeight(array.shape[1], len(array), array.shape[2], array), layer.stride)
     elif not isinstance(layer, nn.Bias | Scaling | Activation):
         for array in layer.weights() if isinstance(layer, nn.Residual) else layer.parameters(recurse=False):
             if array.ndim == 2:
@@ -221,5 +234,10 @@ def weight_views(model: Encoder) -> list[WeightView]:
     Returns:
         A view of each weight, from the input to the output. A patch layer gives its two factors, and an untied layer
         its decoder's weight too. Biases and activations are left out.
+
+    Raises:
+        ValueError: If it is not one of invenc's models. `invenc.inspect` takes any network.
     """
+    if not isinstance(model, Encoder):
+        raise ValueError(f"weight_views takes an invenc model. For a {type(model).__name__}, use invenc.inspect.")
     return list(_views(model))

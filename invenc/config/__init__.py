@@ -3,7 +3,7 @@
 from invenc.config.base import Config, choice, explain, number
 from invenc.config.layout import Layout
 from invenc.config.model import ModelConfig
-from invenc.config.presets import PRESETS, read_config
+from invenc.config.presets import PRESETS, read_config, with_starting_point
 from invenc.config.problem import OperatorConfig, ProblemConfig
 from invenc.config.representer import RepresenterConfig
 from invenc.config.restore import RestoreConfig
@@ -24,4 +24,5 @@ __all__ = [
     "explain",
     "number",
     "read_config",
+    "with_starting_point",
 ]

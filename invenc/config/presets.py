@@ -1,7 +1,8 @@
 """Named runs, and runs described in TOML."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,35 @@ def starting_point(family: str, layer: str) -> dict[str, float]:
     paths = ("model.depth", "model.k", "model.kernel_size", "train.batch")
     settings = {path: defaults[path.split(".")[0]][path.split(".")[1]] for path in paths}
     return settings | LAYER_STARTS[layer] | dict(FAMILIES[family].starts.get(layer, {}))
+
+
+def with_starting_point(config: RunConfig, keep: Collection[str] = ()) -> RunConfig:
+    """Give a run the depth, k, kernel and batch that suit its family and layer type, as the dashboard does.
+
+    The defaults suit a pseudo-invertible encoder with convolutions. Under them, some other architectures end below
+    their own input. Only settings that are still at their default are changed.
+
+    Args:
+        config: The run.
+        keep: The dotted paths of settings to leave alone, such as "model.k".
+
+    Returns:
+        A copy of the run.
+
+    Example:
+        >>> with_starting_point(RunConfig().with_values({"model.family": "resolvent", "model.depth": 2})).model.k
+        1.0
+    """
+    usual, suited = RunConfig(), starting_point(config.model.family, config.model.layer)
+    free = (path for path in suited if path not in keep and attrgetter(path)(config) == attrgetter(path)(usual))
+    return config.with_values({path: suited[path] for path in free})
+
+
+def wants_starting_point(tables: dict[str, Any]) -> bool:
+    """Take the key `starting_point` out of a TOML file's tables."""
+    if not isinstance(wanted := tables.pop("starting_point", False), bool):
+        raise ValueError(f"starting_point is true or false, without quotes, not {wanted!r}.")
+    return wanted
 
 
 def principal_run(problem: ProblemConfig, count: int, family: str, ordering: str, seed: int = 0) -> RunConfig:
@@ -129,7 +159,8 @@ def read_config(source: str | Path) -> RunConfig:
     """Read a run's config from a preset's name or a TOML file.
 
     The file's tables `[problem]`, `[model]` and `[train]` change the defaults, or the preset that it names with
-    `preset = "deblur"`. Data paths in a file are relative to that file.
+    `preset = "deblur"`. With `starting_point = true`, the rest is filled in by `with_starting_point`. Data paths in a
+    file are relative to that file.
 
     Args:
         source: A key of `PRESETS`, or the path of a `.toml` file.
@@ -151,7 +182,9 @@ def read_config(source: str | Path) -> RunConfig:
         raise ValueError(f"{str(source)!r} is neither a preset ({', '.join(PRESETS)}) nor a .toml file.")
     try:
         tables = read_tables(path)
-        config = preset_named(tables.pop("preset", None)).with_values(changes_in(tables))
+        suited, preset = wants_starting_point(tables), preset_named(tables.pop("preset", None))
+        config = preset.with_values(named := changes_in(tables))
+        config = with_starting_point(config, named) if suited else config
     except ValueError as error:
         raise ValueError(f"{path}: {explain(error)}") from error
     return anchored(config, path.parent)

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import reduce
 from itertools import product
 from pathlib import Path
@@ -12,7 +12,14 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 
 from invenc.config import Config, RunConfig, explain, limits
-from invenc.config.presets import anchored, changes_in, preset_named, read_tables
+from invenc.config.presets import (
+    anchored,
+    changes_in,
+    preset_named,
+    read_tables,
+    wants_starting_point,
+    with_starting_point,
+)
 from invenc.experiments.recipes import Recipe, choose
 
 
@@ -42,23 +49,29 @@ class Point(NamedTuple):
         return ", ".join(f"{path.partition('.')[2]}={value}" for path, value in self.values.items())
 
 
-def _point(base: RunConfig, values: dict[str, Any], folder: Path) -> Point:
+def _point(base: RunConfig, values: dict[str, Any], folder: Path, keep: Collection[str] | None) -> Point:
     steps_decide = {"train.seconds": None} if "train.steps" in values else {}
     try:
-        return Point(values, anchored(base.with_values(steps_decide | values), folder))
+        config = base.with_values(steps_decide | values)
+        config = config if keep is None else with_starting_point(config, [*keep, *values])
+        return Point(values, anchored(config, folder))
     except ValidationError as error:
         if any(detail["loc"] for detail in error.errors()):  # A value that is wrong by itself is a slip, not a result.
             raise
         return Point(values, anchored(base, folder), explain(error))
 
 
-def grid(base: RunConfig, axes: Mapping[str, Sequence[Any]], folder: str | Path = ".") -> list[Point]:
+def grid(
+    base: RunConfig, axes: Mapping[str, Sequence[Any]], folder: str | Path = ".", starting_point: bool = False
+) -> list[Point]:
     """List the runs for every combination of some settings' values. A combination that repeats is listed once.
 
     Args:
         base: The settings that the runs share.
         axes: The values to try, by each setting's dotted path. A plugin's settings may be axes too.
         folder: What relative paths to data start from.
+        starting_point: Whether each run takes the depth, k, kernel and batch that suit its architecture, unless those
+            are axes: see `config.with_starting_point`. Otherwise all runs share the base's.
 
     Returns:
         The points for a `Sweep`, each with its `values`, `config` and `label`. Where the values cannot hold together,
@@ -71,6 +84,13 @@ def grid(base: RunConfig, axes: Mapping[str, Sequence[Any]], folder: str | Path 
         >>> [point.label for point in grid(RunConfig(), {"model.k": [1.5, 3], "train.seed": [0]})]
         ['k=1.5, seed=0', 'k=3, seed=0']
     """
+    return _points(base, axes, Path(folder), () if starting_point else None)
+
+
+def _points(
+    base: RunConfig, axes: Mapping[str, Sequence[Any]], folder: Path, keep: Collection[str] | None
+) -> list[Point]:
+    """`keep` holds the settings that a starting point leaves alone, and is None if runs take none."""
     if not axes:
         raise ValueError("there is no grid. Add a table [grid] with lines such as model.k = [1.5, 2, 4].")
     for path, values in axes.items():
@@ -81,7 +101,7 @@ def grid(base: RunConfig, axes: Mapping[str, Sequence[Any]], folder: str | Path 
             raise ValueError(f"the grid's {path} needs its table's name, as in {(known or ['model.k'])[0]}.")
     if (count := math.prod(map(len, axes.values()))) > limits.SWEEP_RUNS:
         raise ValueError(f"the grid has {count:,} runs, past the limit of {limits.SWEEP_RUNS:,}.")
-    points = (_point(base, dict(zip(axes, values, strict=True)), Path(folder)) for values in product(*axes.values()))
+    points = (_point(base, dict(zip(axes, values, strict=True)), folder, keep) for values in product(*axes.values()))
     return list({point.key: point for point in points}.values())
 
 
@@ -134,7 +154,8 @@ def read_grid(path: str | Path) -> list[Point]:
         tables = read_tables(path := Path(path))
         if not isinstance(axes := tables.pop("grid", {}), dict):
             raise ValueError("grid is a table: write [grid], and under it lines such as model.k = [1.5, 2, 4].")
-        base = _base(tables).with_values(changes_in(tables))
-        return grid(base, dict(flattened(axes)), path.parent)
+        suited, base = wants_starting_point(tables), _base(tables)
+        named = changes_in(tables)
+        return _points(base.with_values(named), dict(flattened(axes)), path.parent, named if suited else None)
     except ValueError as error:
         raise ValueError(f"{path}: {explain(error)}") from error

@@ -16,6 +16,7 @@ from invenc.models.heads import Heads
 from invenc.models.latent_scale import Spread
 from invenc.models.planning import make_plan
 from invenc.models.progress import Progress
+from invenc.models.straight_start import set_biases, slope_at, straight_levels
 from invenc.nn.base import Bounds, InputShape, follows_input
 
 Part = TypeVar("Part", bound=nn.Reversible)
@@ -98,7 +99,9 @@ class Encoder(nn.Reversible):
     def fit_start(self, x: Tensor, y: Tensor) -> None:
         """Start a model of bounded convolutions from the frequency response that fits some pairs best.
 
-        The response is found by least squares, and each layer takes an equal share of it.
+        The response is found by least squares, and each layer takes an equal share of it. The biases move the signal
+        onto straight parts of the activations, so that a deep model starts as that response too. Without biases, the
+        activations distort it unless k is near 1.
 
         Args:
             x: A batch of images.
@@ -109,10 +112,12 @@ class Encoder(nn.Reversible):
         whole = nn.BoundedResponse(
             y.shape[1], y.shape[2:], weights[0].bound ** len(weights), 1, "identity", torch.Generator()
         )
-        whole.fit(before, (y.double() - self.y_mean) * self.plan.gain)
+        levels = straight_levels(self.network)
+        whole.fit(before, (y.double() - self.y_mean) * self.plan.gain / slope_at(levels))
         weights[-1].phase[: y.shape[1]] = whole.phase
         for weight in weights:
             weight.log_gain[: y.shape[1]] = whole.log_gain / len(weights)
+        set_biases(self.network, levels, x.to(self.x_mean) - self.x_mean, (y - self.y_mean) * self.plan.gain)
 
     def stages(self) -> Iterator[tuple[nn.Reversible, Shape]]:
         """Go through the layers on the way from x.

@@ -9,7 +9,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-LARGEST_MATRIX = 256
+from invenc._tiles import each_to_its_peak as each_to_its_peak
+from invenc._tiles import largest_of_blocks as largest_of_blocks
+from invenc._tiles import mosaic as mosaic
+from invenc._tiles import square_layout as square_layout
+
 Line = tuple[np.ndarray, np.ndarray]
 
 
@@ -72,11 +76,6 @@ def joined_with_gaps(x: np.ndarray, rows: np.ndarray) -> Line:
     return across, up
 
 
-def mosaic(tiles: Tensor, gap: int = 1) -> Tensor:
-    """Lay (rows, columns, h, w) out as one matrix, with NaN round each tile's right and bottom."""
-    return functional.pad(tiles, (0, gap, 0, gap), value=math.nan).transpose(1, 2).flatten(2).flatten(0, 1)
-
-
 def sheet(rows: Iterable[Tensor]) -> Tensor:
     """Rows of images, each (N, C, h, w), as one picture (C, H, W). All are enlarged to the size of the largest."""
     rows = list(rows)
@@ -84,17 +83,6 @@ def sheet(rows: Iterable[Tensor]) -> Tensor:
     size, channels = [side * math.ceil(32 / max(largest)) for side in largest], max(row.shape[1] for row in rows)
     tiles = torch.stack([functional.interpolate(row, size).expand(-1, channels, -1, -1) for row in rows])
     return torch.stack([mosaic(plane) for plane in tiles.unbind(2)])
-
-
-def square_layout(values: Tensor) -> Tensor:
-    """Fold the last axis into the smallest square, padded with NaN."""
-    side = math.isqrt(values.shape[-1] - 1) + 1
-    return functional.pad(values, (0, side * side - values.shape[-1]), value=math.nan).unflatten(-1, (side, side))
-
-
-def each_to_its_peak(vectors: Tensor) -> Tensor:
-    """Scale each of a batch so that its largest entry, in size, is 1."""
-    return vectors / vectors.abs().amax(tuple(range(1, vectors.ndim)), keepdim=True).clamp(min=1e-30)
 
 
 def signed_limit(values: Tensor, least: float = 0.0) -> float:
@@ -121,16 +109,6 @@ def averaged(image: Tensor, largest: int) -> Tensor:
     scale = largest / max(image.shape[-2:])
     size = [max(1, round(side * scale)) for side in image.shape[-2:]]
     return image if scale >= 1 else functional.adaptive_avg_pool2d(image, size)  # type: ignore[arg-type]
-
-
-def largest_of_blocks(matrix: Tensor, most: int = LARGEST_MATRIX) -> Tensor:
-    """Reduce a matrix to `most` entries a side. Each block keeps its largest: a mean would wash out the diagonal."""
-    block = [math.ceil(side / most) for side in matrix.shape]
-    if block == [1, 1]:
-        return matrix
-    sizes = matrix.abs().nan_to_num(0)[None]
-    _, places = functional.max_pool2d(sizes, block, ceil_mode=True, return_indices=True)
-    return matrix.flatten()[places[0]]
 
 
 def most_detailed(images: Tensor, count: int) -> Tensor:

@@ -39,8 +39,8 @@ def difference_adjoint(steps: Tensor, axis: int, periodic: bool) -> Tensor:
 
 
 def axes_of(op: Operator) -> range:
-    """The axes along which differences are taken: a signal's one, or an image's two."""
-    return range(-min(2, len(op.domain_shape)), 0)
+    """The axes along which differences are taken: a signal's one, an image's two, or a volume's three."""
+    return range(-len(op.domain_shape), 0)
 
 
 def _bends(x: Tensor, axis: int, periodic: bool) -> Tensor:

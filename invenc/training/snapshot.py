@@ -22,6 +22,7 @@ class Snapshot:
         start: The model at step 0.
         history: A `Record` for each snapshot so far, this one included.
         term_changes: The steps at which the number of Neumann terms was changed, each with the new number.
+        warning: If the run has finished and the model's x̂ is worse than its own input, a sentence that says so.
     """
 
     config: RunConfig
@@ -31,6 +32,7 @@ class Snapshot:
     start: Encoder = field(repr=False)
     history: tuple[Record, ...] = field(repr=False)
     term_changes: tuple[tuple[int, int], ...] = ()
+    warning: str = ""
 
     @property
     def latest(self) -> Record:

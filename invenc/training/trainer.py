@@ -1,6 +1,7 @@
 """The training loop."""
 
 import math
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -9,10 +10,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from invenc import nn
+from invenc import metrics, nn
 from invenc._turns import clock
 from invenc.analysis.scores import score_model
-from invenc.config import RunConfig
+from invenc.config import RunConfig, with_starting_point
 from invenc.models import Encoder
 from invenc.models.classifier import build
 from invenc.models.plan import Plan, suggested_rate
@@ -34,6 +35,8 @@ CHECK_EVERY = 10
 BLOW_UP = 1000
 REBASE_NORM = 1.0
 SNAPSHOT_SHARE = 0.06
+WORSE_BY = 0.1
+"""In decibels. A model that is nearer than this to its input counts as equal to it."""
 
 
 def plan_for(config: RunConfig, problem: Problem) -> Plan:
@@ -318,7 +321,18 @@ class Trainer:
         self._note(history=tuple(self.history))
         model, history, changes = self.model.frozen(), self._progress.history, self._progress.term_changes
         self.pace = min(max(0.3, (clock() - began) / SNAPSHOT_SHARE), 2.0)
-        return Snapshot(self.config, self.status, self.divergence, model, self.start, history, changes)
+        return Snapshot(self.config, self.status, self.divergence, model, self.start, history, changes, self._doubt())
+
+    def _doubt(self) -> str:
+        if self.status != "finished" or not self.config.train.uses_operator:
+            return ""
+        reached, given = self.history[-1].psnr_x, metrics.psnr(self.problem.input_image(self.watched.y), self.watched.x)
+        if not reached < given - WORSE_BY < math.inf:
+            return ""
+        advice = "Train it for longer, or try a family that can damp noise, such as 'tied'."
+        if with_starting_point(self.config) != self.config:
+            advice = "Train it for longer, or from the settings that suit it: see config.with_starting_point."
+        return f"The model does worse than its input: {reached:.1f} dB against {given:.1f} dB. {advice}"
 
     def run(self, every: float | None = None) -> Iterator[Snapshot]:
         """Train to the end, and pause now and then to show how it goes.
@@ -338,8 +352,10 @@ class Trainer:
             yield self.snapshot()
 
     def fit(self) -> Snapshot:
-        """Train to the end and return the last snapshot."""
+        """Train to the end and return the last snapshot. If that has a `warning`, it is raised as one."""
         *_, last = self.run(every=math.inf)
+        if last.warning:
+            warnings.warn(last.warning, stacklevel=2)
         return last
 
 

@@ -47,3 +47,9 @@ def test_views_describe_the_true_operator(settings, y_side, generator):
 
 def test_random_start_baseline_is_the_closed_form():
     assert analysis.random_start_reid((784, 784)) == pytest.approx((math.sqrt(5 / 9), 1), abs=2e-3)
+
+
+def test_a_kernel_is_scored_as_a_bank_of_filters_and_other_networks_are_sent_to_inspect():
+    assert analysis.reid(torch.nn.init.dirac_(torch.empty(8, 8, 3, 3))) == 0
+    with pytest.raises(ValueError, match=r"use invenc\.inspect"):
+        analysis.weight_views(torch.nn.Linear(2, 2))

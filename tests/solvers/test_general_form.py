@@ -85,3 +85,11 @@ def test_a_large_problem_gets_nearly_the_best_weight():
 def test_a_penalty_of_the_wrong_width_is_refused_by_name():
     with pytest.raises(ValueError, match="L has 5 columns, but x has 4 values"):
         solvers.tikhonov(operators.Matrix(torch.eye(4)), torch.ones(4), 1.0, torch.eye(5))
+
+
+@pytest.mark.parametrize(("penalty", "order"), [("gradient", 1), ("second-difference", 2)])
+def test_a_volume_is_penalised_along_all_three_axes(penalty, order, randn):
+    A, y, basis = randn(20, 60), randn(20), torch.eye(60, dtype=torch.float64).view(3, 4, 5, 60)
+    L = torch.cat([basis.diff(order, axis).flatten(0, 2) for axis in range(3)])
+    solution = solvers.tikhonov(operators.Matrix(A, (3, 4, 5)), y, 0.3, penalty=penalty)
+    torch.testing.assert_close(solution.x.flatten(), torch.linalg.solve(A.T @ A + 0.3 * L.T @ L, A.T @ y))
