@@ -9,6 +9,7 @@ if TYPE_CHECKING:
         config,
         data,
         experiments,
+        inspection,
         metrics,
         models,
         nn,
@@ -22,15 +23,19 @@ if TYPE_CHECKING:
     )
     from invenc import notebook as notebook
     from invenc import views as views
+    from invenc.inspection import Watch
+    from invenc.inspection import inspect as inspect
     from invenc.models import load
     from invenc.notebook import explore as explore
 
 __version__ = "0.1.0"
 __all__ = [
+    "Watch",
     "analysis",
     "config",
     "data",
     "experiments",
+    "inspection",
     "load",
     "metrics",
     "models",
@@ -44,8 +49,9 @@ __all__ = [
     "workflows",
 ]
 _INTERFACES = "notebook", "views"
-"""These and `explore` load a user interface, so `from invenc import *` leaves them out."""
-_FUNCTIONS = {"load": "models", "explore": "notebook"}
+"""These and `explore` load a user interface, so `from invenc import *` leaves them out. It leaves out `inspect`
+too, which would hide the standard library's."""
+_FUNCTIONS = {"load": "models", "explore": "notebook", "inspect": "inspection", "Watch": "inspection"}
 
 
 def __getattr__(name: str) -> Any:

@@ -2,8 +2,11 @@
 
 import math
 
+import torch
 from torch import Tensor
 from torch.nn import functional
+
+from invenc._tensors import widened
 
 LARGEST_MATRIX = 256
 
@@ -29,6 +32,11 @@ def largest_of_blocks(matrix: Tensor, most: int = LARGEST_MATRIX) -> Tensor:
     block = [math.ceil(side / most) for side in matrix.shape]
     if block == [1, 1]:
         return matrix
-    sizes = matrix.abs().nan_to_num(0)[None]
-    _, places = functional.max_pool2d(sizes, block, ceil_mode=True, return_indices=True)
-    return matrix.flatten()[places[0]]
+
+    def reduced(strip: Tensor) -> Tensor:
+        _, places = functional.max_pool2d(strip.abs().nan_to_num(0)[None], block, ceil_mode=True, return_indices=True)
+        return strip.flatten()[places[0]]
+
+    # A strip at a time, since an embedding is too large to copy.
+    strips = matrix.split(block[0] * max(1, 2**22 // (block[0] * matrix.shape[1])))
+    return torch.cat([reduced(widened(strip)) for strip in strips])

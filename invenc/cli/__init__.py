@@ -8,7 +8,7 @@ from typing import Any
 
 import typer
 
-from invenc.cli import data, evaluate, notebooks, reproduce, restore, serve, sweep, train
+from invenc.cli import data, evaluate, inspect, notebooks, reproduce, restore, serve, sweep, train
 from invenc.cli.arguments import ManyValuesCommand
 from invenc.config import explain
 
@@ -22,6 +22,7 @@ app.command()(serve.serve)
 app.command(cls=ManyValuesCommand)(train.train)
 app.command(cls=ManyValuesCommand)(evaluate.evaluate)
 app.command()(restore.restore)
+app.command()(inspect.inspect)
 app.command()(reproduce.reproduce)
 app.command()(sweep.sweep)
 app.command()(notebooks.notebooks)

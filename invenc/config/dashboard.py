@@ -105,6 +105,26 @@ class PrincipalConfig(Config):
         return dict.fromkeys(fields, "The Train page sets up this encoder.")
 
 
+class InspectConfig(Config):
+    """What the Weights page shows."""
+
+    source: Literal["train", "uploaded"] = choice(
+        "train",
+        "Inspect",
+        "The model that the Train page trains, or any network's file.",
+        {"train": "The Train page's model", "uploaded": "An uploaded checkpoint"},
+    )
+    convolutions: Literal["operators", "filters"] = choice(
+        "operators",
+        "Convolutions as",
+        "An operator maps whole images, here with a circular boundary. A bank of filters is a matrix with a row for "
+        "each output channel. Orthogonal filters do not make an orthogonal operator.",
+        {"operators": "Operators on images", "filters": "Banks of filters"},
+    )
+    step: int | None = number(None, "Step", 0, 10**7, "Show the kept step nearest to this. Unset, the latest.", step=1)
+    heads: int = number(0, "Attention heads", 0, 128, "Split attention's weights among so many. 0 does not.", step=1)
+
+
 class RobustnessConfig(Config):
     radius: float = number(1.0, "Radius ‖δ‖", 0.01, 10, "The perturbation's Euclidean norm. The thesis uses 1.")
     direction: Literal["inverse", "forward", "round_trip", "classify"] | None = choice(
@@ -187,7 +207,8 @@ class DashboardConfig(Config):
     model: ModelConfig = ModelConfig()
     train: TrainConfig = TrainConfig()
     twin: TwinConfig = TwinConfig()
-    weight: int = number(1, "Weight", 0, 255, "Which weight the Weights page shows.", step=1)
+    weight: int = number(1, "Weight", 0, limits.LIVE_INSPECTED, "Which weight the Weights page shows.", step=1)
+    inspect: InspectConfig = InspectConfig()
     principal: PrincipalConfig = PrincipalConfig()
     robustness: RobustnessConfig = RobustnessConfig()
     generate: GenerateConfig = GenerateConfig()

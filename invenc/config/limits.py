@@ -19,6 +19,8 @@ LIVE_MULTIPLICATIONS = 4_000_000_000
 """For one batch, one way through a model. A step of training takes about six times as many."""
 LIVE_DECOMPOSED_SIDE = 2048
 """A decomposition cannot be interrupted, and one of a square matrix of this side takes a few seconds."""
+LIVE_INSPECTED = 3000
+"""The weights of an uploaded checkpoint, counting each attention head's."""
 DATA_VALUES = 1_000_000_000
 """In a data set, which is held in float32."""
 LIVE_DATA_VALUES = 200_000_000

@@ -41,5 +41,5 @@ def set_biases(network: nn.Sequential, levels: Levels, x: Tensor, y: Tensor) -> 
             if layer is last:
                 layer.bias[: y.shape[1]] += y.mean((0, 2, 3))[:, None, None]
             else:
-                layer.bias += levels[layer][1]
+                layer.bias.add_(levels[layer][1])
         x = layer(x)

@@ -88,7 +88,7 @@ def drawing_of(figure: Any, logs: tuple[bool, bool], raster: Raster | None) -> D
     x, y = _axis(figure.xaxis[0], figure.x_range, logs[0]), _axis(figure.yaxis[0], figure.y_range, logs[1])
     items, marks = [item for legend in figure.legend for item in legend.items], []
     for renderer in figure.renderers:
-        if renderer.visible and not hasattr(renderer.glyph, "image"):
+        if renderer.visible and renderer.name != "hover" and not hasattr(renderer.glyph, "image"):
             marks += _marks(renderer, {item.index: _text(item.label) for item in items if renderer in item.renderers})
     for part in (each for each in figure.center if each.visible):
         if isinstance(part, Span) and part.location is not None and x.limits and y.limits:

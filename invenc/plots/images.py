@@ -10,9 +10,10 @@ from bokeh.palettes import RdBu11, Viridis256, gray, interp_palette
 from torch import Tensor
 from torch.nn import functional
 
+from invenc.inspection import Picture
 from invenc.plots.base import ORANGE, RED, Plot, label_ticks, send
 from invenc.plots.drawing import Raster
-from invenc.plots.series import largest_of_blocks, mosaic, sheet, signed_limit, whole_ticks
+from invenc.plots.series import largest_of_blocks, mosaic, sheet, signed_limit, typical_limit, whole_ticks
 from invenc.plots.tables import Table, pixel_table
 
 PALETTES = {
@@ -22,6 +23,12 @@ PALETTES = {
 }
 LARGEST_EXPORT = 2**21
 Box = tuple[float, float, float, float]
+
+
+def levels_of(image: Tensor, low: float, high: float) -> np.ndarray:
+    """Each value as a place in a palette, from 1 to 255. NaN is 0."""
+    levels = (((image - low) / (high - low)).clamp(0, 1) * 254 + 1.5).nan_to_num(0)
+    return np.ascontiguousarray(levels.to("cpu", torch.uint8).numpy())
 
 
 def is_squarish(rows: int, columns: int) -> bool:
@@ -81,11 +88,10 @@ class ImagePlot(Plot):
         self, image: Tensor, low: float = 0.0, high: float = 1.0, palette: str = "grey", box: Box | None = None
     ) -> None:
         """Draw a matrix over `box` = (left, top, width, height). NaN is transparent."""
-        levels = (((image - low) / (high - low)).clamp(0, 1) * 254 + 1.5).nan_to_num(0)
         if self._mapper.palette is not PALETTES[palette]:  # Bokeh checks every colour, even of the same palette.
             self._mapper.palette = PALETTES[palette]
         self._images, self._values = {self.figure.name: image}, (image, (low, high))
-        self._place(np.ascontiguousarray(levels.to("cpu", torch.uint8).numpy()), box)
+        self._place(levels_of(image, low, high), box)
 
     def keep_square(self, square: bool) -> None:
         """Keep the pixels square, or else stretch them to fill the figure."""
@@ -169,20 +175,29 @@ class MatrixPlot(ImagePlot):
 
     def __init__(self, title: str, caption: str) -> None:
         super().__init__(title, caption, "column", "row")
-        self._scale = LinearColorMapper(PALETTES["diverging"], low=-1, high=1)
+        self.scale = LinearColorMapper(PALETTES["diverging"], low=-1, high=1)
         ticker = BasicTicker(desired_num_ticks=4)
-        self.figure.add_layout(ColorBar(color_mapper=self._scale, width=8, padding=4, ticker=ticker), "right")
+        self.figure.add_layout(ColorBar(color_mapper=self.scale, width=8, padding=4, ticker=ticker), "right")
 
-    def update(self, values: Tensor, x_label: str, y_label: str) -> None:
-        """A matrix, or kernels (rows, columns, k, k) drawn as tiles."""
+    def draw(self, picture: Picture, least: float = 0.0) -> None:
+        """A picture of a report. One that is far from square is stretched, unless its entries are pixels."""
+        self.keep_square(not picture.down or 1 / 8 <= picture.shape[0] / picture.shape[1] <= 8)
+        across, down = (picture.across, picture.down) if picture.down else (None, None)
+        self.update(picture.values, across, down, picture.shape, typical_limit(picture.values, least))
+
+    def update(
+        self, values: Tensor, x_label: str | None, y_label: str | None, shape: Sequence[int] = (), limit: float = 0.0
+    ) -> None:
+        """A matrix, or kernels (rows, columns, k, k) drawn as tiles. `shape` is the matrix's before it was shrunk."""
         # The floor keeps rounding error blank, where a fitted scale would paint it at full strength.
-        limit = signed_limit(values, 0.01)
-        self._scale.update(low=-limit, high=limit)
+        limit = limit or signed_limit(values, 0.01)
+        self.scale.update(low=-limit, high=limit)
         self.label_axes(x_label, y_label)
-        rows, columns = values.shape[:2]
+        rows, columns = shape or values.shape[:2]
         whole = mosaic(values) if values.ndim == 4 else values
         image = largest_of_blocks(whole)
         self.show(image, -limit, limit, "diverging", box=(0.5, 0.5, columns, rows))
-        self._images = {self.figure.name: whole} if whole.numel() <= LARGEST_EXPORT else {"largest of a block": image}
+        intact = whole.numel() <= LARGEST_EXPORT and (rows, columns) == values.shape[:2]
+        self._images = {self.figure.name: whole} if intact else {"largest of a block": image}
         for axis, count in ((self.figure.xaxis[0], columns), (self.figure.yaxis[0], rows)):
             label_ticks(axis, {place: str(place) for place in whole_ticks(count)})

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from invenc._tiles import LARGEST_MATRIX as LARGEST_MATRIX
 from invenc._tiles import each_to_its_peak as each_to_its_peak
 from invenc._tiles import largest_of_blocks as largest_of_blocks
 from invenc._tiles import mosaic as mosaic
@@ -88,6 +89,12 @@ def sheet(rows: Iterable[Tensor]) -> Tensor:
 def signed_limit(values: Tensor, least: float = 0.0) -> float:
     """The end of a colour scale that is centred on zero."""
     return round_up(max(0.98 * float(values.nan_to_num(0, 0, 0).abs().max()), least) or 1)
+
+
+def typical_limit(values: Tensor, least: float = 0.0) -> float:
+    """The same, fitted to the typical row's largest entry. A few outliers would otherwise leave all the rest pale."""
+    peaks = values.nan_to_num(0, 0, 0).abs().flatten(1).amax(1)
+    return signed_limit(peaks[peaks > 0].median() if peaks.any() else peaks, least)
 
 
 def is_about_unit(values: Tensor) -> bool:

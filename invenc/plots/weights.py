@@ -1,26 +1,25 @@
 """Figures about how orthogonal a model's weights are."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
 
 import numpy as np
-from bokeh.models import ColumnDataSource
+from bokeh.models import ColumnDataSource, HoverTool
 from torch import Tensor
 
 from invenc import nn
 from invenc.analysis import WeightView
+from invenc.inspection import Measures, Reading, WeightReport
 from invenc.plots.base import BLUE, GREEN, GREY, ORANGE, RED, Plot, label_ticks, send
-from invenc.plots.series import round_up, square_layout, thinned
+from invenc.plots.series import Line, by_index, positive, round_up, square_layout, whole_ticks
 
-
-class Orthogonality(NamedTuple):
-    """A weight's REID, raw and with scale removed, and the same two for a random start."""
-
-    name: str
-    raw: float
-    scale_free: float
-    random_raw: float
-    random_scale_free: float
+PATTERNS = (
+    "Of a convolution: its first 64 filters, each on its strongest input channel. Of a matrix: the 8 inputs that it "
+    "stretches most. Each is drawn at full contrast."
+)
+GRAMIAN = (
+    "WᵀW, or WWᵀ if smaller. An orthogonal weight leaves only a diagonal. An operator has a kernel for each pair of "
+    "channels. Outliers lie past the colour scale."
+)
 
 
 def pictures_of(view: WeightView) -> list[tuple[Tensor, str, str]]:
@@ -47,51 +46,94 @@ class BarPlot(Plot):
         return source
 
 
+def spectrum_line(measures: Measures, points: int = 120) -> Line:
+    """Singular values against their index. Those that are 0 leave a gap."""
+    index, values = by_index(measures.values, points)
+    if len(index) == 1:  # A line needs two points.
+        index, values = np.array([0.5, 1.5]), values.repeat(2)
+    return index, positive(values)
+
+
+def level_line(measures: Measures) -> Line:
+    """The singular values of an orthogonal weight of the same Frobenius norm."""
+    return spectrum_line(measures, 2)[0][[0, -1]], positive(np.full(2, float(measures.values.square().mean().sqrt())))
+
+
+def weight_ticks(names: Sequence[str]) -> dict[float, str]:
+    """The weights' names if there is room for them, and else some of their numbers, from 1."""
+    if len(names) <= 16 and max(map(len, names), default=0) <= 18:
+        return dict(enumerate(names, 1))
+    return {place: str(place) for place in whole_ticks(len(names))}
+
+
 class ReidPlot(BarPlot):
-    """How far each weight is from orthogonal, against a random start."""
+    """How far each weight is from orthogonal, against a random one."""
 
     def __init__(self) -> None:
         caption = (
-            "REID is ‖G − I‖/‖I‖ for the Gramian G: 0 is orthogonal, and a bar under its dash is more orthogonal "
-            "than a random start. Click a weight's bars to open it below."
+            "REID is ‖G − I‖/‖I‖ for the Gramian G: 0 is orthogonal, and a green bar under its dash is more orthogonal "
+            "than chance. Point at a bar for its weight's name, and click to open it."
         )
         super().__init__("How orthogonal is each weight?", "weight", "REID", caption)
-        self._raw, self._scale_free = self.bars("raw", BLUE, 0.32), self.bars("scale removed", GREEN, 0.32)
-        self._random = self.series("scatter", "random start", marker="dash", size=26, color=RED, line_width=3)
-        self._picked = self.series("scatter", marker="triangle", size=12, color=ORANGE)
+        self._raw, self.scale_free = self.bars("raw", BLUE, 0.32), self.bars("scale removed", GREEN, 0.32)
+        self.random = self.series("line", "random", color=RED)
+        self.picked = self.series("scatter", marker="triangle", size=12, color=ORANGE)
+        self.names = ColumnDataSource({"x": [], "name": []})
+        areas = self.figure.vbar(x="x", top=1e9, bottom=-1e9, width=1, alpha=0, source=self.names, name="hover")
+        self.figure.add_tools(
+            HoverTool(renderers=[areas], tooltips="@name", point_policy="follow_mouse", visible=False)
+        )
 
-    def update(self, rows: Sequence[Orthogonality], picked: int) -> None:
-        places = np.arange(len(rows), dtype=float)
-        raw, scale_free, *random = np.nan_to_num(np.array([row[1:] for row in rows]), posinf=1e30).T
-        send(self._raw, {"x": places - 0.17, "top": raw})
-        send(self._scale_free, {"x": places + 0.17, "top": scale_free})
-        self._random.set(np.concatenate([places - 0.17, places + 0.17]), np.concatenate(random))
-        top = round_up(max(raw.max(), scale_free.max(), np.max(random), 0.1), (1, 1.5, 2, 3, 5, 7, 10))
-        self._picked.set([picked], [-0.06 * top])
-        self.fit([-0.5, len(rows) - 0.5], [-0.06 * top, top])
-        label_ticks(self.figure.xaxis[0], {place: row.name for place, row in enumerate(rows)})
-        self.figure.xaxis.major_label_orientation = 0.6 if len(rows) > 6 else "horizontal"
+    def show_raw(self, shown: bool) -> None:
+        """The raw REID means little where a network's weights have any scale, so the other bars then take its room."""
+        self.figure.legend.items[0].visible = shown
+        self.figure.renderers[1].glyph.width = 0.32 if shown else 0.8
+
+    def update(self, weights: Sequence[WeightReport], operator: bool, picked: int, raw: bool) -> None:
+        places, readings = np.arange(1.0, len(weights) + 1), [each.reading(operator) for each in weights]
+        raws, own, random = np.array([(each.own.raw_reid, each.own.reid, each.random.reid) for each in readings]).T
+        self.show_raw(raw)
+        send(self._raw, {"x": (places - 0.17)[: len(places) * raw], "top": raws[: len(places) * raw].clip(max=1e30)})
+        send(self.scale_free, {"x": (middles := places + 0.17 * raw), "top": own})
+        send(self.names, {"x": places, "name": [each.name for each in weights]})
+        reach = np.array([-1, 1, np.nan]) * (0.2 if raw else 0.5)
+        self.random.set((middles[:, None] + reach).ravel(), (random[:, None] + 0 * reach).ravel())
+        top = round_up(min(max(*raws * raw, *own, *random, 0.1), 1e30), (1, 1.5, 2, 3, 5, 7, 10))
+        self.picked.set([picked + 1], [-0.06 * top])
+        self.fit([0.5, len(weights) + 0.5], [-0.06 * top, top])
+        label_ticks(self.figure.xaxis[0], ticks := weight_ticks([each.name for each in weights]))
+        self.figure.xaxis.major_label_orientation = 0.6 if sum(map(len, ticks.values())) > 44 else "horizontal"
 
 
 class WeightSpectrumPlot(Plot):
-    """The singular values of one weight, now and at the start of training."""
+    """The singular values of one weight, beside a random weight's and its own at the start of training."""
 
     def __init__(self) -> None:
         caption = (
-            "All are 1 for an orthogonal weight; their spread is its condition number. "
-            "A convolution's are the whole operator's, which orthogonal kernels do not make orthogonal."
+            "All are equal for an orthogonal weight; their spread is its condition number. The random and the "
+            "orthogonal weight have the same shape and norm. Values of 0 are left out."
         )
         super().__init__("Singular values of the weight", "index i", "ςᵢ", caption, y_log=True)
-        self._one = self.series("line", "orthogonal", color=GREY, line_dash="dotted")
-        self._start = self.series("line", "at the start", color=ORANGE, line_dash="dashed")
-        self._now = self.series("line", "now", color=BLUE)
+        self.lines = {
+            "level": self.series("line", "orthogonal", color=GREY, line_dash="dotted"),
+            "random": self.series("line", "random", color=RED, line_width=1.5),
+            "start": self.series("line", "at the start", color=ORANGE, line_dash="dashed"),
+            "own": self.series("line", "this weight", color=BLUE),
+        }
 
-    def update(self, now: Tensor, start: Tensor) -> None:
-        shown = thinned(len(now))
-        values = np.stack([now.numpy()[shown], start.numpy()[shown]]).clip(1e-8, 1e30)
-        if len(shown) == 1:  # A line needs two points.
-            shown, values = np.array([-0.5, 0.5]), values.repeat(2, 1)
-        self._now.set(shown + 1, values[0])
-        self._start.set(shown + 1, values[1])
-        self._one.set(shown[[0, -1]] + 1, [1, 1])
-        self.fit(shown + 1, [1 / round_up(max(1 / values.min(), 2)), round_up(max(values.max(), 2))])
+    def update(self, reading: Reading, start: Reading | None) -> None:
+        lines = spectrum_lines(reading) | ({"start": spectrum_line(start.own)} if start else {})
+        for name, series in self.lines.items():
+            series.set(*lines.get(name, ()))
+        self.fit(lines["own"][0], spectrum_range(lines))
+
+
+def spectrum_lines(reading: Reading, points: int = 120) -> dict[str, Line]:
+    own, random = (spectrum_line(each, points) for each in (reading.own, reading.random))
+    return {"level": level_line(reading.own), "random": random, "own": own}
+
+
+def spectrum_range(lines: Mapping[str, Line]) -> tuple[float, float]:
+    """Round ends, so that the axis moves seldom."""
+    values = np.concatenate([values[np.isfinite(values)] for _, values in lines.values()]).clip(1e-30, 1e30)
+    return (1 / round_up(1.2 / values.min()), round_up(1.2 * values.max())) if len(values) else (0.5, 2.0)

@@ -3,15 +3,17 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import CancelledError
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from torch import Tensor
 
+from invenc._thinning import evenly_thinned
 from invenc._turns import Task, Workers, clock
 from invenc.config import explain
+from invenc.models import Encoder
 from invenc.problems import Pairs
 from invenc.training.snapshot import Snapshot
 from invenc.training.trainer import Trainer
@@ -24,6 +26,8 @@ FRONT = 4
 """So many runs hear of every move of the queue. Those behind them hear of their place every `NEWS_SECONDS`."""
 KEPT_STATE_BYTES = 8 * 2**20
 """A larger optimiser's state is not copied into each frame."""
+PAST_STEPS, PAST_BYTES = 32, 8 * 2**20
+"""The most that is kept of a run's earlier models."""
 ORDINALS = "First model", "Second model"
 
 
@@ -31,7 +35,8 @@ ORDINALS = "First model", "Second model"
 class Frame:
     """The run's state, with one snapshot for each of its models and the pairs that they are scored on.
 
-    `states` holds each model's `Trainer.state`, or None where that is too large.
+    `states` holds each model's `Trainer.state`, or None where that is too large. `past` holds the models at
+    some evenly spread steps, from the start to the present one.
     """
 
     state: Literal["preparing", "paused", "training", "finished", "diverged", "failed"] = "preparing"
@@ -39,6 +44,21 @@ class Frame:
     snapshots: tuple[Snapshot, ...] = ()
     watched: Pairs | None = None
     states: tuple[dict[str, Tensor] | None, ...] = ()
+    past: Mapping[int, tuple[Encoder, ...]] = field(default_factory=dict)
+
+
+def _weight_bytes(model: Encoder) -> int:
+    return sum(value.nbytes for value in model.state_dict().values())
+
+
+def _with_present(
+    past: Mapping[int, tuple[Encoder, ...]], snapshots: Sequence[Snapshot]
+) -> dict[int, tuple[Encoder, ...]]:
+    """A run that diverges goes back, and the steps that it undid are dropped."""
+    step, models = max(each.latest.step for each in snapshots), tuple(each.model for each in snapshots)
+    earlier = {0: tuple(each.start for each in snapshots)} | {at: each for at, each in past.items() if at < step}
+    room = PAST_BYTES // max(sum(map(_weight_bytes, models)), 1)
+    return evenly_thinned(earlier | {step: models}, min(PAST_STEPS, 2 + room))
 
 
 class BackgroundRun:
@@ -115,9 +135,9 @@ class BackgroundRun:
                 part.untyped_storage() for each in (images, images.measured) if each for part in (each.train, each.test)
             )
             blocks |= {part.data_ptr(): part.nbytes() for part in parts}
-            # Beside the weights are their gradients, the start, the last good ones and the latest snapshot.
-            weights = sum(value.nbytes for value in trainer.model.state_dict().values())
-            blocks[id(trainer)] = trainer.optimiser_bytes + 5 * weights
+            # Beside the weights are their gradients, the start, the last good ones and the snapshots.
+            copies = 3 + max(len(self.frame.past), 2)
+            blocks[id(trainer)] = trainer.optimiser_bytes + copies * _weight_bytes(trainer.model)
         return blocks
 
     def close(self) -> None:
@@ -178,6 +198,7 @@ class BackgroundRun:
         names = [f"{name}: " for name in ORDINALS] if len(trainers) > 1 else [""]
         message = " ".join(name + each.message for name, each in zip(names, snapshots, strict=True) if each.message)
         frame = Frame("training" if self.playing else "paused", message, snapshots, trainers[0].watched, states)
+        frame = replace(frame, past=_with_present(self.frame.past, snapshots))
         if not _any_ready(trainers):
             self.playing = False
             frame = replace(frame, state="diverged" if all(each.message for each in snapshots) else "finished")

@@ -98,8 +98,13 @@ def panel_output(viewable: Any) -> Any:
 
 def figure_html(view: Any) -> str:
     """A figure that needs no kernel."""
+    return model_html(hv.render(view, backend="bokeh"))
+
+
+def model_html(model: Any) -> str:
+    """The same for a Bokeh layout."""
     target = make_globally_unique_css_safe_id()
-    (model := hv.render(view, backend="bokeh")).set_select({"type": Toolbar}, {"logo": None})
+    model.set_select({"type": Toolbar}, {"logo": None})
     item = serialize_json(json_item(model, target)).replace("<", "\\u003c")
     return f'<div id="{target}" style="overflow-x: auto">{WAITING}</div>' + script(
         f"""(function draw(item) {{

@@ -43,7 +43,8 @@ def _gramian_view(name: str, weight: Any, excess: bool, side: int) -> View:
         values = analysis.gramian(matrix.flatten(1))
         values = values - torch.eye(len(values)) * excess
     # The floor keeps rounding error blank, where a fitted scale would paint it at full strength.
-    return matrix_view(values, f"{title} of {name}" if name else title, names, side, least=0.01 * excess)
+    limit = series.signed_limit(values, 0.01 * excess)
+    return matrix_view(values, f"{title} of {name}" if name else title, names, side, limit)
 
 
 def gramian(weight: Encoder | WeightView | Operator | torch.nn.Module | TensorLike, excess: bool = False) -> View:

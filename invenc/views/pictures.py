@@ -1,7 +1,7 @@
 """Images and matrices."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import holoviews as hv
@@ -171,11 +171,13 @@ def images(
     return side_by_side(panels, across)
 
 
-def matrix_view(values: Tensor, title: str, names: tuple[str, str], side: int = 220, least: float = 0.0) -> View:
-    """Signed values on a scale that is centred on zero, and reaches at least to ±`least`."""
+def matrix_view(
+    values: Tensor, title: str, names: tuple[str, str], side: int = 220, limit: float = 0.0, shape: Sequence[int] = ()
+) -> View:
+    """Signed values on a scale to ±`limit`, which by default holds them all. `shape` is theirs before any shrinking."""
     if values.ndim not in (2, 4) or not values.numel():
         raise ValueError(f"{title or 'The matrix'} has shape {tuple(values.shape)}, but needs two axes, or four.")
-    limit, (rows, columns) = series.signed_limit(values, least), values.shape[:2]
+    limit, (rows, columns) = limit or series.signed_limit(values), shape or values.shape[:2]
     drawn = series.largest_of_blocks(series.mosaic(values) if values.ndim == 4 else values)
     look = {"cmap": list(PALETTES["diverging"]), "clim": (-limit, limit), "colorbar": True}
     look["clipping_colors"] = {"NaN": MISSING}

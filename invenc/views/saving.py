@@ -16,16 +16,17 @@ FORMATS = "svg", "pdf", "png", "html"
 LARGEST_SIDE = 8192
 
 
-def _page(view: View, title: str) -> bytes:
+def page(body: str, title: str) -> bytes:
+    """A whole HTML file, with the scripts that figures need."""
     head = f'<meta charset="utf-8"><meta name="generator" content="{CREATOR}"><title>{escape(title)}</title>'
     scripts = "".join(script(bokeh_code(part)) for part in ("bokeh", "bokeh-gl", "bokeh-widgets"))
-    return f'<!doctype html>\n<html lang="en">{head}{scripts}<body>{figure_html(view)}</body></html>'.encode()
+    return f'<!doctype html>\n<html lang="en">{head}{scripts}<body>{body}</body></html>'.encode()
 
 
 def file_content(view: View, form: str, size: tuple[int, int] | int | None = None, title: str = "invenc") -> bytes:
     """What `save` writes for one of `FORMATS`."""
     if form == "html":
-        return _page(view, title)
+        return page(figure_html(view), title)
     from invenc.views import printing  # matplotlib takes a second to load.
 
     width, height = printing.natural_size(view)

@@ -152,9 +152,15 @@ def training(runs: Sequence[Run], then: str = "") -> str:
 
 def weight_scores() -> str:
     """A `then` for `training`: the figures of the Weights page."""
-    return (
-        "for view in invenc.analysis.weight_views(trainer.snapshot().model):\n"
-        '    print(f"{view.name}: REID {view.reid():.3g}, largest singular value {view.singular_values[0]:.4g}")\n'
+    return "print(invenc.inspect(trainer.snapshot().model))\n"
+
+
+def inspection(path: str, heads: int) -> str:
+    """Inspect a checkpoint, and write its report."""
+    return _script(
+        "Measure how orthogonal a checkpoint's weights are, as on the Weights page.",
+        "import invenc",
+        f"report = invenc.inspect({path!r}, heads={heads or None!r})\nprint(report)\nreport.save('report.html')\n",
     )
 
 

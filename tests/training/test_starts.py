@@ -2,7 +2,7 @@
 
 import pytest
 
-from invenc.config import RunConfig, read_config, with_starting_point
+from invenc.config import RunConfig, read_config
 from invenc.experiments import grid, read_grid
 from invenc.training import Trainer
 

@@ -1,116 +1,216 @@
-"""Weights: how orthogonal each layer is."""
+"""Weights: how orthogonal each layer is, in the Train page's model or in an uploaded checkpoint."""
 
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from bokeh.events import Tap
-from torch import Tensor
 
-from invenc.analysis import WeightView, weight_views
 from invenc.app.pages.base import RunPage
 from invenc.app.server.refresh import Draw
 from invenc.app.state.exports import Export
 from invenc.app.state.run_configs import require_examinable
-from invenc.app.widgets import sidebar
+from invenc.app.widgets import sidebar, upload_handlers
 from invenc.app.widgets.cards import Card, cards
+from invenc.app.widgets.controls import Control
 from invenc.app.widgets.field import Field
-from invenc.app.widgets.layout import Tiles, bar, words
+from invenc.app.widgets.layout import CARD, Text, Tiles, action, bar, column, words
+from invenc.app.widgets.table import RowTable
 from invenc.config.dashboard import DashboardConfig
+from invenc.config.registry import on_first_use
+from invenc.inspection import Report, WeightReport, text
+from invenc.inspection.modules import module_weights
+from invenc.inspection.reading import report_of
+from invenc.inspection.weight import Effort
 from invenc.models import Encoder
 from invenc.plots.images import MatrixPlot
-from invenc.plots.weights import Orthogonality, ReidPlot, WeightSpectrumPlot, pictures_of
+from invenc.plots.weight_words import figures_of, patterns_title, reading_name, verdict
+from invenc.plots.weights import GRAMIAN, PATTERNS, ReidPlot, WeightSpectrumPlot
 from invenc.training.background import Frame
 from invenc.workflows import scripts
 
 TERMS = "REID is the relative error with respect to the identity: how far a weight's Gramian WᵀW is from I."
+UPLOAD = "Upload a checkpoint: a .safetensors or .pt file of any network, or all the shards of one."
+SHORT_NAME = 14
 
 
-def _views(models: list[Encoder]) -> list[tuple[str, WeightView]]:
-    prefixes = zip(("", "second "), models, strict=False)
-    return [(prefix + view.name, view) for prefix, model in prefixes for view in weight_views(model)]
+def _report_of(models: Sequence[Encoder]) -> Report:
+    found = [
+        replace(each, name=prefix + each.name)
+        for prefix, model in zip(("", "second "), models, strict=False)
+        for each in module_weights(model, {})
+    ]
+    return report_of(found, "the Train page's model", Effort(side=None))
+
+
+def _sorted_by(value: Any) -> Any:
+    """JSON has no NaN or infinity."""
+    if isinstance(value, float):
+        return None if math.isnan(value) else min(value, 1e300)
+    return math.prod(value) if isinstance(value, tuple) else value
+
+
+def _table(weights: Sequence[WeightReport], operator: bool) -> dict[str, Any]:
+    def cells(place: int, weight: WeightReport) -> list[tuple[Any, str]]:
+        row, prefix = weight.row, "operator_" * bool(operator and weight.operator)
+        values = [place + 1, *(row.get(prefix + name, row[name]) for name in text.HEADINGS)]
+        return [(_sorted_by(each), text.cell(each)) for each in values]
+
+    rows = [
+        {"key": str(place), "note": f"As {reading_name(each, operator)}", "cells": cells(place, each)}
+        for place, each in enumerate(weights)
+    ]
+    return {"columns": ["#", *text.HEADINGS.values()], "rows": rows}
 
 
 class WeightsPage(RunPage):
-    """Shows each weight's Gramian and singular values, now and at the start."""
+    """Shows a `Report`: all weights at a glance, and then one of them."""
 
     controls = staticmethod(sidebar.model_controls)
 
     def layout(self) -> list[Any]:
         self._tiles, self._reid, self._spectrum = Tiles(), ReidPlot(), WeightSpectrumPlot()
-        self._matrices = [
-            MatrixPlot(
-                "Weight W",
-                "Red is positive and blue negative. A convolution shows one kernel for each pair of channels.",
-            ),
-            MatrixPlot("Gramian G", "WᵀW, or WWᵀ if smaller. An orthogonal weight leaves only a diagonal of ones."),
-            MatrixPlot("Gramian − I", "What keeps Wᵀ from undoing W. Blank for an orthogonal weight; mind the scale."),
-        ]
-        self._start: tuple[Encoder | None, list[tuple[str, WeightView]]] = None, []
+        self._weight = MatrixPlot(
+            "Weight W", "Red is positive and blue negative. A convolution shows a kernel for each pair of channels."
+        )
+        self._gramian, self._patterns = (
+            MatrixPlot("Gramian G", GRAMIAN),
+            MatrixPlot("Filters or principal vectors", PATTERNS),
+        )
+        self._excess = MatrixPlot(
+            "Gramian − I", "With G scaled to a mean diagonal of 1. Blank for an orthogonal weight; mind the scale."
+        )
+        self._report_of = lru_cache(maxsize=3)(_report_of)
+        self._shown: Report | None = None
         self._choice = Field(self._pick, kind="list", label="Weight", css_classes=["weight"])
-        self._reid.figure.on_event(Tap, lambda event: self._pick(round(event.x)))
+        self._step = Field(self._go_to, kind="slider", label="Step", css_classes=["inspect-step"])
+        self._table, self._taken = RowTable(lambda key: self._pick(int(key))), Text(margin=(0, 6, 8, 6))
+        self._remarks = Text(margin=6, styles={"white-space": "pre-line"}, css_classes=["remarks"])
+        self._reid.figure.on_event(Tap, lambda event: self._pick(round(event.x) - 1))
+        source, way, self._heads = (
+            Control(self.settings, f"inspect.{name}").widget for name in ("source", "convolutions", "heads")
+        )
+        upload = upload_handlers.button(
+            self.session, upload_handlers.checkpoint, "Upload a checkpoint", UPLOAD, multiple=True
+        )
+        self._run_bar = bar("auto 1fr 230px", self.run_controls.buttons, self.run_controls.status, self._step)
+        self._file = Text(margin=(0, 8), css_classes=["checkpoint"])
+        self._file_bar = bar("1fr 230px", self._file, self._heads)
+        save = action("Save the report", lambda _: self.session.download(self._report_file), sizing_mode=None)
         return [
-            bar("auto 1fr 230px", self.run_controls.buttons, self.run_controls.status, self._choice),
+            column(
+                bar("190px 160px minmax(0, 1fr) 175px", source, upload, self._choice, way),
+                self._run_bar,
+                self._file_bar,
+            ),
             self._tiles,
-            words(TERMS, padding="0 0 8px"),
+            self._taken,
             cards(420, Card(self._reid), Card(self._spectrum)),
-            cards(275, *(Card(plot, 1.15) for plot in self._matrices)),
+            cards(200, *(Card(plot, 1.0) for plot in (self._weight, self._gramian, self._excess, self._patterns))),
+            column(self._table, words(text.KEY), self._remarks, save, styles=CARD),
         ]
 
+    @property
+    def _is_uploaded(self) -> bool:
+        return self.settings["inspect.source"] == "uploaded"
+
+    def activate(self) -> None:
+        self._run_bar.visible, self._file_bar.visible = not self._is_uploaded, self._is_uploaded
+        self._results.visible = not self._is_uploaded or self.session.checkpoint is not None
+        self._file.text = UPLOAD if self.session.checkpoint is None else self._file.text
+        super().activate()
+
+    def _follow_run(self) -> None:
+        if not self._is_uploaded:
+            super()._follow_run()
+
+    def on_frame(self) -> None:
+        if not self._is_uploaded:
+            super().on_frame()
+
     def script(self, config: DashboardConfig, export: Export, then: str = "") -> str:
-        return super().script(config, export, scripts.weight_scores())
+        if config.inspect.source == "train":
+            return super().script(config, export, scripts.weight_scores())
+        if (checkpoint := self.session.checkpoint) is None:
+            raise ValueError(UPLOAD)
+        names = [export.file(f"checkpoint/{path.name}", path) for path in checkpoint.files.paths]
+        return scripts.inspection(names[0] if len(names) == 1 else "checkpoint", config.inspect.heads)
+
+    def _report_file(self) -> tuple[str, bytes]:
+        if self._shown is None:
+            raise ValueError("There is no report yet.")
+        return "weights.html", on_first_use("views.report_page:report_file")({"": self._shown})
 
     def _pick(self, index: int) -> None:
         if 0 <= index < len(self._choice.options):
             self.settings.update({"weight": index})
 
-    def prepare_frame(self, config: DashboardConfig, frame: Frame) -> Draw:
-        require_examinable(frame)
-        if self._start[0] is not frame.snapshots[0].start:  # The start's singular values are found once a run.
-            self._start = frame.snapshots[0].start, _views([snapshot.start for snapshot in frame.snapshots])
-        views = _views([snapshot.model for snapshot in frame.snapshots])
-        if not views:
-            raise ValueError("This model's layers have no matrices or kernels among their parameters.")
-        rows = [Orthogonality(name, view.reid(), view.reid(True), *view.random_start_reid()) for name, view in views]
-        index = min(config.weight, len(views) - 1)
-        view, start = views[index][1], self._start[1][index][1]
-        pictures, now, before = pictures_of(view), view.singular_values, start.singular_values
-        figures = _figures(rows[index], start, now)
+    def _go_to(self, step: int) -> None:
+        """At its end, the slider follows the run."""
+        self.settings.update({"inspect.step": None if step == max(self._step.offered) else step})
+
+    def _draw_nothing(self) -> None:
+        self.report("")
+        self._choice.display({0: "none yet"}, 0)
+
+    def prepare(self, config: DashboardConfig) -> Draw:
+        if config.inspect.source == "train":
+            return super().prepare(config)
+        if (checkpoint := self.session.checkpoint) is None:
+            return self._draw_nothing
+        results = self._prepare_report(config, report := checkpoint.report(config.inspect.heads), None)
 
         def draw() -> None:
-            self._choice.display({place: row.name for place, row in enumerate(rows)}, index)
-            self._tiles.rows = figures
-            self._reid.update(rows, index)
-            self._spectrum.update(now, before)
-            for plot, picture in zip(self._matrices, pictures, strict=True):
-                plot.update(*picture)
+            self.report(checkpoint.warning, stale=False)
+            self._file.text = (
+                f"{report.title}: {len(report.weights):,} weights measured, and {len(report.skipped):,} tensors "
+                "skipped. The foot of the page says why, and what is assumed."
+            )
+            results()
 
         return draw
 
+    def prepare_frame(self, config: DashboardConfig, frame: Frame) -> Draw:
+        require_examinable(frame)
+        past = frame.past
+        wanted = max(past) if config.inspect.step is None else config.inspect.step
+        step = min(past, key=lambda each: abs(each - wanted))
+        start, report = self._report_of(past[0]), self._report_of(past[step])
+        if not report.weights:
+            raise ValueError("This model's layers have no matrices or kernels among their parameters.")
+        results = self._prepare_report(config, report, start)
 
-def _verdict(row: Orthogonality) -> tuple[str, str]:
-    if row.raw < 1e-4:
-        return "Orthogonal", "to within rounding"
-    if row.raw < 0.01:
-        return "Yes", "REID is under 0.01"
-    if row.raw < 0.1:
-        return "Nearly", "REID is under 0.1"
-    if row.scale_free < 0.1:
-        return "Up to scale", "a multiple of an orthogonal weight"
-    if row.scale_free < 0.8 * row.random_scale_free:
-        return "Partly", "more so than a random start"
-    return "No", "no more than a random start"
+        def draw() -> None:
+            stops = {each: f"{each:,}" + " (latest)" * (each == max(past)) for each in past}
+            self._step.display(stops, step, reason="" if len(past) > 1 else "Train to add steps.")
+            results()
 
+        return draw
 
-def _figures(row: Orthogonality, start: WeightView, values: Tensor) -> list[tuple[str, str, str]]:
-    largest, smallest = float(values[0]), float(values[-1])
-    condition = f"{largest / smallest:.4g}" if smallest else "singular"
-    return [
-        (f"Is {row.name} orthogonal?", *_verdict(row)),
-        ("REID", f"{row.raw:.3g}", f"start {start.reid():.2g}, random {row.random_raw:.2g}"),
-        (
-            "REID, scale removed",
-            f"{row.scale_free:.3g}",
-            f"start {start.reid(True):.2g}, random {row.random_scale_free:.2g}",
-        ),
-        ("Largest singular value", f"{largest:.4g}", "the weight's Lipschitz constant"),
-        ("Condition number", condition, f"smallest value {smallest:.3g}"),
-    ]
+    def _prepare_report(self, config: DashboardConfig, report: Report, start: Report | None) -> Draw:
+        weights, operator = list(report.weights.values()), config.inspect.convolutions == "operators"
+        weight = weights[index := min(config.weight, len(weights) - 1)]
+        reading, first = weight.reading(operator), start and start.weights.get(weight.name)
+        before = first.reading(operator) if first else None
+        name = weight.name if len(weight.name) <= SHORT_NAME else "it"
+        figures = [(f"Is {name} orthogonal?", *verdict(reading)), *figures_of(weight, operator, before)]
+        table, remarks = _table(weights, operator), "\n".join(text.remarks(report))
+
+        def draw() -> None:
+            self._shown, self._tiles.rows, self._remarks.text = report, figures, remarks
+            self._choice.display(dict(enumerate(report.weights)), index)
+            self._taken.text = (
+                f"{weight.name} ({text.cell(weight.shape)}) is taken as {reading_name(weight, operator)}. {TERMS}"
+            )
+            self._table.param.update(content=table, picked=str(index))
+            self._reid.update(weights, operator, index, raw=start is not None)
+            self._spectrum.update(reading, before)
+            self._weight.draw(weight.picture)
+            self._gramian.draw(reading.gramian)
+            self._excess.draw(reading.excess, 0.01)
+            self._patterns.draw(weight.patterns)
+            self._patterns.figure.title.text = patterns_title(weight)
+
+        return draw

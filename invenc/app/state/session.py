@@ -10,6 +10,7 @@ from invenc.app.server.refresh import Draw, Refresher
 from invenc.app.server.scratch_files import Files
 from invenc.app.server.screens import Screen
 from invenc.app.state import datasets, pins
+from invenc.app.state.checkpoint import Checkpoint
 from invenc.app.state.kept_runs import KeptRun, KeptRuns
 from invenc.app.state.own_problem import OwnProblem
 from invenc.app.state.restore_jobs import Job
@@ -74,6 +75,7 @@ class Session:
         self.images: Files | None = None
         self.model: NamedModel | None = None
         self.psf: UploadedPsf | None = None
+        self.checkpoint: Checkpoint | None = None
         self.job: Job | None = None
         self.own_problem, self.own_lock = OwnProblem(), threading.Lock()
         """It is replaced on a worker, under the lock, so that uploads which arrive together all count."""
@@ -165,7 +167,7 @@ class Session:
         With no address to go by, as in a notebook's cell, it takes the old settings as they are.
         """
         self.dataset, self.images, self.model = self.dataset or old.dataset, old.images, old.model
-        self.psf, self.own_problem = old.psf, old.own_problem
+        self.psf, self.own_problem, self.checkpoint = old.psf, old.own_problem, old.checkpoint
         old._bookmark()
         self.job, old.job, self._bookmarks = old.job, None, old._bookmarks
         if self.job is not None:
@@ -198,6 +200,8 @@ class Session:
         kernel = self.settings.config.problem.operator.kernel
         if self.model is not None:
             blocks[id(self.model)] = 4 * self.model.model.parameter_count
+        if self.checkpoint is not None:
+            blocks[id(self.checkpoint)] = self.checkpoint.memory
         if self.own_problem.uploads:
             blocks[id(self.own_problem)] = self.own_problem.memory
         if kernel or self.dataset or self.images or self.job or beyond_address(self.settings.config):
@@ -220,5 +224,5 @@ class Session:
         self.suspend()
         for slot in self.slots:
             slot.close()
-        self.dataset = self.images = self.model = self.psf = self.job = None
+        self.dataset = self.images = self.model = self.psf = self.job = self.checkpoint = None
         self.pins.runs, self._bookmarks, self.own_problem = (), {}, OwnProblem()

@@ -24,12 +24,14 @@ STOPS = {
     "representer.lam": (0, *(float(f"{multiple}e{power}") for power in range(-4, 2) for multiple in COARSE), 100),
     "train.kl": (0, 0.001, 0.003, 0.01, 0.02, 0.03, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5, 1, 3, 10),
     "train.batch": tuple(2**power for power in range(11)),
+    "inspect.heads": (0, 1, 2, 3, 4, 5, 6, 8, 9, 10, 12, 14, 16, 20, 24, 25, 28, 32, 40, 48, 64, 96, 128),
     "train.seed": tuple(range(21)),
 }
 STOPS["model.bottleneck"] = (0, *STOPS["model.width"])
 MOST_STOPS = 10_001
 ZERO_NAMES = {
     "model.terms": "exact",
+    "inspect.heads": "not split",
     "model.bottleneck": "none",
     "train.parseval": "off",
     "train.tv2": "off",

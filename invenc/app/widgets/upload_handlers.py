@@ -12,6 +12,7 @@ from invenc._turns import holding
 from invenc.app.server.refresh import Draw
 from invenc.app.server.scratch_files import Files, hiding
 from invenc.app.state import datasets
+from invenc.app.state.checkpoint import Checkpoint
 from invenc.app.state.exports import model_bytes, portable
 from invenc.app.state.kept_runs import KeptRun
 from invenc.app.state.own_problem import OwnProblem
@@ -95,6 +96,17 @@ def images(session: Session, files: Files) -> Draw:
     def use() -> None:
         session.images = files
         session.settings.update({"viewer.file": 0, "viewer.plane": 1, "viewer.across": 0.5, "viewer.down": 0.5})
+        session.settings.announce()
+
+    return use
+
+
+def checkpoint(session: Session, files: Files) -> Draw:
+    new = Checkpoint(files)
+
+    def use() -> None:
+        session.checkpoint = new
+        session.settings.update({"page": "weights", "inspect.source": "uploaded", "inspect.heads": 0, "weight": 0})
         session.settings.announce()
 
     return use

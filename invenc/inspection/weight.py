@@ -1,0 +1,298 @@
+"""All that is measured of one weight."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from invenc._tensors import Shape, widened
+from invenc._tiles import each_to_its_peak, largest_of_blocks, mosaic, square_layout
+from invenc._turns import give_way
+from invenc.inspection import convolutions
+from invenc.inspection.measures import Measures, measures_of, random_cosine, random_matrix
+from invenc.inspection.sources import Geometry, Kind, Source
+
+CHUNK = 2**22
+DEAD = 1e-3
+"""A unit is dead if its weights' norm is under this share of the root mean square over the layer's units."""
+MOST_UNITS = 16_384
+"""Among more, the pairs are too many to compare."""
+PAIRS, VECTORS, FILTERS, SHOWN_KERNELS = 5, 8, 64, 16
+SUMMARY = "largest", "smallest", "condition", "stable_rank", "reid"
+_MEASURED = (*SUMMARY, *(f"{name}_random" for name in SUMMARY))
+COLUMN_NAMES = (
+    *("name", "kind", "shape", *_MEASURED, "pair", "cosine", "cosine_random", "dead"),
+    *(*(f"operator_{name}" for name in _MEASURED), "stride", "input_size"),
+)
+CIRCULAR = (
+    "A convolution is measured twice. As a bank of filters, it is a matrix with a row for each output channel. As an "
+    "operator, it has its true singular values on inputs of the stated size, with a circular boundary."
+)
+NO_SIZE = "Where the size of a convolution's input is not known, a small one is assumed."
+LARGE_INPUT = "Where a convolution's real input would take too long, a smaller one stands in."
+NO_OPERATOR = "A convolution that is not measured as an operator is too large for that."
+COLUMNS = (
+    f"A weight of over {MOST_UNITS:,} rows, such as an embedding, has its most parallel pairs sought among its columns."
+)
+
+
+class Effort(NamedTuple):
+    """How much may be spent on one weight, and kept of it."""
+
+    side: int | None = 256
+    """The most entries along a side of a picture. None keeps them all."""
+    longest: int = 8192
+    """The largest side of a Gramian."""
+    entries: int = 2**31
+    """The most in a weight."""
+    known: float = 3e10
+    """The most multiplications for a convolution as an operator. 0 leaves operators out."""
+    assumed: float = 1.5e8
+    """What those may come to before a smaller input is assumed."""
+
+
+class Picture(NamedTuple):
+    """An array that is ready to be drawn.
+
+    Attributes:
+        values: A matrix, or tiles (rows, columns, height, width). NaN is a gap.
+        shape: The rows and columns that it stands for. There are more than it has, if it was shrunk.
+        across: What the columns are.
+        down: What the rows are.
+    """
+
+    values: Tensor
+    shape: Shape
+    across: str = "column"
+    down: str = "row"
+
+
+class Pair(NamedTuple):
+    """Two units whose weights point nearly the same way, or opposite ways.
+
+    Attributes:
+        first: The index of one, from 0.
+        second: That of the other.
+        cosine: The cosine of the angle between them.
+    """
+
+    first: int
+    second: int
+    cosine: float
+
+
+class Reading(NamedTuple):
+    """A weight taken as one linear map.
+
+    Attributes:
+        own: Its measures.
+        random: The typical ones if its entries were independent and normal, at the same Frobenius norm.
+        gramian: Its smaller Gramian G. That of an operator is a kernel for each pair of its first 16 channels.
+        excess: G over its mean diagonal entry, minus the identity.
+    """
+
+    own: Measures
+    random: Measures
+    gramian: Picture
+    excess: Picture
+
+
+@dataclass(frozen=True, eq=False)
+class WeightReport:
+    """All that `inspect` has measured of one weight. A *unit* is one row of a matrix, or one filter of a convolution.
+
+    Attributes:
+        name: The weight's name in the network.
+        kind: "matrix", "convolution", "head" or "diagonal".
+        shape: Its shape, as it is stored.
+        matrix: The weight as a matrix. A convolution is a bank of filters here, with a row for each.
+        operator: A convolution as an operator on whole inputs, with a circular boundary. Otherwise None.
+        geometry: The `stride`, `dilation`, `groups` and input `size` at which `operator` was found, or None.
+        pairs: The five most nearly parallel pairs of live units, the closest first.
+        random_cosine: How large the first pair's cosine would typically be if the units were random.
+        dead: The indices of the units whose norm is under a thousandth of the layer's root mean square.
+        picture: The weight itself.
+        patterns: A convolution's first 64 filters, each on its strongest input channel, or else the 8 leading principal
+            vectors: the inputs that the matrix stretches most.
+        notes: What was assumed.
+    """
+
+    name: str
+    kind: Kind
+    shape: Shape
+    matrix: Reading = field(repr=False)
+    operator: Reading | None = field(repr=False)
+    geometry: Geometry | None = field(repr=False)
+    pairs: tuple[Pair, ...] = field(repr=False)
+    random_cosine: float = field(repr=False)
+    dead: tuple[int, ...] = field(repr=False)
+    picture: Picture = field(repr=False)
+    patterns: Picture = field(repr=False)
+    notes: tuple[str, ...] = field(repr=False)
+
+    def reading(self, operator: bool) -> Reading:
+        """Choose between the two ways to take a convolution.
+
+        Args:
+            operator: Whether to prefer `operator` to `matrix`, if the weight has one.
+
+        Returns:
+            The one or the other.
+        """
+        return self.operator if operator and self.operator else self.matrix
+
+    @property
+    def row(self) -> dict[str, Any]:
+        """Its row of the report's table."""
+
+        def columns(reading: Reading | None, prefix: str) -> dict[str, float]:
+            own, random = (reading.own, reading.random) if reading else (None, None)
+            named = {prefix + name: getattr(own, name, math.nan) for name in SUMMARY}
+            return named | {f"{prefix}{name}_random": getattr(random, name, math.nan) for name in SUMMARY}
+
+        nearest = self.pairs[0] if self.pairs else None
+        units = {"pair": nearest and nearest[:2], "cosine": abs(nearest.cosine) if nearest else math.nan}
+        units |= {"cosine_random": self.random_cosine, "dead": len(self.dead)}
+        applied = {"stride": self.geometry and self.geometry.stride, "input_size": self.geometry and self.geometry.size}
+        first = {"name": self.name, "kind": self.kind, "shape": self.shape}
+        return first | columns(self.matrix, "") | units | columns(self.operator, "operator_") | applied
+
+
+def _picture(values: Tensor, side: int | None, across: str = "column", down: str = "row") -> Picture:
+    """A matrix is shrunk. Of kernels the first few are kept, and of a 3-D one the middle slice."""
+    values = (
+        values[:, :, values.shape[2] // 2] if values.ndim == 5 else values[:, :, None] if values.ndim == 3 else values
+    )
+    if values.ndim == 4 and side is not None:
+        count = max(1, min(side // (max(values.shape[2:]) + 1), SHOWN_KERNELS))
+        values = values[:count, :count]
+    small = values if values.ndim == 4 or side is None else largest_of_blocks(values, side)
+    return Picture(small.to(torch.float32, copy=True), tuple(values.shape[:2]), across, down)
+
+
+def _reading(squares: Tensor, random: Measures, gram: Tensor, side: int | None, label: str = "") -> Reading:
+    own, excess = measures_of(squares), gram / (float(squares.mean()) or 1)
+    excess[:, :, *(count // 2 for count in gram.shape[2:])].diagonal().sub_(1)
+    names = (label, label) if label else ("column", "row")
+    return Reading(own, random.sized_like(own), _picture(gram, side, *names), _picture(excess, side, *names))
+
+
+def _gramian(blocks: Tensor) -> Tensor:
+    """The smaller one of each block, in float64, summed over pieces of the longer side."""
+    tall = blocks if blocks.shape[1] >= blocks.shape[2] else blocks.mT
+    total = torch.zeros(len(tall), tall.shape[2], tall.shape[2], dtype=torch.float64)
+    for piece in tall.split(max(1, CHUNK // (len(tall) * tall.shape[2])), 1):
+        give_way()
+        total.baddbmm_((piece := piece.double()).mT, piece)
+    return total
+
+
+def _pairs(blocks: Tensor, alive: Tensor) -> tuple[tuple[Pair, ...], float]:
+    """The closest pairs of rows within each block, and the closest that as many random ones would come."""
+    units = functional.normalize(
+        blocks.double() if blocks.numel() < CHUNK else widened(blocks), dim=2, eps=1e-38
+    ).float()
+    count, found = units.shape[1], list[Pair]()
+    for start in range(0, count - 1, step := max(1, CHUNK // (len(units) * count))):
+        give_way()
+        cosines = units[:, start : start + step] @ units[:, start:].mT
+        valid = (alive[:, start : start + step, None] & alive[:, None, start:]).triu(1)
+        sizes, places = cosines.abs().masked_fill(~valid, -1).flatten().topk(min(PAIRS, cosines.numel()))
+        for place in places[sizes >= 0].tolist():
+            (block, row), column = divmod(place // cosines.shape[2], cosines.shape[1]), place % cosines.shape[2]
+            cosine = float(cosines[block, row, column].clamp(-1, 1))
+            found.append(Pair(block * count + start + row, block * count + start + column, cosine))
+    compared = int((alive.sum(1) * (alive.sum(1) - 1) // 2).sum())
+    closest = tuple(sorted(found, key=lambda pair: -abs(pair.cosine))[:PAIRS])
+    return closest, random_cosine(compared, units.shape[2]) if compared else math.nan
+
+
+def _sheet(patterns: Tensor, across: int, name: str) -> Picture:
+    """Lay (N, height, width) out in rows, each to its own peak."""
+    tiles = functional.pad(each_to_its_peak(patterns.float()), (0, 0, 0, 0, 0, -len(patterns) % across), value=math.nan)
+    return Picture(whole := mosaic(tiles.unflatten(0, (-1, across))), tuple(whole.shape), name, "")
+
+
+def _filters(kernel: Tensor, alive: Tensor) -> Picture:
+    first = kernel[:FILTERS].double() * alive[:FILTERS].view(-1, *[1] * (kernel.ndim - 1))
+    strongest = first[torch.arange(len(first)), first.flatten(2).norm(dim=2).argmax(1)]
+    flat = (
+        strongest[:, strongest.shape[1] // 2]
+        if kernel.ndim == 5
+        else strongest.reshape(len(first), -1, kernel.shape[-1])
+    )
+    return _sheet(flat, math.isqrt(len(first) - 1) + 1, "filters")
+
+
+def _principal_vectors(matrix: Tensor, leading: Tensor, side: int | None) -> Picture:
+    """`leading` holds the Gramian's eigenvectors as rows. Inputs that could be square images are drawn as such."""
+    if len(matrix) < matrix.shape[1]:
+        leading = torch.cat([leading @ piece.double() for piece in matrix.split(CHUNK // len(matrix), 1)], 1)
+    leading = leading * leading.gather(1, leading.abs().argmax(1, keepdim=True)).sign()
+    if 16 <= (length := leading.shape[1]) == math.isqrt(length) ** 2 <= 64**2:
+        return _sheet(square_layout(leading), min(len(leading), 4), "principal vectors")
+    return _picture(each_to_its_peak(leading), side, "input", "principal vector")
+
+
+def _operator(kernel: Tensor, geometry: Geometry, effort: Effort) -> tuple[Reading | None, Geometry, tuple[str, ...]]:
+    shape, size_note = tuple(kernel.shape), [NO_SIZE if geometry.size is None else LARGE_INPUT]
+    tried = [convolutions.with_outputs(shape, geometry, count) for count in (32, 16, 8, 4)]
+    chosen = next((each for each in tried if convolutions.work(shape, each) <= effort.assumed), tried[-1])
+    if (
+        geometry.size
+        and convolutions.work(shape, real := convolutions.at_size(geometry, geometry.size)) <= effort.known
+    ):
+        chosen, size_note = real, []
+    if convolutions.work(shape, chosen) > effort.known:
+        return None, replace(geometry, size=None), (CIRCULAR, NO_OPERATOR) if effort.known else ()
+    squares, gram = convolutions.decomposed(kernel, chosen)
+    reading = _reading(squares, convolutions.random_operator(shape, chosen), gram, effort.side, "channel")
+    return reading, chosen, (CIRCULAR, *size_note)
+
+
+def _diagonal(source: Source, entries: Tensor, side: int | None) -> WeightReport:
+    squares = entries.double().flatten().square()
+    own, random = measures_of(squares), random_matrix(len(squares), 1, 1)
+    drawn = entries.flatten(), squares, squares / squares.mean() - 1
+    weight, *grams = (_picture(square_layout(each), side, "diagonal entries, folded") for each in drawn)
+    reading = Reading(own, random.sized_like(own), *grams)
+    return WeightReport(
+        source.name, "diagonal", source.shape, reading, None, None, (), math.nan, (), weight, weight, ()
+    )
+
+
+def measured(source: Source, weight: Tensor, effort: Effort) -> WeightReport:
+    """Measure a finite, real weight on the processor."""
+    if source.kind == "diagonal":
+        return _diagonal(source, weight, effort.side)
+    pieces = weight.flatten(1).split(max(1, CHUNK // weight[0].numel()))
+    norms = torch.cat([piece.double().norm(dim=1) for piece in pieces])
+    alive = norms > DEAD * norms.square().mean().sqrt()
+    # Filters of different groups meet different inputs, so their bank is block-diagonal.
+    blocks = weight.flatten(1).unflatten(0, (source.geometry.groups if source.geometry else 1, -1))
+    gram, geometry, operator, notes = _gramian(blocks), source.geometry, None, source.notes
+    if geometry is None or math.prod(weight.shape[2:]) == 1 == len(blocks):
+        squares, vectors = torch.linalg.eigh(gram[0])
+        patterns = _principal_vectors(blocks[0], vectors.T[-VECTORS:].flip(0), effort.side)
+    else:
+        squares, patterns = torch.linalg.eigvalsh(gram), _filters(weight, alive)
+    if geometry is not None:
+        operator, geometry, more = _operator(weight, geometry, effort)
+        notes += more
+    whole = torch.block_diag(*gram[: max(1, 1024 // gram.shape[1])])
+    matrix = _reading(squares, random_matrix(*blocks.shape), whole, effort.side)
+    if blocks.shape[1] > MOST_UNITS:
+        lengths = gram.diagonal(dim1=1, dim2=2)
+        pairs, notes = _pairs(blocks.mT, lengths > DEAD**2 * lengths.mean()), (*notes, COLUMNS)
+    else:
+        pairs = _pairs(blocks, alive.view(len(blocks), -1))
+    is_tiled = math.prod(weight.shape[2:]) > 1
+    labels = ("input channel", "output channel") if geometry else ("input", "output")
+    picture = _picture(weight if is_tiled else weight.flatten(1), effort.side, *labels)
+    dead = tuple((~alive).nonzero()[:, 0].tolist())
+    return WeightReport(
+        source.name, source.kind, source.shape, matrix, operator, geometry, *pairs, dead, picture, patterns, notes
+    )
