@@ -27,7 +27,7 @@ docs: .venv/.documenting
 	$(BIN)/python scripts/make_reference.py
 	$(BIN)/mkdocs build --strict
 
-benchmark: .venv/.developing
+benchmark: .venv/.benchmarking
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 	$(BIN)/python benchmarks/deblur.py
 	$(BIN)/python benchmarks/scaling.py
@@ -49,6 +49,10 @@ benchmark: .venv/.developing
 
 .venv/.documenting: .venv/.installed
 	$(BIN)/pip install -c constraints.txt -e ".[docs]"
+	touch $@
+
+.venv/.benchmarking: .venv/.developing
+	$(BIN)/pip install -c constraints.txt -e ".[benchmarks]"
 	touch $@
 
 .venv/.developing: .venv/.installed

@@ -2,12 +2,25 @@
 
 import math
 from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import cache
 
 import torch
+from threadpoolctl import ThreadpoolController
 from torch import Tensor
 
 from invenc._tensors import Shape, is_remote
 from invenc._turns import give_way
+
+
+@cache
+def _scipy_threads() -> ThreadpoolController:
+    return ThreadpoolController().select(internal_api="openblas")
+
+
+def one_scipy_thread() -> AbstractContextManager[object]:
+    """For a call to SciPy between torch's. Its idle threads would spin, and take the cores that torch needs."""
+    return _scipy_threads().limit(limits=1)
 
 
 def lanczos(

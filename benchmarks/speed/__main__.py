@@ -15,6 +15,7 @@ SECTIONS = {
     "layers": "BiCELU and 8.R, seconds",
     "solving": "a new λ or K, seconds",
     "training": "the trainer's overhead and time to quality, minutes",
+    "inspection": "two pretrained models beside WeightWatcher, Watch and the certificate, minutes",
     "growth": "time and memory by size, minutes",
     "serving": "the dashboard in Chromium, minutes",
     "cells": "a notebook's sliders under JupyterHub, minutes",

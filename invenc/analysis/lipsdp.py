@@ -21,10 +21,10 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from scipy import optimize
-from threadpoolctl import ThreadpoolController
 from torch import Tensor
 from torch.nn import functional
 
+from invenc._linalg import one_scipy_thread
 from invenc._turns import give_way
 from invenc.nn.base import Bounds
 
@@ -114,11 +114,6 @@ def _log_floor(matrices: Sequence[Tensor], slopes: Sequence[Bounds]) -> float:
     return float(torch.linalg.eigvalsh(small).max().log()) / 2
 
 
-@cache
-def _scipy_threads() -> ThreadpoolController:
-    return ThreadpoolController().select(internal_api="openblas")
-
-
 def _descend(
     matrices: Sequence[Tensor], slopes: Sequence[Bounds], start: Tensor, sharpness: float, passes: int
 ) -> Tensor:
@@ -137,7 +132,7 @@ def _descend(
         kept = [each.clone() for each in matrices]
     options = {"maxfun": passes, "maxiter": passes, "maxls": min(passes, 20), "maxcor": 30, "ftol": 2e-5}
     limits = optimize.Bounds(-2 * REACH, REACH)
-    with _scipy_threads().limit(limits=1):  # Between steps they would spin, and take the cores that torch needs.
+    with one_scipy_thread():
         found = optimize.minimize(objective, start.numpy(), method="L-BFGS-B", jac=True, bounds=limits, options=options)
     return torch.from_numpy(found.x)
 

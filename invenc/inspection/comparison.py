@@ -53,7 +53,7 @@ class Comparison:
     def rows(self) -> list[dict[str, Any]]:
         """The rows of `table` as dictionaries, each with its `name`."""
         rows = []
-        for name, (first, second) in self.pairs.items():
+        for first, second in self.pairs.values():
             old, new = first.row, second.row
             row = {column: old[column] for column in ("name", "shape")}
             for column in COMPARED:

@@ -40,7 +40,11 @@ def _copy(module: Module) -> Module:
         # A tensor that a hook has computed cannot be copied while it is in the graph.
         memo |= {id(each): each.detach() for each in vars(part).values() if isinstance(each, Tensor) and each.grad_fn}
         for hooks in (part._forward_hooks, part._forward_pre_hooks):
-            memo[id(hooks)] = type(hooks)((key, each) for key, each in hooks.items() if isinstance(each, HOOKS))
+            # A lazy layer's hook is a method of its own.
+            own = (
+                item for item in hooks.items() if isinstance(item[1], HOOKS) or getattr(item[1], "__self__", 0) is part
+            )
+            memo[id(hooks)] = type(hooks)(own)
     return copy.deepcopy(module, memo).eval()
 
 
@@ -76,7 +80,8 @@ def _computed(module: Module, name: str) -> Tensor:
         return _copy(module.parametrizations[name])()  # type: ignore[index, arg-type]
     twin = _copy(module)
     for hook in twin._forward_pre_hooks.values():
-        hook(twin, ())
+        if isinstance(hook, HOOKS):
+            hook(twin, ())
     return getattr(twin, name)
 
 

@@ -12,7 +12,6 @@ import torch
 from torch import Tensor
 
 from invenc._progress import stage
-from invenc._tensors import widened
 from invenc._turns import give_way
 from invenc.config import limits
 from invenc.inspection.checkpoints import file_weights, files_of, missing_shards, state_weights
@@ -20,7 +19,7 @@ from invenc.inspection.heads import with_heads
 from invenc.inspection.modules import input_sizes, module_weights
 from invenc.inspection.report import Report
 from invenc.inspection.sources import Found, Skipped, Source, sized
-from invenc.inspection.weight import CHUNK, Effort, WeightReport, measured
+from invenc.inspection.weight import Effort, WeightReport, measured
 
 NOT_FINITE = "It holds NaN or infinite values."
 MANY = 64
@@ -42,8 +41,7 @@ def _read(source: Source, effort: Effort) -> Tensor | str:
         weight = weight.half() if weight.element_size() == 1 else weight
     except (RuntimeError, TypeError, ValueError, AttributeError) as error:
         return f"It could not be read: {error}"
-    pieces = weight.split(max(1, CHUNK * len(weight) // weight.numel()))
-    return weight if all(widened(piece).isfinite().all() for piece in pieces) else NOT_FINITE
+    return weight if all(end.isfinite() for end in weight.aminmax()) else NOT_FINITE
 
 
 def report_of(found: Iterable[Found], title: str, effort: Effort, heads: int | None = None) -> Report:

@@ -8,19 +8,16 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from invenc._tensors import Shape, widened
+from invenc._tensors import Shape
 from invenc._tiles import each_to_its_peak, largest_of_blocks, mosaic, square_layout
-from invenc._turns import give_way
-from invenc.inspection import convolutions
-from invenc.inspection.measures import Measures, measures_of, random_cosine, random_matrix
+from invenc.inspection import convolutions, matrices
+from invenc.inspection.matrices import Pair
+from invenc.inspection.measures import Measures, measures_of, random_matrix
 from invenc.inspection.sources import Geometry, Kind, Source
 
-CHUNK = 2**22
-DEAD = 1e-3
-"""A unit is dead if its weights' norm is under this share of the root mean square over the layer's units."""
 MOST_UNITS = 16_384
 """Among more, the pairs are too many to compare."""
-PAIRS, VECTORS, FILTERS, SHOWN_KERNELS = 5, 8, 64, 16
+VECTORS, FILTERS, SHOWN_KERNELS = 8, 64, 16
 SUMMARY = "largest", "smallest", "condition", "stable_rank", "reid"
 _MEASURED = (*SUMMARY, *(f"{name}_random" for name in SUMMARY))
 COLUMN_NAMES = (
@@ -68,20 +65,6 @@ class Picture(NamedTuple):
     shape: Shape
     across: str = "column"
     down: str = "row"
-
-
-class Pair(NamedTuple):
-    """Two units whose weights point nearly the same way, or opposite ways.
-
-    Attributes:
-        first: The index of one, from 0.
-        second: That of the other.
-        cosine: The cosine of the angle between them.
-    """
-
-    first: int
-    second: int
-    cosine: float
 
 
 class Reading(NamedTuple):
@@ -180,36 +163,6 @@ def _reading(squares: Tensor, random: Measures, gram: Tensor, side: int | None, 
     return Reading(own, random.sized_like(own), _picture(gram, side, *names), _picture(excess, side, *names))
 
 
-def _gramian(blocks: Tensor) -> Tensor:
-    """The smaller one of each block, in float64, summed over pieces of the longer side."""
-    tall = blocks if blocks.shape[1] >= blocks.shape[2] else blocks.mT
-    total = torch.zeros(len(tall), tall.shape[2], tall.shape[2], dtype=torch.float64)
-    for piece in tall.split(max(1, CHUNK // (len(tall) * tall.shape[2])), 1):
-        give_way()
-        total.baddbmm_((piece := piece.double()).mT, piece)
-    return total
-
-
-def _pairs(blocks: Tensor, alive: Tensor) -> tuple[tuple[Pair, ...], float]:
-    """The closest pairs of rows within each block, and the closest that as many random ones would come."""
-    units = functional.normalize(
-        blocks.double() if blocks.numel() < CHUNK else widened(blocks), dim=2, eps=1e-38
-    ).float()
-    count, found = units.shape[1], list[Pair]()
-    for start in range(0, count - 1, step := max(1, CHUNK // (len(units) * count))):
-        give_way()
-        cosines = units[:, start : start + step] @ units[:, start:].mT
-        valid = (alive[:, start : start + step, None] & alive[:, None, start:]).triu(1)
-        sizes, places = cosines.abs().masked_fill(~valid, -1).flatten().topk(min(PAIRS, cosines.numel()))
-        for place in places[sizes >= 0].tolist():
-            (block, row), column = divmod(place // cosines.shape[2], cosines.shape[1]), place % cosines.shape[2]
-            cosine = float(cosines[block, row, column].clamp(-1, 1))
-            found.append(Pair(block * count + start + row, block * count + start + column, cosine))
-    compared = int((alive.sum(1) * (alive.sum(1) - 1) // 2).sum())
-    closest = tuple(sorted(found, key=lambda pair: -abs(pair.cosine))[:PAIRS])
-    return closest, random_cosine(compared, units.shape[2]) if compared else math.nan
-
-
 def _sheet(patterns: Tensor, across: int, name: str) -> Picture:
     """Lay (N, height, width) out in rows, each to its own peak."""
     tiles = functional.pad(each_to_its_peak(patterns.float()), (0, 0, 0, 0, 0, -len(patterns) % across), value=math.nan)
@@ -230,7 +183,9 @@ def _filters(kernel: Tensor, alive: Tensor) -> Picture:
 def _principal_vectors(matrix: Tensor, leading: Tensor, side: int | None) -> Picture:
     """`leading` holds the Gramian's eigenvectors as rows. Inputs that could be square images are drawn as such."""
     if len(matrix) < matrix.shape[1]:
-        leading = torch.cat([leading @ piece.double() for piece in matrix.split(CHUNK // len(matrix), 1)], 1)
+        leading = torch.cat(
+            [leading @ piece.double() for piece in matrix.split(matrices.CHUNK // len(matrix) + 1, 1)], 1
+        )
     leading = leading * leading.gather(1, leading.abs().argmax(1, keepdim=True)).sign()
     if 16 <= (length := leading.shape[1]) == math.isqrt(length) ** 2 <= 64**2:
         return _sheet(square_layout(leading), min(len(leading), 4), "principal vectors")
@@ -268,31 +223,30 @@ def measured(source: Source, weight: Tensor, effort: Effort) -> WeightReport:
     """Measure a finite, real weight on the processor."""
     if source.kind == "diagonal":
         return _diagonal(source, weight, effort.side)
-    pieces = weight.flatten(1).split(max(1, CHUNK // weight[0].numel()))
-    norms = torch.cat([piece.double().norm(dim=1) for piece in pieces])
-    alive = norms > DEAD * norms.square().mean().sqrt()
+    geometry, notes, is_tiled = source.geometry, source.notes, math.prod(weight.shape[2:]) > 1
     # Filters of different groups meet different inputs, so their bank is block-diagonal.
-    blocks = weight.flatten(1).unflatten(0, (source.geometry.groups if source.geometry else 1, -1))
-    gram, geometry, operator, notes = _gramian(blocks), source.geometry, None, source.notes
-    if geometry is None or math.prod(weight.shape[2:]) == 1 == len(blocks):
-        squares, vectors = torch.linalg.eigh(gram[0])
-        patterns = _principal_vectors(blocks[0], vectors.T[-VECTORS:].flip(0), effort.side)
-    else:
+    blocks = weight.flatten(1).unflatten(0, (geometry.groups if geometry else 1, -1))
+    gram, norms, operator = matrices.gramians(blocks), matrices.row_norms(blocks), None
+    alive = matrices.are_alive(norms).flatten()
+    if is_tiled or len(blocks) > 1:
         squares, patterns = torch.linalg.eigvalsh(gram), _filters(weight, alive)
+    else:
+        squares, leading = matrices.leading_eigenvectors(gram[0], VECTORS)
+        patterns = _principal_vectors(blocks[0], leading, effort.side)
     if geometry is not None:
         operator, geometry, more = _operator(weight, geometry, effort)
         notes += more
     whole = torch.block_diag(*gram[: max(1, 1024 // gram.shape[1])])
     matrix = _reading(squares, random_matrix(*blocks.shape), whole, effort.side)
-    if blocks.shape[1] > MOST_UNITS:
-        lengths = gram.diagonal(dim1=1, dim2=2)
-        pairs, notes = _pairs(blocks.mT, lengths > DEAD**2 * lengths.mean()), (*notes, COLUMNS)
-    else:
-        pairs = _pairs(blocks, alive.view(len(blocks), -1))
-    is_tiled = math.prod(weight.shape[2:]) > 1
+    by_columns = blocks.shape[1] > MOST_UNITS
+    pairs, chance = (
+        matrices.column_pairs(gram, blocks.shape[1]) if by_columns else matrices.row_pairs(blocks, gram, norms)
+    )
     labels = ("input channel", "output channel") if geometry else ("input", "output")
-    picture = _picture(weight if is_tiled else weight.flatten(1), effort.side, *labels)
-    dead = tuple((~alive).nonzero()[:, 0].tolist())
     return WeightReport(
-        source.name, source.kind, source.shape, matrix, operator, geometry, *pairs, dead, picture, patterns, notes
+        *(source.name, source.kind, source.shape, matrix, operator, geometry, pairs, chance),
+        dead=tuple((~alive).nonzero()[:, 0].tolist()),
+        picture=_picture(weight if is_tiled else weight.flatten(1), effort.side, *labels),
+        patterns=patterns,
+        notes=(*notes, *[COLUMNS] * by_columns),
     )

@@ -2,6 +2,7 @@
 
 from invenc.inspection import Reading, WeightReport
 from invenc.inspection.text import cell, some
+from invenc.inspection.weight import COLUMNS
 
 
 def reading_name(weight: WeightReport, operator: bool) -> str:
@@ -42,12 +43,6 @@ def figures_of(weight: WeightReport, operator: bool, start: Reading | None = Non
         began = f"start {cell(getattr(start.own, name))}, " if start else ""
         return f"{began}random {cell(getattr(random, name))}"
 
-    nearest = weight.pairs[0] if weight.pairs else None
-    pair = (
-        f"units {nearest.first} and {nearest.second}; random {weight.random_cosine:.2g}"
-        if nearest
-        else "it has no pair"
-    )
     return [
         ("REID, scale removed", cell(own.reid), against("reid")),
         ("REID", cell(own.raw_reid), f"start {cell(start.own.raw_reid)}" if start else "with the weight's own scale"),
@@ -60,9 +55,19 @@ def figures_of(weight: WeightReport, operator: bool, start: Reading | None = Non
         ),
         ("Condition number", cell(own.condition), f"smallest value {cell(own.smallest)}"),
         ("Stable rank", cell(own.stable_rank), f"of {len(own.values):,}; {against('stable_rank')}"),
-        ("Most parallel, by cosine", cell(abs(nearest.cosine)) if nearest else "none", pair),
-        ("Dead units", f"{len(weight.dead):,}", some(list(map(str, weight.dead)))),
     ]
+
+
+def units_text(weight: WeightReport) -> str:
+    """Its most parallel units and its dead ones."""
+    dead = f"Dead units: {some(list(map(str, weight.dead)), 8)}." if weight.dead else "No unit is dead."
+    if not weight.pairs:
+        return dead
+    (first, second, cosine), kind = weight.pairs[0], "Columns" if COLUMNS in weight.notes else "Units"
+    return (
+        f"{kind} {first} and {second}, counted from 0, are the most parallel: their cosine is {cosine:.3g}, where chance "
+        f"gives ±{weight.random_cosine:.2g}. {dead}"
+    )
 
 
 def patterns_title(weight: WeightReport) -> str:

@@ -21,7 +21,7 @@ from invenc.inspection import Picture, Report, WeightReport
 from invenc.plots.base import BLUE, GREY, ORANGE, Plot
 from invenc.plots.images import MatrixPlot, levels_of
 from invenc.plots.series import typical_limit
-from invenc.plots.weight_words import figures_of, patterns_title, reading_name
+from invenc.plots.weight_words import figures_of, patterns_title, reading_name, units_text
 from invenc.plots.weights import GRAMIAN, PATTERNS, ReidPlot, WeightSpectrumPlot, spectrum_lines, spectrum_range
 from invenc.views.cell_output import model_html
 
@@ -54,7 +54,7 @@ def _reading(weight: WeightReport, operator: bool) -> dict[str, Any]:
         "lines": {name: [x.tolist(), _numbers(y)] for name, (x, y) in lines.items()},
         "range": spectrum_range(lines),
         "gramian": _picture(reading.gramian),
-        "text": f"{weight.name}, as {reading_name(weight, operator)}. {'. '.join(figures)}.",
+        "text": f"{weight.name}, as {reading_name(weight, operator)}. {'. '.join(figures)}. {units_text(weight)}",
     }
 
 

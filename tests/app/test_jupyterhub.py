@@ -128,3 +128,33 @@ def test_each_live_view_is_servable(browser, tmp_path):
             tab.slide("representer.lam", times=3)
         assert (tab.errors, server.errors()) == ([], "")
         tab.page.close()
+
+
+LOOP = """
+import pathlib, time, torch, invenc
+network = torch.nn.Sequential(torch.nn.Conv2d(2, 4, 3), torch.nn.Linear(6, 6))
+watch = invenc.Watch(network, every=2)
+for step in range(4):
+    network[0].weight.data = torch.nn.init.dirac_(network[0].weight.data) * (step + 1)
+    watch.record(step)
+while not pathlib.Path("stop").exists():
+    time.sleep(0.05)
+"""
+
+
+@pytest.mark.thorough
+def test_a_watch_answers_its_slider_while_the_loop_runs_and_is_saved_whole(opened, tmp_path):
+    def slide_back_to(value):
+        book.page.locator(".noUi-handle").press("ArrowLeft")
+        book.wait_for_text(f"Largest singular value: {value} ")
+
+    book = opened(LOOP)
+    book.page.evaluate("void jupyterapp.commands.execute('notebook:run-cell')")
+    book.wait_for_text("Largest singular value: 3 ")
+    slide_back_to(1)
+    (tmp_path / "stop").touch()
+    book.wait_for_text("Largest singular value: 4 ")
+    book.reload()
+    book.wait_for_text("Largest singular value: 4 ")
+    slide_back_to(3)
+    assert book.errors == []

@@ -26,7 +26,7 @@ from invenc.inspection.reading import report_of
 from invenc.inspection.weight import Effort
 from invenc.models import Encoder
 from invenc.plots.images import MatrixPlot
-from invenc.plots.weight_words import figures_of, patterns_title, reading_name, verdict
+from invenc.plots.weight_words import figures_of, patterns_title, reading_name, units_text, verdict
 from invenc.plots.weights import GRAMIAN, PATTERNS, ReidPlot, WeightSpectrumPlot
 from invenc.training.background import Frame
 from invenc.workflows import scripts
@@ -89,19 +89,19 @@ class WeightsPage(RunPage):
         self._table, self._taken = RowTable(lambda key: self._pick(int(key))), Text(margin=(0, 6, 8, 6))
         self._remarks = Text(margin=6, styles={"white-space": "pre-line"}, css_classes=["remarks"])
         self._reid.figure.on_event(Tap, lambda event: self._pick(round(event.x) - 1))
-        source, way, self._heads = (
+        source, way, heads = (
             Control(self.settings, f"inspect.{name}").widget for name in ("source", "convolutions", "heads")
         )
         upload = upload_handlers.button(
             self.session, upload_handlers.checkpoint, "Upload a checkpoint", UPLOAD, multiple=True
         )
-        self._run_bar = bar("auto 1fr 230px", self.run_controls.buttons, self.run_controls.status, self._step)
+        self._run_bar = column(bar("auto 1fr 230px", self.run_controls.buttons, self.run_controls.status, self._step))
         self._file = Text(margin=(0, 8), css_classes=["checkpoint"])
-        self._file_bar = bar("1fr 230px", self._file, self._heads)
+        self._file_bar = column(bar("1fr 230px", self._file, heads), visible=False)
         save = action("Save the report", lambda _: self.session.download(self._report_file), sizing_mode=None)
         return [
             column(
-                bar("190px 160px minmax(0, 1fr) 175px", source, upload, self._choice, way),
+                bar("220px 160px minmax(0, 1fr) 200px", source, upload, self._choice, way),
                 self._run_bar,
                 self._file_bar,
             ),
@@ -196,14 +196,13 @@ class WeightsPage(RunPage):
         before = first.reading(operator) if first else None
         name = weight.name if len(weight.name) <= SHORT_NAME else "it"
         figures = [(f"Is {name} orthogonal?", *verdict(reading)), *figures_of(weight, operator, before)]
+        taken = f"{weight.name} ({text.cell(weight.shape)}) is taken as {reading_name(weight, operator)}."
         table, remarks = _table(weights, operator), "\n".join(text.remarks(report))
 
         def draw() -> None:
             self._shown, self._tiles.rows, self._remarks.text = report, figures, remarks
             self._choice.display(dict(enumerate(report.weights)), index)
-            self._taken.text = (
-                f"{weight.name} ({text.cell(weight.shape)}) is taken as {reading_name(weight, operator)}. {TERMS}"
-            )
+            self._taken.text = f"{taken} {units_text(weight)} {TERMS}"
             self._table.param.update(content=table, picked=str(index))
             self._reid.update(weights, operator, index, raw=start is not None)
             self._spectrum.update(reading, before)

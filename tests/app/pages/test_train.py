@@ -36,7 +36,9 @@ def test_train_and_weights(visit, wait):
     tab.control("twin.on").get_by_role("switch").click()
     tab.data("Held-out PSNR/second")
     tab.open("Weights")
-    with tab.changing("Gramian G/image", "Singular values of the weight/now", "How orthogonal is each weight?/raw"):
+    with tab.changing(
+        "Gramian G/image", "Singular values of the weight/this weight", "How orthogonal is each weight?/raw"
+    ):
         tab.press("Train")
     tab.press("Pause")
     tab.wait_for_text("Paused at step")
