@@ -24,6 +24,7 @@ nav:
       - cli.md
       - api.md
       - operators.md
+      - inspect.md
       - extending.md
       - sweeps.md
       - formats.md
@@ -50,6 +51,7 @@ nav:
       - invenc.models: reference/models.md
       - invenc.training: reference/training.md
       - invenc.analysis: reference/analysis.md
+      - invenc.inspection: reference/inspection.md
       - invenc.representer: reference/representer.md
       - invenc.workflows: reference/workflows.md
       - invenc.experiments: reference/experiments.md

@@ -32,6 +32,8 @@ def largest_of_blocks(matrix: Tensor, most: int = LARGEST_MATRIX) -> Tensor:
     block = [math.ceil(side / most) for side in matrix.shape]
     if block == [1, 1]:
         return matrix
+    if matrix.stride(0) < matrix.stride(1):  # Going against the order in memory is several times slower.
+        return largest_of_blocks(matrix.T, most).T
 
     def reduced(strip: Tensor) -> Tensor:
         _, places = functional.max_pool2d(strip.abs().nan_to_num(0)[None], block, ceil_mode=True, return_indices=True)

@@ -32,7 +32,8 @@ NOTICE = "<!-- Written by scripts/make_reference.py. Change the source, then run
 GLOSSARY = "The [glossary](../glossary.md) explains the terms and spells out the abbreviations."
 PACKAGES = [
     *("operators", "operators.kernels", "solvers", "data", "metrics", "problems", "config", "nn", "models"),
-    *("training", "analysis", "representer", "workflows", "experiments", "register", "views", "notebook"),
+    *("training", "analysis", "inspection", "representer", "workflows", "experiments", "register", "views"),
+    "notebook",
 ]
 LISTS = {"Args": "Arguments", "Attributes": "Attributes", "Raises": "Raises"}
 KINDS = {

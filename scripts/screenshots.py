@@ -1,7 +1,15 @@
-"""Retake the manual's pictures. Compare's needs the sweep of benchmarks/k_and_lambda.toml in runs/k-and-lambda."""
+"""Retake the manual's pictures.
+
+It needs the extra `benchmarks`, and for Compare the sweep of benchmarks/k_and_lambda.toml in runs/k-and-lambda.
+"""
 
 import sys
+import tempfile
 from pathlib import Path
+
+from huggingface_hub import hf_hub_download
+
+import invenc
 
 ROOT = Path(__file__).parents[1]
 sys.path.insert(0, str(ROOT))
@@ -15,6 +23,13 @@ PICTURES = {
     "restore": "page=restore&problem.operator.kind=motion&problem.operator.length=15",
     "compare": "page=compare&compare.group=k-and-lambda&compare.setting=model.k",
 }
+
+with tempfile.TemporaryDirectory() as folder, chromium() as browser:
+    report = invenc.inspect(hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors"))
+    report.title, page = "timm/resnet18.a1_in1k", browser.new_page(viewport={"width": 1280, "height": 800})
+    page.goto(report.save(Path(folder) / "report.html").as_uri())
+    page.wait_for_timeout(3000)
+    page.screenshot(path=ROOT / "docs" / "inspect.png")
 
 with serving(variables={"INVENC_RESULTS": str(ROOT / "runs")}) as server, chromium() as browser:
     for name, query in PICTURES.items():

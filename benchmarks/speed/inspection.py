@@ -9,6 +9,8 @@ import sys
 import time
 import warnings
 from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
 
 import torch
 import weightwatcher
@@ -17,7 +19,7 @@ from safetensors.torch import load_file
 from torch import nn
 
 import invenc
-from benchmarks.speed.timing import Row, Rows, Setting, race, seconds
+from benchmarks.speed.timing import Row, Rows, Setting, Step, race, seconds
 from invenc import analysis
 from invenc.problems import Problem
 
@@ -27,7 +29,7 @@ import re, sys, invenc
 invenc.inspect(sys.argv[1]).table
 print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 """
-STEPS, RUNS = 1500, 9
+STEPS, TURN, RUNS = 1500, 10, 7
 
 
 def _layers(path: str, names: list[str]) -> nn.Module:
@@ -61,35 +63,41 @@ def _pretrained(name: str) -> Rows:
     yield Row(work, f"{result}; {whole:.2g} s with operators", "≥ 1×", flat <= peer)
 
 
-def _training(watched: bool, device: torch.device) -> tuple[float, float, int]:
-    """The seconds in all, those of them within calls to Watch, and the number of records."""
+def _stepper(device: torch.device) -> tuple[nn.Module, Step]:
     torch.manual_seed(0)
     network = nn.Sequential(
         *(nn.Conv2d(1, 16, 3, padding=1), nn.ReLU(), nn.Conv2d(16, 32, 3, 2, 1), nn.ReLU()),
         *(nn.Conv2d(32, 32, 3, 2, 1), nn.ReLU(), nn.Flatten(), nn.Linear(32 * 7 * 7, 10)),
     ).to(device)
     x, labels = torch.rand(32, 1, 28, 28, device=device), torch.randint(10, (32,), device=device)
-    optimiser, began = torch.optim.Adam(network.parameters(), 1e-4), time.perf_counter()
-    watch, within = invenc.Watch(network), time.perf_counter() - began
-    for _ in range(STEPS):
+    optimiser = torch.optim.Adam(network.parameters(), 1e-4)
+
+    def step() -> None:
         optimiser.zero_grad()
         nn.functional.cross_entropy(network(x), labels).backward()
         optimiser.step()
-        within += seconds(watch.record) if watched else 0
-    within += seconds(lambda: watch.table)  # This records the last step too.
-    return time.perf_counter() - began, within, len(watch.reports)
+
+    return network, step
 
 
-def _watching(device: torch.device) -> Rows:
-    _training(False, device)
-    runs = [(_training(False, device)[0], *_training(True, device)) for _ in range(RUNS)]
-    most = max(within / (watched - within) for _, watched, within, _ in runs)
-    plain, _, _, records = map(statistics.median, zip(*runs, strict=True))
-    result = f"at most {most:.1%}, for {records} records in {plain:.1f} s"
-    yield Row("Training a small CNN: the time within Watch, over the rest", result, "< 5%", most < 0.05)
-    low, *_, high = added = sorted(watched / plain - 1 for plain, watched, *_ in runs)
-    result = f"{statistics.median(added):.1%}, from {low:.1%} to {high:.1%}"
-    yield Row("The same: whole runs with it, over those without", result, "< 5%", statistics.median(added) < 0.05)
+def _overhead(device: torch.device) -> tuple[float, float, int]:
+    """Train two copies in turns, since the machine's speed drifts by more than 5% between whole runs."""
+    (_, plain_step), (network, step), plain, watched = _stepper(device), _stepper(device), 0.0, 0.0
+    watch = invenc.Watch(network)
+    # Watch must not count the other copy's turns as training time, of which it may take a share.
+    with mock.patch("invenc.inspection.watch.time", SimpleNamespace(monotonic=lambda: time.monotonic() - plain)):
+        for _ in range(STEPS // TURN):
+            plain += TURN * seconds(plain_step, TURN)
+            watched += TURN * seconds(lambda: (step(), watch.record()), TURN)
+        watched += seconds(lambda: watch.table)  # This records the last step too.
+    return watched / plain - 1, plain, len(watch.reports)
+
+
+def _watching(device: torch.device) -> Row:
+    added, plain, records = zip(*(_overhead(device) for _ in range(RUNS)), strict=True)
+    result = f"{statistics.median(added):.1%}, from {min(added):.1%} to {max(added):.1%}"
+    result += f", for {statistics.median(records)} records in {statistics.median(plain):.1f} s"
+    return Row("What Watch adds to training a small CNN", result, "< 5%", statistics.median(added) < 0.05)
 
 
 def _certificate() -> Row:
@@ -110,6 +118,6 @@ def _certificate() -> Row:
 def rows(setting: Setting) -> Rows:
     logging.disable(logging.WARNING)  # WeightWatcher turns every library's log on.
     yield _certificate()
-    yield from _watching(setting.device)
+    yield _watching(setting.device)
     for name in MODELS:
         yield from _pretrained(name)

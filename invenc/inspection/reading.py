@@ -41,7 +41,7 @@ def _read(source: Source, effort: Effort) -> Tensor | str:
         weight = weight.half() if weight.element_size() == 1 else weight
     except (RuntimeError, TypeError, ValueError, AttributeError) as error:
         return f"It could not be read: {error}"
-    return weight if all(end.isfinite() for end in weight.aminmax()) else NOT_FINITE
+    return weight if weight.amax().isfinite() and weight.amin().isfinite() else NOT_FINITE
 
 
 def report_of(found: Iterable[Found], title: str, effort: Effort, heads: int | None = None) -> Report:

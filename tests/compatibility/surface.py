@@ -14,7 +14,18 @@ MODULES = [
     *(
         f"invenc.{name}"
         for name in (
-            *("analysis", "config", "data", "experiments", "metrics", "models", "nn", "notebook", "operators"),
+            *(
+                "analysis",
+                "config",
+                "data",
+                "experiments",
+                "inspection",
+                "metrics",
+                "models",
+                "nn",
+                "notebook",
+                "operators",
+            ),
             *("operators.kernels", "problems", "register", "representer", "solvers", "training", "views", "workflows"),
         )
     ),
