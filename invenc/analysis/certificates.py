@@ -8,7 +8,8 @@ from typing import NamedTuple
 import torch
 
 from invenc._tensors import Shape, require_finite
-from invenc.analysis.chains import Step, steps_of, upper_bound
+from invenc.analysis.chains import Step, is_as_built, steps_of, upper_bound
+from invenc.analysis.torch_layers import described, has_torch_layers
 from invenc.models import Encoder
 from invenc.nn.base import Bounds, Reversible, multiply, reciprocal
 
@@ -44,19 +45,26 @@ def _round_outwards(*estimates: Bounds) -> Bounds:
     return max(lower * (1 - MARGIN) - doubt, 0.0), upper * (1 + MARGIN)
 
 
-def _tightened(product: Certificate, model: Reversible, shape: Shape | None, exact: bool, effort: float) -> Certificate:
-    def tighter(bounds: Bounds, steps: list[Step], gain: float = 1.0) -> Bounds:
-        if not 0 < bounds[1] < math.inf:
-            return bounds
-        found = gain * upper_bound(steps, effort)
-        # Layers may cancel each other, but their rounding does not. So its share is taken of the product.
-        return bounds[0], min(bounds[1], found * (1 + MARGIN) + ROUNDING * bounds[1])
+def _tighter(bounds: Bounds, steps: list[Step], effort: float, gain: float = 1.0) -> Bounds:
+    if not effort or not 0 < bounds[1] < math.inf:
+        return bounds
+    found = gain * upper_bound(steps, effort)
+    # Layers may cancel each other, but their rounding does not. So its share is taken of the product.
+    return bounds[0], min(bounds[1], found * (1 + MARGIN) + ROUNDING * bounds[1])
 
+
+def _one_way(network: torch.nn.Module, shape: Shape | None, effort: float) -> Certificate:
+    layers = described(copy.deepcopy(network).eval().cpu().double())
+    forward = _tighter(_round_outwards(layers.lipschitz_bounds(shape)), steps_of(layers, shape, False), effort)
+    return Certificate(forward, (0.0, math.inf), (0.0, math.inf))
+
+
+def _tightened(product: Certificate, model: Reversible, shape: Shape | None, exact: bool, effort: float) -> Certificate:
     network, gain = (model.network, model.plan.gain) if isinstance(model, Encoder) else (model, 1.0)
     there, back = (steps_of(network, shape, inverse) for inverse in (False, True))
-    forward, inverse = tighter(product.forward, there, 1 / gain), tighter(product.inverse, back, gain)
+    forward, inverse = _tighter(product.forward, there, effort, 1 / gain), _tighter(product.inverse, back, effort, gain)
     if not exact:
-        return Certificate(forward, inverse, tighter(multiply([forward, inverse]), there + back))
+        return Certificate(forward, inverse, _tighter(multiply([forward, inverse]), there + back, effort))
     # If the decoder undoes the encoder, neither can shrink a distance by more than the other can stretch it.
     if shape is not None and math.prod(network.output_shape(shape)) == math.prod(shape):
         inverse = max(inverse[0], reciprocal(forward)[0]), inverse[1]
@@ -64,7 +72,7 @@ def _tightened(product: Certificate, model: Reversible, shape: Shape | None, exa
 
 
 @torch.no_grad()
-def certificate(model: Reversible, shape: Sequence[int] | None = None, effort: float = 1.0) -> Certificate:
+def certificate(model: torch.nn.Module, shape: Sequence[int] | None = None, effort: float = 1.0) -> Certificate:
     """Give guaranteed limits on how far a model can shrink or stretch the distance between any two inputs.
 
     The simplest such limits are the products of the layers' own. They are loose, because no input is the worst for
@@ -77,7 +85,8 @@ def certificate(model: Reversible, shape: Sequence[int] | None = None, effort: f
     The bounds hold in exact arithmetic. They are checked in float64 and rounded outwards.
 
     Args:
-        model: A model, or any reversible layer.
+        model: A model, or any reversible layer. Or a `torch.nn.Sequential` of `Linear`, `Conv2d`, `Flatten` and common
+            activations such as `ReLU`, which is taken in evaluation mode and has only `forward` bounds.
         shape: The shape of one input x. By default it is the model's `x_shape`, or for a layer, every shape.
             Convolutions are bounded as a chain only if the shape is known.
         effort: How much arithmetic the search for a tighter bound may take. At 1, each direction takes a few
@@ -88,7 +97,7 @@ def certificate(model: Reversible, shape: Sequence[int] | None = None, effort: f
         The bounds of each direction, and of a round trip.
 
     Raises:
-        ValueError: If `model` is not reversible, or has a parameter that is not finite.
+        ValueError: If `model` has a torch layer of another kind, or a parameter that is not finite.
 
     Example:
         >>> from invenc import nn
@@ -100,13 +109,17 @@ def certificate(model: Reversible, shape: Sequence[int] | None = None, effort: f
         >>> round(certificate(network, effort=0).forward[1], 1), round(certificate(network).forward[1], 1)
         (19.0, 8.5)
     """
-    if not isinstance(model, Reversible):
-        raise ValueError(f"A certificate needs a model or a reversible layer, not {type(model).__name__}.")
+    if not isinstance(model, torch.nn.Module):
+        raise ValueError(
+            f"A certificate needs a model, a reversible layer or a torch network, not {type(model).__name__}."
+        )
     if not 0 <= effort < math.inf:
         raise ValueError(f"effort must be at least 0, not {effort}.")
     for parameter in model.parameters():
         require_finite(parameter, "The model")
     size = getattr(model, "x_shape", None) if shape is None else tuple(shape)
+    if has_torch_layers(model) or not isinstance(model, Reversible):
+        return _one_way(model, size, effort)
     # Float32 can miss a small singular value entirely, so the looser of two precisions counts.
     halved = any(parameter.element_size() < 4 for parameter in model.parameters())
     versions = copy.deepcopy(model).float() if halved else model, copy.deepcopy(model).cpu().double()
@@ -115,4 +128,4 @@ def certificate(model: Reversible, shape: Sequence[int] | None = None, effort: f
     # A model with a latent z is exact only if it is given that z back, and `inverse(y)` takes z = 0.
     exact = (model.network if isinstance(model, Encoder) else model).exact
     product = Certificate(forward, inverse, _round_outwards((1.0, 1.0)) if exact else multiply([forward, inverse]))
-    return _tightened(product, versions[1], size, exact, effort) if effort else product
+    return _tightened(product, versions[1], size, exact, effort) if effort and is_as_built(model) else product

@@ -20,6 +20,13 @@ MOST_ENTRIES = 2**22
 """In the matrices of one linear map, over all frequencies."""
 
 
+def is_as_built(layer: Reversible) -> bool:
+    """Whether what invenc knows of a layer's class still holds. A user's subclass or hook may do anything."""
+    methods = (getattr(layer, name) for name in ("forward", "inverse", "lipschitz_bounds", "inverse_lipschitz_bounds"))
+    hooked = layer._forward_hooks or layer._forward_pre_hooks
+    return not hooked and all(getattr(method, "__module__", "").startswith("invenc.") for method in methods)
+
+
 @dataclass(frozen=True, eq=False)
 class Step:
     """One direction of one layer. `shape` is that of the layer's input on the way forward."""
@@ -29,7 +36,7 @@ class Step:
     inverse: bool
 
     def has(self, structure: Structure) -> bool:
-        return structure in self.layer._structure
+        return structure in self.layer._structure and is_as_built(self.layer)
 
     @cached_property
     def bounds(self) -> Bounds:
@@ -44,10 +51,10 @@ class Step:
 
 
 def _steps(layer: Reversible, shape: Shape | None, inverse: bool) -> Iterator[Step]:
-    if isinstance(layer, Sequential):
+    if isinstance(layer, Sequential) and is_as_built(layer):
         for part, size in list(layer.with_shapes(shape))[:: -1 if inverse else 1]:
             yield from _steps(part, size, inverse)
-    elif isinstance(layer, Wrapper):
+    elif isinstance(layer, Wrapper) and is_as_built(layer):
         yield from _steps(layer._inner(inverse), shape, inverse)
     else:
         yield Step(layer, shape, inverse)
@@ -62,7 +69,7 @@ def _vector_shape(network: Reversible) -> Shape | None:
         Structure.ELEMENTWISE in layer._structure and all(array.ndim < 2 for array in layer.parameters())
         for layer in others
     )
-    return (dense[0].in_features,) if dense and alike else None
+    return (dense[0].in_features,) if dense and alike and all(map(is_as_built, layers)) else None
 
 
 def steps_of(network: Reversible, shape: Shape | None, inverse: bool) -> list[Step]:

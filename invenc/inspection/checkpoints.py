@@ -131,9 +131,10 @@ def missing_shards(files: Sequence[Path]) -> str:
     return f"Only {len(files)} of the checkpoint's {int(count[1])} shards can be read. Give them all, or their index."
 
 
-def _natural(name: str) -> list[tuple[int, str]]:
-    """An order in which layer 2 comes before layer 10."""
-    return [(len(part) * part.isdigit(), part) for part in re.split(r"(\d+)", name)]
+def _natural(name: str) -> tuple[bool, list[tuple[int, str]]]:
+    """The format keeps no order of layers. In this one, layer 2 comes before layer 10, and a classifier last."""
+    parts = [(len(part) * part.isdigit(), part) for part in re.split(r"(\d+)", name)]
+    return name.partition(".")[0] in ("fc", "head", "classifier", "lm_head"), parts
 
 
 def file_weights(files: Sequence[Path], most_weights: int) -> Iterator[Found]:

@@ -19,7 +19,7 @@ from torch.nn.utils.weight_norm import WeightNorm
 from invenc import nn
 from invenc._tensors import Shape
 from invenc.analysis import WeightView, weight_views
-from invenc.inspection.sources import VECTOR, Found, Geometry, Skipped, Source, bare, turned
+from invenc.inspection.sources import VECTOR, Found, Geometry, Skipped, Source, bare, bare_tensors, turned
 from invenc.models import Encoder
 from invenc.nn.layers.elementwise import Scaling
 
@@ -29,7 +29,9 @@ HOOKS = WeightNorm, SpectralNorm, prune.BasePruningMethod
 """Torch's older parametrisations, which compute the weight just before each call."""
 ASSUMED_SIDE = 16
 WHOLE = "A kernel that invenc derives from its parameters can reach across the image, and is taken at the image's size."
-TRANSPOSED = "A transposed convolution is shown as the convolution whose transpose it is. Their singular values agree."
+TRANSPOSED = (
+    "A transposed convolution has the singular values of the convolution that maps back, so its size is its output's."
+)
 NORMS = torch.nn.LayerNorm, torch.nn.RMSNorm
 
 
@@ -69,7 +71,7 @@ def input_sizes(module: Module, shape: Sequence[int] | None) -> Sizes:
         except Exception as error:  # It is the user's code.
             failure = failure or error
     raise ValueError(
-        f"The module cannot run on an input of shape {tuple(shape)}: {failure} Give the shape of one input, such as "
+        f"The module cannot run on real zeros of shape {tuple(shape)}: {failure} Give the shape of one input, such as "
         "(3, 224, 224), or leave input_shape out."
     ) from failure
 
@@ -125,9 +127,13 @@ def _described(module: Module, name: str, read: Callable[[], Tensor], size: Shap
         shape = tuple(tensor.shape)
         if isinstance(module, _ConvNd) and len(shape) == len(module.stride) + 2 and tensor.numel():
             geometry = Geometry(module.stride, module.dilation, module.groups, size and size[-len(module.stride) :])
-            return Source(name, shape, read, "convolution", geometry, (TRANSPOSED,) * module.transposed)
+            return Source(
+                name, shape, read, "convolution", geometry, (TRANSPOSED,) * module.transposed, module.transposed
+            )
         if isinstance(module, NORMS):
             return Skipped(name, VECTOR)
+        if len(shape) == 3 and min(shape) > 1:
+            return Skipped(name, "It has 3 axes, and is neither a matrix nor a convolution's kernel.")
         return bare(name, shape, read, is_turned and not isinstance(module, torch.nn.Linear))
     return Source(name, (), read)
 
@@ -136,6 +142,15 @@ def _walk(module: Module, prefix: str, sizes: Sizes, seen: dict[int, str], flipp
     size = sizes.get(prefix.rstrip("."))
     if isinstance(module, Encoder):
         yield from _of_encoder(module, prefix, sizes)
+        return
+    if isinstance(module, torch.jit.ScriptModule):  # Its layers no longer say what they are.
+        state = {prefix + name: each for name, each in module.state_dict().items()}
+        yield from bare_tensors(
+            {name: tuple(each.shape) for name, each in state.items()}, lambda name: state[name].detach
+        )
+        return
+    if hasattr(module, "_packed_params"):
+        yield Skipped(f"{prefix}weight", "It is quantised.")
         return
     if isinstance(module, Scaling):
         yield _from_view(f"{prefix}scale", WeightView("", module, tuple(module.scale.shape)))

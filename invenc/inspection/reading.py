@@ -41,7 +41,9 @@ def _read(source: Source, effort: Effort) -> Tensor | str:
         weight = weight.half() if weight.element_size() == 1 else weight
     except (RuntimeError, TypeError, ValueError, AttributeError) as error:
         return f"It could not be read: {error}"
-    return weight if weight.amax().isfinite() and weight.amin().isfinite() else NOT_FINITE
+    if not math.isfinite(peak := float(torch.maximum(weight.amax(), -weight.amin()))):
+        return NOT_FINITE
+    return weight if not peak or 1e-70 < peak < 1e70 else "Its values are too large or too small for their Gramian."
 
 
 def report_of(found: Iterable[Found], title: str, effort: Effort, heads: int | None = None) -> Report:

@@ -18,12 +18,14 @@ BIAS = "It is a bias or a mask: it is added to the signal, or picks from it."
 INGREDIENT = "The weight is computed from it by code, such as a parametrisation. Inspect the module to see that weight."
 ASSUMED = (
     "A bare kernel does not say how it is applied. It is taken as (outputs, inputs, taps) of a convolution with stride "
-    "1, no dilation and one group, which is wrong for a strided or a depthwise one. Inspect the module to be sure."
+    "1, no dilation and one group, which is wrong for a strided or a depthwise one. A torch layer would tell its own."
 )
 ONE_SIZE = "A file does not say how large each layer's input is, so all are taken at the size that was given."
 TURNED = "A matrix is taken as stored (inputs, outputs), as in GPT-2, because the lengths of the biases show that."
-INGREDIENTS = {"_orig": ("_orig", "_mask", "_u", "_v"), "_g": ("_g", "_v"), "tangent": ("tangent", "base")}
-"""If a name has the first ending, those with the others are ingredients too: of pruning, a norm, or a rotation."""
+INGREDIENTS = {"_orig": ("_orig", "_mask", "_u", "_v"), "_g": ("_g", "_v")}
+"""If a name has the first ending, those with the others are ingredients too: of pruning, or of a normalisation."""
+PARAMETRISED = re.compile(r"(^|\.)(parametrizations\.|weight\.(turns\.\d\.)?(free|tangent|base|log_gain|phase)$)")
+"""Under torch's parametrisations, and in invenc's constrained weights."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,8 @@ class Source:
     kind: Kind = "matrix"
     geometry: Geometry | None = None
     notes: tuple[str, ...] = ()
+    transposed: bool = False
+    """Whether it is a transposed convolution's kernel, (inputs, outputs, *taps)."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +73,7 @@ def _is_ingredient(name: str, names: Mapping[str, Shape]) -> bool:
     paired = any(
         sum(stem + end in names for end in INGREDIENTS[key]) > 1 and stem + key in names for stem, key in stems
     )
-    return paired or "parametrizations" in name.split(".")
+    return paired or bool(PARAMETRISED.search(name))
 
 
 def turned(shapes: Mapping[str, Shape]) -> set[str]:

@@ -105,6 +105,8 @@ class Watch:
             step: The number of the step, or of the epoch. By default the calls are counted, from 0.
             force: Whether to record even if none is due.
         """
+        if step is not None and not hasattr(step, "__index__"):
+            raise ValueError(f"A step is a whole number, not {step!r}. Leave it out to have the calls counted.")
         self._step = self._counted(step)
         last = next(reversed(self._rows), None)
         if self._display is not None:

@@ -158,7 +158,8 @@ def _picture(values: Tensor, side: int | None, across: str = "column", down: str
 
 def _reading(squares: Tensor, random: Measures, gram: Tensor, side: int | None, label: str = "") -> Reading:
     own, excess = measures_of(squares), gram / (float(squares.mean()) or 1)
-    excess[:, :, *(count // 2 for count in gram.shape[2:])].diagonal().sub_(1)
+    centre: tuple[int, ...] = tuple(count // 2 for count in gram.shape[2:])
+    excess.movedim((0, 1), (-2, -1))[centre].diagonal().sub_(1)
     names = (label, label) if label else ("column", "row")
     return Reading(own, random.sized_like(own), _picture(gram, side, *names), _picture(excess, side, *names))
 
@@ -224,8 +225,11 @@ def measured(source: Source, weight: Tensor, effort: Effort) -> WeightReport:
     if source.kind == "diagonal":
         return _diagonal(source, weight, effort.side)
     geometry, notes, is_tiled = source.geometry, source.notes, math.prod(weight.shape[2:]) > 1
+    kernel, groups = weight, geometry.groups if geometry else 1
+    if source.transposed:
+        weight = kernel.unflatten(0, (groups, -1)).transpose(1, 2).flatten(0, 1)
     # Filters of different groups meet different inputs, so their bank is block-diagonal.
-    blocks = weight.flatten(1).unflatten(0, (geometry.groups if geometry else 1, -1))
+    blocks = weight.flatten(1).unflatten(0, (groups, -1))
     gram, norms, operator = matrices.gramians(blocks), matrices.row_norms(blocks), None
     alive = matrices.are_alive(norms).flatten()
     if is_tiled or len(blocks) > 1:
@@ -234,7 +238,7 @@ def measured(source: Source, weight: Tensor, effort: Effort) -> WeightReport:
         squares, leading = matrices.leading_eigenvectors(gram[0], VECTORS)
         patterns = _principal_vectors(blocks[0], leading, effort.side)
     if geometry is not None:
-        operator, geometry, more = _operator(weight, geometry, effort)
+        operator, geometry, more = _operator(kernel, geometry, effort)
         notes += more
     whole = torch.block_diag(*gram[: max(1, 1024 // gram.shape[1])])
     matrix = _reading(squares, random_matrix(*blocks.shape), whole, effort.side)

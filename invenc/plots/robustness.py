@@ -36,7 +36,9 @@ class CertificatePlot(Plot):
             "No two inputs are stretched by a factor outside the green band. The grey one is the looser product of "
             "norms, and the bar spans the gains found. A band that runs off the plot has no bound on that side."
         )
-        super().__init__("Lipschitz certificate", "direction, with the top of each", "gain", caption, y_log=True)
+        super().__init__(
+            "Lipschitz certificate", "largest gain: by norms, certified, found", "gain", caption, y_log=True
+        )
         self._loose = self.series("line", color=GREY, line_width=20, line_alpha=0.25)
         self._product = self.series("scatter", "norm product", color=GREY, marker="dash", size=20, line_width=3)
         self._band = self.series("line", color=GREEN, line_width=20, line_alpha=0.25)

@@ -1,6 +1,7 @@
 """What is said of one weight beside its figures."""
 
 from invenc.inspection import Reading, WeightReport
+from invenc.inspection.sources import ASSUMED
 from invenc.inspection.text import cell, some
 from invenc.inspection.weight import COLUMNS
 
@@ -12,7 +13,8 @@ def reading_name(weight: WeightReport, operator: bool) -> str:
     if not (operator and weight.operator):
         return "a bank of filters"
     size, stride = ("×".join(map(str, each or ())) for each in (weight.geometry.size, weight.geometry.stride))
-    return f"an operator on {size} inputs, with stride {stride} and a circular boundary"
+    guessed = "an assumed " * (ASSUMED in weight.notes)
+    return f"an operator on {size} inputs, with {guessed}stride {stride} and a circular boundary"
 
 
 def verdict(reading: Reading) -> tuple[str, str]:
@@ -39,6 +41,12 @@ def figures_of(weight: WeightReport, operator: bool, start: Reading | None = Non
     """A weight's main numbers, each as (label, value, note)."""
     own, random = (reading := weight.reading(operator))[:2]
 
+    meaning = "the weight's Lipschitz constant"
+    if weight.geometry is not None and reading is not weight.operator:
+        meaning = "of the filters alone"
+    elif ASSUMED in weight.notes:
+        meaning = "if its stride is really 1"
+
     def against(name: str) -> str:
         began = f"start {cell(getattr(start.own, name))}, " if start else ""
         return f"{began}random {cell(getattr(random, name))}"
@@ -46,13 +54,7 @@ def figures_of(weight: WeightReport, operator: bool, start: Reading | None = Non
     return [
         ("REID, scale removed", cell(own.reid), against("reid")),
         ("REID", cell(own.raw_reid), f"start {cell(start.own.raw_reid)}" if start else "with the weight's own scale"),
-        (
-            "Largest singular value",
-            cell(own.largest),
-            "the weight's Lipschitz constant"
-            if weight.geometry is None or reading is weight.operator
-            else "of the filters alone",
-        ),
+        ("Largest singular value", cell(own.largest), meaning),
         ("Condition number", cell(own.condition), f"smallest value {cell(own.smallest)}"),
         ("Stable rank", cell(own.stable_rank), f"of {len(own.values):,}; {against('stable_rank')}"),
     ]
@@ -65,8 +67,8 @@ def units_text(weight: WeightReport) -> str:
         return dead
     (first, second, cosine), kind = weight.pairs[0], "Columns" if COLUMNS in weight.notes else "Units"
     return (
-        f"{kind} {first} and {second}, counted from 0, are the most parallel: their cosine is {cosine:.3g}, where chance "
-        f"gives ±{weight.random_cosine:.2g}. {dead}"
+        f"{kind} {first} and {second}, counted from 0, are the most parallel: their cosine is {cosine:.3g}, where "
+        f"chance gives ±{weight.random_cosine:.2g}. {dead}"
     )
 
 

@@ -59,9 +59,9 @@ def level_line(measures: Measures) -> Line:
     return spectrum_line(measures, 2)[0][[0, -1]], positive(np.full(2, float(measures.values.square().mean().sqrt())))
 
 
-def weight_ticks(names: Sequence[str]) -> dict[float, str]:
+def weight_ticks(names: Sequence[str], most: int = 16, longest: int = 18) -> dict[float, str]:
     """The weights' names if there is room for them, and else some of their numbers, from 1."""
-    if len(names) <= 16 and max(map(len, names), default=0) <= 18:
+    if len(names) <= most and max(map(len, names), default=0) <= longest:
         return dict(enumerate(names, 1))
     return {place: str(place) for place in whole_ticks(len(names))}
 

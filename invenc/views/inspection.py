@@ -23,9 +23,15 @@ LEGEND_ENTRIES = 12
 def _by_weight(title: str, y: tuple[str, str], names: Sequence[str], log: str = "", **options: Any) -> Axes:
     if not names:
         raise ValueError("There is nothing to draw: every tensor was skipped. The report's `skipped` says why.")
-    ticks = weight_ticks(names)
-    look = {"width": WIDTH, "height": 250, "xticks": list(ticks.items()), "xlim": (0.4, len(names) + 0.6)}
-    look["xrotation"] = 30 * (sum(map(len, ticks.values())) > 90)
+    ticks = weight_ticks([name.removesuffix(".weight") for name in names], most=40, longest=24)
+    slanted = sum(map(len, ticks.values())) > 90
+    look = {
+        "width": WIDTH,
+        "height": 250 + 80 * slanted,
+        "xticks": list(ticks.items()),
+        "xlim": (0.4, len(names) + 0.6),
+    }
+    look["xrotation"] = 60 * slanted
     return Axes(title, ("number", "weight"), y, log, **look | options)
 
 
@@ -53,9 +59,9 @@ def overview(report: Report, operator: bool) -> View:
     return side_by_side([reid.view("right"), spread.view("right")], 1)
 
 
-def _drawn(picture: Picture, title: str, side: int = 190) -> View:
-    names, limit = (picture.across, picture.down or "row"), typical_limit(picture.values)
-    view = matrix_view(picture.values, title, names, side, limit, picture.shape)
+def _drawn(picture: Picture, title: str, limit: float = 0.0) -> View:
+    names, limit = (picture.across, picture.down or "row"), limit or typical_limit(picture.values)
+    view = matrix_view(picture.values, title, names, 190, limit, picture.shape)
     bare = {} if picture.down else {"xaxis": None, "yaxis": None, "colorbar": False}
     return view.opts(backend="bokeh", axiswise=True, **bare)
 
@@ -113,12 +119,12 @@ def compared_layer(before: WeightReport, after: WeightReport) -> View:
     panels = []
     for way, operator in list(_ways(after).items())[: 1 + (before.geometry == after.geometry)]:
         old, new = before.reading(operator), after.reading(operator)
-        axes = _spectrum(new, way)
+        axes, limit = _spectrum(new, way), max(typical_limit(each.gramian.values) for each in (old, new))
         axes.line(*spectrum_line(old.own), "before", color=ORANGE, line_dash="dashed")
         axes.line(*spectrum_line(new.own), "after", color=BLUE)
         panels += [
-            _drawn(old.gramian, "Gramian before"),
-            _drawn(new.gramian, "Gramian after"),
+            _drawn(old.gramian, "Gramian before", limit),
+            _drawn(new.gramian, "Gramian after", limit),
             axes.view("bottom_left"),
         ]
     return side_by_side(panels, 3)

@@ -48,7 +48,8 @@ function drawTimeline(frames, shown, top) {
   const [figure, all, chosen, dot] = timeline, steps = frames.map((each) => each.step)
   const byName = frames.map((each) => new Map(each.weights.map((one) => [one.name, readingOf(one).reid])))
   const curve = (name) => byName.map((each) => each.get(name) ?? NaN)
-  all.data = {x: weight.options.flatMap(() => [...steps, NaN]), y: weight.options.flatMap((name) => [...curve(name), NaN])}
+  const names = [...new Set(byName.flatMap((each) => [...each.keys()]))]
+  all.data = {x: names.flatMap(() => [...steps, NaN]), y: names.flatMap((name) => [...curve(name), NaN])}
   chosen.data = {x: steps, y: curve(weight.value)}
   dot.data = {x: [steps[shown]], y: [chosen.data.y[shown]]}
   const margin = 0.03 * (steps.at(-1) - steps[0]) || 1
@@ -67,9 +68,9 @@ function drawAll(tapped) {
   const end = Math.max(frames.length - 1, 1)  // A slider that stands at the end follows the training.
   slider.setv({end, value: slider.value >= slider.end ? end : slider.value, visible: frames.length > 1})
   const shown = Math.min(slider.value, frames.length - 1), weights = frames[shown]?.weights ?? []
-  slider.title = frames[shown]?.label ?? ""
+  label.text = frames.length > 1 || channel ? frames[shown]?.label ?? "" : ""
   if (!weights.length) {
-    words.text = frames.length ? "No weight could be measured here." : "Waiting for watch.record(step)."
+    words.text = frames.length ? frames[shown].warning + "No weight could be measured here." : "Waiting for watch.record(step)."
     return
   }
   const names = weights.map((each) => each.name)
@@ -79,7 +80,7 @@ function drawAll(tapped) {
   const place = names.indexOf(weight.value), reading = readingOf(weights[place])
   const first = frames.length > 1 && frames[0].weights.find((each) => each.name == weight.value)
   const top = frames.flatMap((each) => each.weights.map(readingOf)).reduce((most, each) => Math.max(most, each.reid, each.random), 0.1)
-  words.text = reading.text
+  words.text = frames[shown].warning + reading.text
   drawOverview(weights, place, top)
   if (frames[0].step != null) drawTimeline(frames, shown, top)
   drawSpectrum(reading, first ? readingOf(first) : null)

@@ -18,6 +18,8 @@ from bokeh.models import CustomJS, Div, Select, Slider
 
 from invenc._tiles import largest_of_blocks, mosaic
 from invenc.inspection import Picture, Report, WeightReport
+from invenc.inspection.reading import NOT_FINITE
+from invenc.inspection.text import some
 from invenc.plots.base import BLUE, GREY, ORANGE, Plot
 from invenc.plots.images import MatrixPlot, levels_of
 from invenc.plots.series import typical_limit
@@ -60,6 +62,7 @@ def _reading(weight: WeightReport, operator: bool) -> dict[str, Any]:
 
 def frame_of(key: int | str, report: Report) -> dict[str, Any]:
     """What the browser needs of one report. `key` is its step, or a name."""
+    broken = [name for name, reason in report.skipped.items() if reason == NOT_FINITE]
     weights = [
         {
             "name": each.name,
@@ -72,14 +75,20 @@ def frame_of(key: int | str, report: Report) -> dict[str, Any]:
         "step": key if isinstance(key, int) else None,
         "label": f"Step {key:,}" if isinstance(key, int) else key,
         "weights": weights,
+        "warning": f"NaN or infinite values in {some(broken)}. " * bool(broken),
     }
 
 
-def _framed(plot: Plot, caption: str | None = None) -> Any:
+def _framed(plot: Plot, share: float = 1) -> Any:
     plot.figure.update(sizing_mode="stretch_width", height=230)
-    words = Div(text=caption or plot.caption, render_as_text=True, sizing_mode="stretch_width", margin=(0, 8, 4, 8))
+    words = Div(text=plot.caption, render_as_text=True, sizing_mode="stretch_width", margin=(0, 8, 4, 8))
     words.styles = {"font-size": "11.5px", "color": "#555"}
-    return column(plot.figure, words, sizing_mode="stretch_width", styles={"flex": "1 1 0", "min-width": "220px"})
+    return column(
+        plot.figure,
+        words,
+        sizing_mode="stretch_width",
+        styles={"flex": f"{share} 1 0", "min-width": f"{220 * share}px"},
+    )
 
 
 def viewer_html(reports: Mapping[Any, Report], channel: str = "") -> str:
@@ -98,7 +107,10 @@ def viewer_html(reports: Mapping[Any, Report], channel: str = "") -> str:
     parts: dict[str, Any] = {
         "weight": Select(title="Weight", width=280, name="weight"),
         "way": Select(title="Convolutions as", options=WAYS, value="0", width=200, name="way"),
-        "slider": Slider(start=0, end=1, value=1, step=1, show_value=False, sizing_mode="stretch_width", name="step"),
+        "slider": Slider(
+            start=0, end=1, value=1, step=1, show_value=False, tooltips=False, sizing_mode="stretch_width", name="step"
+        ),
+        "label": Div(render_as_text=True, disable_math=True, margin=(5, 5, 0, 5)),
         "words": Div(render_as_text=True, disable_math=True, sizing_mode="stretch_width", min_height=40),
     }
     drawn = {
@@ -123,10 +135,15 @@ def viewer_html(reports: Mapping[Any, Report], channel: str = "") -> str:
     overview.figure.js_on_event(Tap, draw)
     wrapping: dict[str, Any] = {"sizing_mode": "stretch_width", "styles": {"flex-wrap": "wrap"}}
     rows = [
-        row(parts["weight"], parts["way"], parts["slider"], **wrapping),
+        row(
+            parts["weight"],
+            parts["way"],
+            column(parts["label"], parts["slider"], sizing_mode="stretch_width"),
+            **wrapping,
+        ),
         row(_framed(overview), over_time, **wrapping),
         parts["words"],
-        row(_framed(gramian), _framed(spectrum), _framed(patterns), **wrapping),
+        row(_framed(gramian), _framed(spectrum, share=1.5), _framed(patterns), **wrapping),
     ]
     (document := Document()).add_root(whole := column(*rows, sizing_mode="stretch_width", background="white"))
     whole.styles = {"color": "black"}

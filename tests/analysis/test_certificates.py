@@ -126,3 +126,49 @@ def test_a_certificate_needs_no_gradients_and_ignores_a_bias(randn):
         biased = analysis.certificate(chain(layers, nn.BiReLU(2.0)))
     plain = chain([dense(layer.matrix().detach()) for layer in layers], nn.BiReLU(2.0))
     assert biased.forward[1] == pytest.approx(analysis.certificate(plain).forward[1], rel=1e-3)
+
+
+def test_a_subclass_that_does_something_else_counts_by_its_own_bounds():
+    class Larger(nn.Orthogonal):
+        def forward(self, x):
+            return 5 * super().forward(x)
+
+    class Folded(nn.Orthogonal):
+        def forward(self, x):
+            return 5 * super().forward(x).abs()
+
+        def lipschitz_bounds(self, shape=None):
+            return 0.0, 5.0
+
+    for first in (Larger(4, 4), Folded(4, 4, bias=True)):
+        network = chain([first, nn.Orthogonal(4, 4)], nn.BiReLU(2.0))
+        assert analysis.certificate(network).forward[1] == pytest.approx(10, rel=1e-4)
+
+
+@pytest.mark.parametrize("padding", [{"padding": 1, "padding_mode": "circular"}, {"padding": 2, "stride": 2}, {}])
+def test_torchs_own_layers_match_the_program(padding):
+    torch.manual_seed(0)
+    first, second = torch.nn.Conv2d(2, 2, 3, groups=2, **padding), torch.nn.Conv2d(2, 1, 1, padding_mode="circular")
+    network, x = torch.nn.Sequential(first, torch.nn.LeakyReLU(0.2), torch.nn.Dropout(), second), torch.zeros(2, 3, 4)
+    matrices = [
+        jacobian(layer, at).view(-1, at.numel()).double().numpy() for layer, at in ((first, x), (second, first(x)))
+    ]
+    certified = analysis.certificate(network, x.shape)
+    assert 1 - 1e-6 <= certified.forward[1] / lipsdp(matrices, 0.2, 1) <= 1.01
+    assert (certified.inverse, network.training) == ((0, math.inf), True)
+    assert analysis.certificate(network).forward[1] >= certified.forward[1]
+
+
+def test_a_torch_perceptron_is_certified_and_other_layers_are_refused():
+    torch.manual_seed(0)
+    layers = torch.nn.utils.parametrizations.spectral_norm(torch.nn.Linear(6, 5)).eval(), torch.nn.Linear(5, 2)
+    network = torch.nn.Sequential(torch.nn.Flatten(), layers[0], torch.nn.Sigmoid(), layers[1])
+    expected = lipsdp([layer.weight.detach().double().numpy() for layer in layers], 0, 0.25)
+    assert analysis.certificate(network, (2, 3)).forward[1] == pytest.approx(expected, rel=0.01)
+    for layer in (
+        torch.nn.GELU(),
+        torch.nn.LeakyReLU(-1),
+        torch.nn.Conv2d(1, 1, 3, padding=2, padding_mode="circular"),
+    ):
+        with pytest.raises(ValueError, match=f"cannot bound this {type(layer).__name__}"):
+            analysis.certificate(nn.Sequential(nn.BiReLU(), layer))

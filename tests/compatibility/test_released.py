@@ -83,7 +83,13 @@ def test_a_model_opens_with_the_same_outputs(name):
     assert_close(model.inverse(saved[f"{name}.forward"]), saved[f"{name}.inverse"], atol=1e-4, rtol=1e-4)
 
 
-@pytest.mark.parametrize("name", MODELS)
+def test_a_deep_bounded_model_now_trains_to_more_than_it_did():
+    """Its activations distorted its least-squares start."""
+    trainer = Trainer((released := invenc.load(RELEASE / "models" / "bounded.safetensors")).run)
+    assert trainer.fit().latest.psnr_x > invenc.analysis.score(released, trainer.watched).psnr_x + 1
+
+
+@pytest.mark.parametrize("name", [name for name in MODELS if name != "bounded"])
 def test_the_same_seed_trains_the_same_model(name):
     """Adam turns a gradient that is only rounding into a whole step, so outputs are compared, not weights."""
     model = Trainer(invenc.load(RELEASE / "models" / f"{name}.safetensors").run).fit().model

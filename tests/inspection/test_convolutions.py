@@ -78,7 +78,7 @@ def test_each_layer_is_taken_at_the_size_that_it_meets_and_assumptions_are_state
     assert "stride 1" in (bare := invenc.inspect(network.state_dict())).notes[0]
     assert bare.table["stride"].tolist() == [(1, 1)] * 3
     assert invenc.inspect(network, operators=False).table["operator_reid"].isna().all()
-    with pytest.raises(ValueError, match=r"cannot run on an input of shape \(5, 8, 8\)"):
+    with pytest.raises(ValueError, match=r"cannot run on real zeros of shape \(5, 8, 8\)"):
         invenc.inspect(network, (5, 8, 8))
 
 

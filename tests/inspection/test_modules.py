@@ -181,3 +181,16 @@ def test_a_large_weight_whose_singular_values_tie(weight):
     found = invenc.inspect(weight)["weight"]
     torch.testing.assert_close(found.matrix.own.values, svd(weight))
     assert not found.patterns.values.isinf().any()
+
+
+def test_layers_that_hide_or_turn_their_weights():
+    torch.manual_seed(0)
+    layer, turned = nn.Linear(3, 4), nn.ConvTranspose2d(6, 4, 3, groups=2)
+    turned.weight.data[3:, 0] = 0
+    with warnings.catch_warnings(action="ignore"):
+        scripted = torch.jit.script(nn.Sequential(layer))
+    torch.testing.assert_close(values(invenc.inspect(scripted), "0.weight"), svd(layer.weight))
+    assert invenc.inspect(turned)["weight"].dead == (2,)
+    for constrained in (invenc.nn.OrthogonalConv2d(2), invenc.nn.SVD(3), invenc.nn.FrequencyConv2d(2, (4, 4))):
+        assert not invenc.inspect(constrained.state_dict()).weights
+    assert list(invenc.inspect(nn.Bilinear(3, 4, 5)).skipped) == ["weight", "bias"]

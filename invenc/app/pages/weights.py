@@ -10,6 +10,7 @@ from bokeh.events import Tap
 
 from invenc.app.pages.base import RunPage
 from invenc.app.server.refresh import Draw
+from invenc.app.state.checkpoint import Checkpoint
 from invenc.app.state.exports import Export
 from invenc.app.state.run_configs import require_examinable
 from invenc.app.widgets import sidebar, upload_handlers
@@ -56,13 +57,16 @@ def _table(weights: Sequence[WeightReport], operator: bool) -> dict[str, Any]:
     def cells(place: int, weight: WeightReport) -> list[tuple[Any, str]]:
         row, prefix = weight.row, "operator_" * bool(operator and weight.operator)
         values = [place + 1, *(row.get(prefix + name, row[name]) for name in text.HEADINGS)]
+        values.append(
+            f"operator on {text.cell(row['input_size'])}" if prefix else "filters" if weight.geometry else weight.kind
+        )
         return [(_sorted_by(each), text.cell(each)) for each in values]
 
     rows = [
         {"key": str(place), "note": f"As {reading_name(each, operator)}", "cells": cells(place, each)}
         for place, each in enumerate(weights)
     ]
-    return {"columns": ["#", *text.HEADINGS.values()], "rows": rows}
+    return {"columns": ["#", *text.HEADINGS.values(), "taken as"], "rows": rows}
 
 
 class WeightsPage(RunPage):
@@ -84,6 +88,8 @@ class WeightsPage(RunPage):
         )
         self._report_of = lru_cache(maxsize=3)(_report_of)
         self._shown: Report | None = None
+        self._split_from: Checkpoint | None = None
+        """The upload whose report is shown, if one is."""
         self._choice = Field(self._pick, kind="list", label="Weight", css_classes=["weight"])
         self._step = Field(self._go_to, kind="slider", label="Step", css_classes=["inspect-step"])
         self._table, self._taken = RowTable(lambda key: self._pick(int(key))), Text(margin=(0, 6, 8, 6))
@@ -160,15 +166,27 @@ class WeightsPage(RunPage):
             return super().prepare(config)
         if (checkpoint := self.session.checkpoint) is None:
             return self._draw_nothing
-        results = self._prepare_report(config, report := checkpoint.report(config.inspect.heads), None)
+        try:
+            report, warning = checkpoint.report(config.inspect.heads), checkpoint.warning
+        except ValueError as error:  # The heads do not fit.
+            report, warning = checkpoint.report(0), str(error)
+        earlier, index = self._shown, config.weight
+        if earlier is not None and earlier is not report and self._split_from is checkpoint:
+            # Heads come between the weights, so the chosen weight has another place.
+            name = list(earlier.weights)[min(index, len(earlier.weights) - 1)].partition("[")[0]
+            index = list(report.weights).index(name) if name in report.weights else 0
+        results = self._prepare_report(config.replace(weight=index), report, None)
 
         def draw() -> None:
-            self.report(checkpoint.warning, stale=False)
+            self.report(warning, stale=False)
             self._file.text = (
                 f"{report.title}: {len(report.weights):,} weights measured, and {len(report.skipped):,} tensors "
                 "skipped. The foot of the page says why, and what is assumed."
             )
             results()
+            self._split_from = checkpoint
+            if index != config.weight:
+                self._pick(index)
 
         return draw
 
@@ -183,6 +201,7 @@ class WeightsPage(RunPage):
         results = self._prepare_report(config, report, start)
 
         def draw() -> None:
+            self._split_from = None
             stops = {each: f"{each:,}" + " (latest)" * (each == max(past)) for each in past}
             self._step.display(stops, step, reason="" if len(past) > 1 else "Train to add steps.")
             results()

@@ -106,7 +106,9 @@ def checkpoint(session: Session, files: Files) -> Draw:
 
     def use() -> None:
         session.checkpoint = new
-        session.settings.update({"page": "weights", "inspect.source": "uploaded", "inspect.heads": 0, "weight": 0})
+        # A bank of filters does not depend on the stride, which a file does not give.
+        shown = {"inspect.source": "uploaded", "inspect.convolutions": "filters", "inspect.heads": 0, "weight": 0}
+        session.settings.update({"page": "weights"} | shown)
         session.settings.announce()
 
     return use

@@ -29,7 +29,9 @@ class _Biased(Linear):
             raise ValueError(f"The starting bias has shape {tuple(start.shape)}, not {shape[:1]}.")
         self.bias, self._bias_shape = torch.nn.Parameter(start), shape
 
-    def _linear_part(self, x: TensorLike, inverse: bool = False) -> Tensor:
+    def _linear_part(self, x: Tensor, inverse: bool = False) -> Tensor:
+        if not self._bias_shape:
+            return super()._linear_part(x, inverse)
         return super().inverse(x) if inverse else super().forward(x)  # type: ignore[safe-super]
 
     def _shift(self) -> Tensor:
@@ -37,21 +39,22 @@ class _Biased(Linear):
         return self.bias.view(self._bias_shape)
 
     def forward(self, x: TensorLike) -> Tensor:
-        y = self._linear_part(x)
+        y = super().forward(x)  # type: ignore[safe-super]
         return y + self._shift().to(y) if self._bias_shape else y
 
     def inverse(self, y: TensorLike) -> Tensor:
         if self._bias_shape:
             given = require_axis(as_tensor(y), -len(self._bias_shape), self._bias_shape[0], "The input")
             y = given - self._shift().to(given)
-        return self._linear_part(y, inverse=True)
+        return super().inverse(y)  # type: ignore[safe-super]
 
 
 class Orthogonal(_Biased, Dense):
     """A dense layer y = Wx + b that Wᵀ undoes, exactly unless it narrows. It can stand in for a `torch.nn.Linear`.
 
     Without a bias it is short for `Dense(OrthogonalWeight(...))`. `matrix()` gives W. In bfloat16 or float16 it
-    computes in float32, and rounds only its output.
+    computes in float32, and rounds only its output. Its `weight` is a module and not a tensor, so it cannot serve code
+    that reads a layer's weight instead of calling the layer, as torch's attention does.
 
     Args:
         in_features: The number of values that go in.

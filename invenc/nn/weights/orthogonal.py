@@ -227,6 +227,12 @@ class OrthogonalKernel(Weight):
             centre = _half_skew(_nearest_orthogonal(start, self.shape[:2]), retraction)
             start = start.new_zeros(self.shape)
             start[:, :, kernel_size // 2, kernel_size // 2] = centre
+        elif isinstance(start, Tensor):
+            warnings.warn(
+                "A kernel that is given as init is the free kernel K, so the layer does not start as that convolution. "
+                "To start from a map of the channels, give a matrix (channels, channels).",
+                stacklevel=3,
+            )
         self.free = nn.Parameter(small_if_identity(self.shape, start, generator))
 
     def _response(self, x: Tensor) -> Tensor:

@@ -77,3 +77,14 @@ def test_hundreds_of_layers_in_shards(visit, tmp_path):
     assert f"{name}[v0]" in tab.exported(tmp_path)
     tab.choose("inspect.source", "The Train page's model")
     tab.wait_for_text("(latest)")
+
+
+def test_the_chosen_weight_stays_when_heads_are_split_or_do_not_fit(headless):
+    tab = headless()
+    tab.upload("checkpoint", {"model.safetensors": save(layers(3))})
+    tab.set({"weight": 2})
+    shown = tiles(tab)
+    for heads, place in ((2, 14), (3, 2)):
+        tab.set({"inspect.heads": heads})
+        assert (tiles(tab), tab["weight"]) == (shown, place)
+    assert "among 3 heads" in tab.page.notice.text
