@@ -62,9 +62,9 @@ def overview(report: Report, operator: bool) -> View:
 def _drawn(picture: Picture, title: str, limit: float = 0.0) -> View:
     names, limit = (picture.across, picture.down or "row"), limit or typical_limit(picture.values)
     view = matrix_view(picture.values, title, names, 190, limit, picture.shape)
-    # Bokeh lines a frame up with its neighbours' without making room, so one with no axes needs a border of its own.
-    bare = {} if picture.down else {"xaxis": None, "yaxis": None, "colorbar": False, "border": 50}
-    return view.opts(backend="bokeh", axiswise=True, **bare)
+    bare = {} if picture.down else {"xaxis": None, "yaxis": None, "colorbar": False}
+    # Bokeh lines a frame up with its neighbours' without making room for that, so all get the same border.
+    return view.opts(backend="bokeh", axiswise=True, border=50, **bare)
 
 
 def _spectrum(reading: Reading, title: str) -> Axes:
