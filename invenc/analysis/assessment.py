@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from invenc import metrics
-from invenc.analysis.certificates import Certificate, certificate
+from invenc.analysis.certificates import Certificate, certificate, tightened
 from invenc.analysis.conditioning import Condition, cna, cnj
 from invenc.analysis.filters import LearnedFilter, learned_filter
 from invenc.analysis.jacobians import Spectrum, jacobian_spectrum
@@ -122,7 +122,7 @@ class Assessment:
     @cached_property
     def certificate(self) -> Certificate:
         """The Lipschitz bounds that the model's weights guarantee, for any two inputs."""
-        return certificate(self.model, self.problem.x_shape)
+        return tightened(self.norm_product, self.model, self.problem.x_shape)
 
     @cached_property
     def norm_product(self) -> Certificate:

@@ -59,11 +59,25 @@ def _one_way(network: torch.nn.Module, shape: Shape | None, effort: float) -> Ce
     return Certificate(forward, (0.0, math.inf), (0.0, math.inf))
 
 
-def _tightened(product: Certificate, model: Reversible, shape: Shape | None, exact: bool, effort: float) -> Certificate:
+def _in_float64(model: Reversible) -> Reversible:
+    return copy.deepcopy(model).cpu().double()
+
+
+def _is_exact(model: Reversible) -> bool:
+    """A model with a latent z is exact only if it is given that z back, and `inverse(y)` takes z = 0."""
+    return (model.network if isinstance(model, Encoder) else model).exact
+
+
+@torch.no_grad()
+def tightened(product: Certificate, model: Reversible, shape: Shape | None, effort: float = 1.0) -> Certificate:
+    """Improve on `product`, which is the model's certificate at an effort of 0."""
+    if not effort or not is_as_built(model):
+        return product
+    model = _in_float64(model)
     network, gain = (model.network, model.plan.gain) if isinstance(model, Encoder) else (model, 1.0)
     there, back = (steps_of(network, shape, inverse) for inverse in (False, True))
     forward, inverse = _tighter(product.forward, there, effort, 1 / gain), _tighter(product.inverse, back, effort, gain)
-    if not exact:
+    if not _is_exact(model):
         return Certificate(forward, inverse, _tighter(multiply([forward, inverse]), there + back, effort))
     # If the decoder undoes the encoder, neither can shrink a distance by more than the other can stretch it.
     if shape is not None and math.prod(network.output_shape(shape)) == math.prod(shape):
@@ -122,10 +136,8 @@ def certificate(model: torch.nn.Module, shape: Sequence[int] | None = None, effo
         return _one_way(model, size, effort)
     # Float32 can miss a small singular value entirely, so the looser of two precisions counts.
     halved = any(parameter.element_size() < 4 for parameter in model.parameters())
-    versions = copy.deepcopy(model).float() if halved else model, copy.deepcopy(model).cpu().double()
+    versions = copy.deepcopy(model).float() if halved else model, _in_float64(model)
     forward = _round_outwards(*(version.lipschitz_bounds(size) for version in versions))
     inverse = _round_outwards(*(version.inverse_lipschitz_bounds(size) for version in versions))
-    # A model with a latent z is exact only if it is given that z back, and `inverse(y)` takes z = 0.
-    exact = (model.network if isinstance(model, Encoder) else model).exact
-    product = Certificate(forward, inverse, _round_outwards((1.0, 1.0)) if exact else multiply([forward, inverse]))
-    return _tightened(product, versions[1], size, exact, effort) if effort and is_as_built(model) else product
+    round_trip = _round_outwards((1.0, 1.0)) if _is_exact(model) else multiply([forward, inverse])
+    return tightened(Certificate(forward, inverse, round_trip), model, size, effort)

@@ -26,6 +26,7 @@ from torch.nn import functional
 
 from invenc._linalg import one_scipy_thread
 from invenc._turns import give_way
+from invenc.analysis.gramians import gramian
 from invenc.nn.base import Bounds
 
 BUDGET = 1.5e9
@@ -110,8 +111,7 @@ def _log_floor(matrices: Sequence[Tensor], slopes: Sequence[Bounds]) -> float:
     product = matrices[0]
     for matrix, (_, high) in zip(matrices[1:], slopes, strict=True):
         product = matrix @ product * high
-    small = product.mH @ product if product.shape[-2] >= product.shape[-1] else product @ product.mH
-    return float(torch.linalg.eigvalsh(small).max().log()) / 2
+    return float(torch.linalg.eigvalsh(gramian(product)).max().log()) / 2
 
 
 def _descend(

@@ -11,6 +11,7 @@ from torch.nn import functional
 from invenc import nn
 from invenc._tensors import Shape, TensorLike, as_tensor
 from invenc.nn.base import Bounds, InputShape, Isometry, Reversible, Structure
+from invenc.nn.weights.base import unconstrained_bounds
 from invenc.nn.weights.matrix_or_kernel import ConvAction
 
 SLOPES: dict[type, Callable[[Any], Bounds]] = {
@@ -62,11 +63,8 @@ class _Convolution(_OneWay):
 
     def __init__(self, layer: torch.nn.Conv2d) -> None:
         super().__init__()
-        self.kernel, self._stride, self._more = (
-            torch.nn.Parameter(layer.weight.detach()),
-            layer.stride,
-            (layer.dilation, layer.groups),
-        )
+        self.kernel = torch.nn.Parameter(layer.weight.detach())
+        self._stride, self._dilation, self._groups = layer.stride, layer.dilation, layer.groups
         self._padding = (
             layer._reversed_padding_repeated_twice,
             "circular" if layer.padding_mode == "circular" else "constant",
@@ -75,18 +73,17 @@ class _Convolution(_OneWay):
             self._structure = Structure.AFFINE | Structure.CONVOLUTIONAL
 
     def forward(self, x: TensorLike) -> Tensor:
-        return functional.conv2d(
-            functional.pad(as_tensor(x), *self._padding), self.kernel, None, self._stride, 0, *self._more
-        )
+        padded = functional.pad(as_tensor(x), *self._padding)
+        return functional.conv2d(padded, self.kernel, None, self._stride, 0, self._dilation, self._groups)
 
     def output_shape(self, shape: Shape) -> Shape:
-        if len(shape) != 3 or shape[0] != (channels := self.kernel.shape[1] * self._more[1]):
+        if len(shape) != 3 or shape[0] != (channels := self.kernel.shape[1] * self._groups):
             raise ValueError(f"A convolution of {channels} channels cannot take an input of shape {shape}.")
         return tuple(self(self.kernel.new_zeros(1, *shape)).shape[1:])
 
     def lipschitz_bounds(self, shape: InputShape = None) -> Bounds:
         """It is a part of the kernel's circular convolution, and so stretches no more than that does at any size."""
-        return 0.0, float((ConvAction().norm_direction(self.kernel) * self.kernel).sum())
+        return unconstrained_bounds(self.kernel, ConvAction())
 
 
 def _spare(layer: torch.nn.Conv2d) -> list[int]:

@@ -17,7 +17,7 @@ from torch import Tensor
 
 from invenc._tensors import as_tensor
 from invenc.inspection.modules import module_weights
-from invenc.inspection.sources import Found, Skipped, bare_tensors
+from invenc.inspection.sources import Found, Skipped, bare_tensors, held_tensors
 from invenc.models.files import MODEL_FILE, read_model
 
 PICKLED = ".pt", ".pth", ".bin", ".ckpt", ".tar"
@@ -50,10 +50,7 @@ def state_weights(state: Any) -> Iterator[Found]:
         if isinstance(inner, Mapping) and all(name.startswith(f"{key}.") for name in weights):
             shorter = {name.removeprefix(f"{key}."): each for name, each in entries.items()}
             entries = shorter if len(shorter) == len(entries) else entries
-    tensors = {name: each for name, each in entries.items() if isinstance(each, Tensor)}
-    yield from bare_tensors(
-        {name: tuple(each.shape) for name, each in tensors.items()}, lambda name: tensors[name].detach
-    )
+    yield from held_tensors({name: each for name, each in entries.items() if isinstance(each, Tensor)})
     yield from (Skipped(name, each) for name, each in entries.items() if isinstance(each, str))
 
 

@@ -19,7 +19,7 @@ from torch.nn.utils.weight_norm import WeightNorm
 from invenc import nn
 from invenc._tensors import Shape
 from invenc.analysis import WeightView, weight_views
-from invenc.inspection.sources import VECTOR, Found, Geometry, Skipped, Source, bare, bare_tensors, turned
+from invenc.inspection.sources import VECTOR, Found, Geometry, Skipped, Source, bare, held_tensors, turned
 from invenc.models import Encoder
 from invenc.nn.layers.elementwise import Scaling
 
@@ -144,10 +144,7 @@ def _walk(module: Module, prefix: str, sizes: Sizes, seen: dict[int, str], flipp
         yield from _of_encoder(module, prefix, sizes)
         return
     if isinstance(module, torch.jit.ScriptModule):  # Its layers no longer say what they are.
-        state = {prefix + name: each for name, each in module.state_dict().items()}
-        yield from bare_tensors(
-            {name: tuple(each.shape) for name, each in state.items()}, lambda name: state[name].detach
-        )
+        yield from held_tensors(module.state_dict(prefix=prefix))
         return
     if hasattr(module, "_packed_params"):
         yield Skipped(f"{prefix}weight", "It is quantised.")

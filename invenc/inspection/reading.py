@@ -64,6 +64,11 @@ def report_of(found: Iterable[Found], title: str, effort: Effort, heads: int | N
     return Report(title, weights, skipped)
 
 
+def not_finite(report: Report) -> list[str]:
+    """The names of the weights that were skipped for holding NaN or infinite values."""
+    return [name for name, reason in report.skipped.items() if reason == NOT_FINITE]
+
+
 def check_options(input_shape: Any, heads: Any) -> None:
     """Refuse what `inspect` and `Watch` cannot use."""
 
@@ -129,7 +134,7 @@ def inspect(
             f"inspect takes a torch module, a state dict or a file's path, not a {type(network).__name__}."
         )
     report = report_of(found, title, Effort() if operators else Effort(known=0), heads)
-    if broken := [name for name, reason in report.skipped.items() if reason == NOT_FINITE]:
+    if broken := not_finite(report):
         warnings.warn(
             f"{broken[0]} holds NaN or infinite values. Such weights are skipped: {len(broken)} in all.", stacklevel=2
         )

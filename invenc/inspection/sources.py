@@ -118,6 +118,11 @@ def bare_tensors(shapes: Mapping[str, Shape], reader: Callable[[str], Callable[[
             yield bare(name, shape, reader(name), name in stored_turned)
 
 
+def held_tensors(tensors: Mapping[str, Tensor]) -> Iterator[Found]:
+    """The same for tensors that are in memory."""
+    return bare_tensors({name: tuple(each.shape) for name, each in tensors.items()}, lambda name: tensors[name].detach)
+
+
 def sized(found: Iterator[Found], input_shape: Sequence[int] | None) -> Iterator[Found]:
     """Take every convolution whose input's size is not known at that of the last axes of `input_shape`."""
     for each in found:

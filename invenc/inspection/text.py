@@ -4,6 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from invenc._words import figure_text
+
 if TYPE_CHECKING:
     from invenc.inspection.report import Report
 
@@ -37,15 +39,7 @@ Table = tuple[str, Mapping[str, str], Sequence[Mapping[str, Any]]]
 def cell(value: Any) -> str:
     """A value in few characters. Control characters in a name are spelled out."""
     if isinstance(value, float):
-        return (
-            ""
-            if math.isnan(value)
-            else "∞"
-            if math.isinf(value)
-            else f"{value:,.0f}"
-            if 1e3 <= value < 1e6
-            else f"{value:.3g}"
-        )
+        return "" if math.isnan(value) else figure_text(value)
     text = "×".join(map(str, value)) if isinstance(value, tuple) else "" if value is None else str(value)
     return text if text.isprintable() else repr(text)
 

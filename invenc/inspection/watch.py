@@ -15,7 +15,7 @@ from invenc._progress import progress
 from invenc._thinning import evenly_thinned
 from invenc.config.registry import on_first_use
 from invenc.inspection.modules import input_sizes, module_weights
-from invenc.inspection.reading import NOT_FINITE, check_options, report_of
+from invenc.inspection.reading import check_options, not_finite, report_of
 from invenc.inspection.report import Report, frame_of
 from invenc.inspection.weight import Effort
 
@@ -87,9 +87,9 @@ class Watch:
         return [each._version for each in self._parameters]
 
     def _counted(self, step: int | None) -> int:
-        if step is None or self._step is None:
-            return index(step) if step is not None else 0 if self._step is None else self._step + 1
-        if index(step) + self._offset < self._step:
+        if step is None:
+            return 0 if self._step is None else self._step + 1
+        if self._step is not None and index(step) + self._offset < self._step:
             if not self._offset:
                 warnings.warn(f"The step fell to {step}, so Watch counts on from {self._step + 1}.", stacklevel=3)
             self._offset = self._step + 1 - index(step)
@@ -125,7 +125,7 @@ class Watch:
         with progress(None):
             found = module_weights(self._module, self._sizes)
             report = report_of(found, type(self._module).__name__, self._effort, self._heads)
-        if NOT_FINITE in report.skipped.values() and not (earlier and NOT_FINITE in earlier.skipped.values()):
+        if not_finite(report) and not (earlier and not_finite(earlier)):
             warnings.warn(f"At step {step}, some weights hold NaN or infinite values.", stacklevel=3)
         most = min(KEPT_STEPS, KEPT_WEIGHTS // max(len(report.weights), 1))
         self._reports, self._passed_by = evenly_thinned(self._reports | {step: report}, most), None
@@ -135,17 +135,21 @@ class Watch:
         self.seconds += (spent := time.monotonic() - began)
         self._due = began + spent / SHARE
 
+    def _record_last_step(self) -> None:
+        if self._step is not None and self._passed_by == self._versions():
+            self._measure(self._step)
+
     @property
     def reports(self) -> dict[int, Report]:
         """The `Report` of each recorded step. Of a long run, up to 60 evenly spread ones are kept."""
-        if self._step is not None and self._passed_by == self._versions():
-            self._measure(self._step)
+        self._record_last_step()
         return dict(self._reports)
 
     @property
     def table(self) -> "pd.DataFrame":
         """A pandas DataFrame with a row for each weight and recorded step: `step`, `name`, and a report's columns."""
-        return frame_of([row for step in (self.reports and self._rows) for row in self._rows[step]], "step")
+        self._record_last_step()
+        return frame_of([row for rows in self._rows.values() for row in rows], "step")
 
     def _recorded(self) -> dict[int, Report]:
         if not (reports := self.reports):

@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from invenc._tensors import Shape
 from invenc._tiles import each_to_its_peak, largest_of_blocks, mosaic, square_layout
+from invenc.config import limits
 from invenc.inspection import convolutions, matrices
 from invenc.inspection.matrices import Pair
 from invenc.inspection.measures import Measures, measures_of, random_matrix
@@ -41,7 +42,7 @@ class Effort(NamedTuple):
 
     side: int | None = 256
     """The most entries along a side of a picture. None keeps them all."""
-    longest: int = 8192
+    longest: int = limits.DENSE_SIDE
     """The largest side of a Gramian."""
     entries: int = 2**31
     """The most in a weight."""

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from bokeh.models import ColumnDataSource, LabelSet, Span
 
+from invenc._words import figure_text
 from invenc.analysis import LearnedFilter, NearestFilter, Spectrum, TradeOff
 from invenc.nn.base import Bounds
 from invenc.plots.base import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, Plot, label_ticks, send, set_range
@@ -17,11 +18,6 @@ MODEL_COLOURS = {"model": BLUE, "second": ORANGE}
 
 def _short(name: str) -> str:
     return name.replace(", gradient", " ∇")
-
-
-def figure_text(value: float) -> str:
-    """Three digits, without an exponent where that is short."""
-    return "∞" if math.isinf(value) else f"{value:,.0f}" if 1000 <= value < 1e6 else f"{value:.3g}"
 
 
 def bounds_text(bounds: Bounds) -> str:

@@ -12,7 +12,7 @@ def reading_name(weight: WeightReport, operator: bool) -> str:
         return {"diagonal": "a diagonal", "head": "one head's matrix"}.get(weight.kind, "a matrix")
     if not (operator and weight.operator):
         return "a bank of filters"
-    size, stride = ("×".join(map(str, each or ())) for each in (weight.geometry.size, weight.geometry.stride))
+    size, stride = cell(weight.geometry.size), cell(weight.geometry.stride)
     guessed = "an assumed " * (ASSUMED in weight.notes)
     return f"an operator on {size} inputs, with {guessed}stride {stride} and a circular boundary"
 
@@ -73,10 +73,6 @@ def units_text(weight: WeightReport) -> str:
 
 
 def patterns_title(weight: WeightReport) -> str:
-    return (
-        "Filters"
-        if weight.patterns.across == "filters"
-        else "Diagonal"
-        if weight.kind == "diagonal"
-        else "Principal vectors"
-    )
+    if weight.kind == "diagonal":
+        return "Diagonal"
+    return "Filters" if weight.patterns.across == "filters" else "Principal vectors"

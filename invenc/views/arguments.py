@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from invenc._tensors import as_tensor
+from invenc._tensors import as_tensor, widened
 from invenc.operators import Matrix, Operator
 from invenc.operators.products import is_dense
 
@@ -19,7 +19,7 @@ def plain(values: Any) -> Tensor:
         tensor = as_tensor(values).detach().cpu()
     except TypeError as error:
         raise ValueError(f"A dense array of numbers is needed here, not this {type(values).__name__}.") from error
-    return tensor if tensor.element_size() >= 4 else tensor.float()
+    return widened(tensor)
 
 
 def weight_of(source: Any) -> Tensor:

@@ -7,12 +7,13 @@ import holoviews as hv
 import numpy as np
 
 from invenc.inspection import Comparison, Picture, Reading, Report, WeightReport
+from invenc.inspection.text import cell
 from invenc.plots.base import BLUE, GREEN, GREY, ORANGE, RED
-from invenc.plots.series import positive, typical_limit
+from invenc.plots.series import typical_limit
 from invenc.plots.weight_words import patterns_title
 from invenc.plots.weights import spectrum_line, spectrum_lines, weight_ticks
 from invenc.views.lines import Axes
-from invenc.views.look import View, side_by_side
+from invenc.views.look import View, literal, side_by_side
 from invenc.views.pictures import matrix_view
 
 WIDTH = 780
@@ -81,7 +82,7 @@ def _ways(weight: WeightReport) -> dict[str, bool]:
     """What to call each way to take a weight, and whether that is as an operator."""
     if weight.geometry is None:
         return {weight.name: False}
-    size = "×".join(map(str, weight.geometry.size or ()))
+    size = cell(weight.geometry.size)
     return {"Bank of filters": False} | ({f"Circular operator on {size}": True} if weight.operator else {})
 
 
@@ -98,7 +99,7 @@ def layer(weight: WeightReport) -> View:
             axes.view("bottom_left"),
             last,
         ]
-    return hv.Layout(panels).cols(3).opts(backend="bokeh", title=weight.name.replace("{", "{{").replace("}", "}}"))
+    return hv.Layout(panels).cols(3).opts(backend="bokeh", title=literal(weight.name))
 
 
 def compared(comparison: Comparison, operator: bool) -> View:
@@ -140,7 +141,6 @@ def timeline(table: Any, column: str, names: Sequence[str] | None) -> View:
     log = any(word in column for word in ("largest", "smallest", "condition"))
     axes = Axes("During training", ("step", "step"), (column, column), "y" * log, width=WIDTH, height=320)
     for name, own in (groups := rows.groupby("name", sort=False)):
-        values = positive(own[column].to_numpy(float)) if log else own[column].to_numpy(float)
         label = name if len(groups) <= LEGEND_ENTRIES else ""
-        axes.line(own["step"].to_numpy(), values, label, {"name": own["name"].to_numpy()})
+        axes.line(own["step"].to_numpy(), own[column].to_numpy(float), label, {"name": own["name"].to_numpy()})
     return axes.view("right")

@@ -34,10 +34,14 @@ def _finish(plot: Any, element: Any) -> None:
             tick_powers(axis)
 
 
+def literal(title: str) -> str:
+    """HoloViews takes a title for a format string."""
+    return title.replace("{", "{{").replace("}", "}}")
+
+
 def styled(element: View, title: str = "", **options: Any) -> View:
     """Give an element Bokeh's `options`. An overlay takes those of its first element."""
-    literal = title.replace("{", "{{").replace("}", "}}")  # HoloViews takes a title for a format string.
-    shared = {"title": literal, "fontsize": FONT, "hooks": [_finish], "active_tools": ["box_zoom"]}
+    shared = {"title": literal(title), "fontsize": FONT, "hooks": [_finish], "active_tools": ["box_zoom"]}
     element = element.opts(backend="bokeh", **{"tools": ["hover"]} | shared | options)
     return with_matplotlib_options(element) if hv.Store.current_backend == "matplotlib" else element
 

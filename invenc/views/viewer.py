@@ -18,7 +18,7 @@ from bokeh.models import CustomJS, Div, Select, Slider
 
 from invenc._tiles import largest_of_blocks, mosaic
 from invenc.inspection import Picture, Report, WeightReport
-from invenc.inspection.reading import NOT_FINITE
+from invenc.inspection.reading import not_finite
 from invenc.inspection.text import some
 from invenc.plots.base import BLUE, GREY, ORANGE, Plot
 from invenc.plots.images import MatrixPlot, levels_of
@@ -62,7 +62,7 @@ def _reading(weight: WeightReport, operator: bool) -> dict[str, Any]:
 
 def frame_of(key: int | str, report: Report) -> dict[str, Any]:
     """What the browser needs of one report. `key` is its step, or a name."""
-    broken = [name for name, reason in report.skipped.items() if reason == NOT_FINITE]
+    broken = not_finite(report)
     weights = [
         {
             "name": each.name,

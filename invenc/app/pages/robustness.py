@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from invenc import analysis
+from invenc._words import figure_text
 from invenc.analysis import Assessment, Condition, NearestFilter, TradeOff
 from invenc.analysis.filters import PENALTIES
 from invenc.analysis.maps import Direction, evaluate
@@ -28,7 +29,7 @@ from invenc.models import Encoder
 from invenc.nn.base import Bounds
 from invenc.plots import robustness as plots
 from invenc.plots.images import SheetPlot
-from invenc.plots.robustness import bounds_text, figure_text
+from invenc.plots.robustness import bounds_text
 from invenc.plots.series import most_detailed, square_layout
 from invenc.training.background import Frame
 from invenc.training.trainer import WATCHED_IMAGES

@@ -83,7 +83,7 @@ class Weight(nn.Module, ABC):
         return "×".join(map(str, self.shape))
 
 
-def _unconstrained(weight: Tensor, action: Action) -> Bounds:
+def unconstrained_bounds(weight: Tensor, action: Action) -> Bounds:
     values = weight.detach()
     return 0.0, float((action.norm_direction(values) * values).sum())
 
@@ -109,7 +109,7 @@ class _FreeWeight(Weight):
         return action.adjoint(self.free_arrays()[-1], y)
 
     def bounds(self, action: Action) -> tuple[Bounds, Bounds]:
-        return _unconstrained(self.weight, action), _unconstrained(self.free_arrays()[-1], action)
+        return unconstrained_bounds(self.weight, action), unconstrained_bounds(self.free_arrays()[-1], action)
 
     def free_arrays(self) -> list[Tensor]:
         return [self.weight] if self.transposable else [self.weight, self.decoder_weight]
