@@ -7,7 +7,7 @@ from torch import Tensor
 
 from invenc import metrics, nn, problems
 from invenc.analysis.assessment import Assessment
-from invenc.models import Classifier, Encoder
+from invenc.models import Classifier, Encoder, Prior
 from invenc.problems import Pairs, Problem
 
 Report = dict[str, Any]
@@ -21,7 +21,7 @@ class Scores(NamedTuple):
         psnr_x: The peak signal-to-noise ratio (PSNR), in dB, of x as decoded from y. This is the headline. For a
             model that inverts no operator, such as an autoencoder, it is that of the round trip.
         ssim_x: The mean structural similarity (SSIM) of the same images. 1 is perfect.
-        psnr_y: The PSNR of the encoded x against the noise-free y. None if the model inverts no operator.
+        psnr_y: The PSNR of the encoded x against the noise-free y. None for a prior, or without an operator.
         round_trip_error: ‖decode(encode(x)) − x‖ / ‖x‖. It is at rounding level if the model inverts exactly.
     """
 
@@ -110,8 +110,8 @@ def score_model(
           model that was trained only to classify, whose decoder is untrained, unless `pairs` are given.
         - `accuracy`: for a classifier, from 0 to 1.
         - `images` and `parameters`: how many images were scored, and how many weights the model has.
-        - With `baselines`: `psnr_input`, of the measurement itself, and `psnr_tikhonov`, of the best Tikhonov
-          filter. The second is None where the operator is unknown.
+        - With `baselines`: `psnr_input`, of the measurement itself; `psnr_tikhonov`, of the best Tikhonov filter; and
+          `psnr_tv`, of total variation at its best weight. The last two are None where the operator is unknown.
         - With `stability`: `cnj`, the mean condition number by the Jacobian, and `largest_gain`, the Jacobian's
           largest singular value.
 
@@ -140,7 +140,7 @@ def score_model(
     scores |= {"images": len(pairs.x), "parameters": model.parameter_count}
     if problem is not None and baselines and model.y_shape is not None:
         reference = problems.baselines(problem, pairs)
-        scores |= {"psnr_input": reference.psnr_input, "psnr_tikhonov": reference.psnr_tikhonov}
+        scores |= {name: getattr(reference, name) for name in ("psnr_input", "psnr_tikhonov", "psnr_tv")}
     if problem is not None and stability:
         judged = Assessment(model, problem, 2 if pairs.x[0].numel() > 2**16 else 64)
         scores |= {"cnj": judged.cnj().mean, "largest_gain": judged.measured()[1]}
@@ -154,7 +154,8 @@ def _quality(model: Encoder, pairs: Pairs, ssim: bool) -> Report:
     if ssim:
         chunks = zip(result.x.split(256), pairs.x.split(256), strict=True)
         scores["ssim_x"] = sum(metrics.ssim(ours, truth) * len(truth) for ours, truth in chunks) / len(pairs.x)
-    scores["psnr_y"] = None if model.y_shape is None else metrics.psnr(result.y, pairs.clean)
+    imitates = model.y_shape is not None and not isinstance(model, Prior)
+    scores["psnr_y"] = metrics.psnr(result.y, pairs.clean) if imitates else None
     return scores | {"round_trip_error": metrics.relative_error(result.round_trip, pairs.x)}
 
 

@@ -39,6 +39,7 @@ SCORE_LINES = {
     "psnr_x": "PSNR of the inverse, x̂      {:.2f} dB",
     "psnr_input": "  of its input              {:.2f} dB",
     "psnr_tikhonov": "  of the best Tikhonov      {:.2f} dB",
+    "psnr_tv": "  of total variation        {:.2f} dB",
     "ssim_x": "SSIM of the inverse, x̂      {:.4f}",
     "psnr_y": "PSNR of the forward map, ŷ  {:.2f} dB",
     "accuracy": "Accuracy                    {:.2%}",

@@ -13,7 +13,7 @@ import typer
 from invenc._files import identity
 from invenc.cli.arguments import Bead, Plugins
 from invenc.config import RestoreConfig, explain, limits, specs
-from invenc.config.parts.methods import METHODS
+from invenc.config.parts.methods import METHODS, ROUNDS
 from invenc.config.restore import Dtype
 from invenc.register import run_plugins
 
@@ -33,11 +33,16 @@ def restore(
     ] = None,
     bead: Bead = False,
     method: Annotated[str | None, typer.Option(metavar="SPEC", help=f"{', '.join(METHODS)}; tv by default.")] = None,
-    lam: Annotated[float | None, typer.Option(help="The weight, for tv and tikhonov. Automatic if left out.")] = None,
+    lam: Annotated[float | None, typer.Option(help="For tv, tikhonov and prior. Automatic if left out.")] = None,
     rank: Annotated[int | None, typer.Option(help="For tsvd. Automatic if left out.")] = None,
-    noise: Annotated[float | None, typer.Option(help="Sets tv's automatic weight. Estimated if left out.")] = None,
+    noise: Annotated[float | None, typer.Option(help="Sets the automatic weight. Estimated if left out.")] = None,
     steps: Annotated[int | None, typer.Option(help="For richardson-lucy (30 if left out) and cgls (8).")] = None,
     positive: Annotated[bool, typer.Option("--positive", help="Constrain tv to non-negative values.")] = False,
+    prior: Annotated[
+        str | None,
+        typer.Option(metavar="NAME|FILE", help="For prior: photographs (if left out), ridge, or a folder of your own."),
+    ] = None,
+    rounds: Annotated[int | None, typer.Option(help=f"For prior ({ROUNDS} if left out).")] = None,
     model: Annotated[Path | None, typer.Option(help="A trained model to use in place of a method.")] = None,
     dtype: Annotated[Dtype, typer.Option(help="The result's type. float32 is neither rounded nor clipped.")] = "same",
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace existing results.")] = False,
@@ -49,6 +54,7 @@ def restore(
     with redirect_stdout(sys.stderr if as_json else sys.stdout):  # What a plugin prints is no JSON.
         run_plugins(plugins or ())
     options = {"method": method, "lam": lam, "rank": rank, "noise": noise, "steps": steps, "positive": positive or None}
+    options |= {"prior": prior, "rounds": rounds, "method": method or ("prior" if prior and not model else None)}
     given = {name: value for name, value in options.items() if value is not None}
     config = RestoreConfig.model_validate(given)
     if idle := [name for name in given if model or name in config.unused()]:
@@ -61,7 +67,7 @@ def restore(
     from invenc.workflows.restore_files import jobs
 
     restorer, report = _restorer(psf, bead, model, config), _Report(sys.stdout if as_json else None)
-    pairs = jobs(image, out, overwrite or skip_existing, [Path(each) for each in (psf, model) if each], dtype)
+    pairs = jobs(image, out, overwrite or skip_existing, [Path(each) for each in (psf, model, prior) if each], dtype)
     report.warn(restorer.warnings)
     with redirect_stdout(sys.stderr if as_json else sys.stdout):
         if skip_existing:  # Results are written atomically, so one that exists is whole.

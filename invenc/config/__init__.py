@@ -4,6 +4,7 @@ from invenc.config.base import Config, choice, explain, number
 from invenc.config.layout import Layout
 from invenc.config.model import ModelConfig
 from invenc.config.presets import PRESETS, read_config, with_starting_point
+from invenc.config.prior import PriorConfig
 from invenc.config.problem import OperatorConfig, ProblemConfig
 from invenc.config.representer import RepresenterConfig
 from invenc.config.restore import RestoreConfig
@@ -15,6 +16,7 @@ __all__ = [
     "Layout",
     "ModelConfig",
     "OperatorConfig",
+    "PriorConfig",
     "ProblemConfig",
     "RepresenterConfig",
     "RestoreConfig",

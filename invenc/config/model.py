@@ -1,14 +1,15 @@
 """The architecture of an encoder."""
 
 from collections.abc import Mapping
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from invenc.config.base import choice, number
 from invenc.config.layout import Layout
 from invenc.config.parts.activations import ACTIVATIONS, Activation
 from invenc.config.parts.families import FAMILIES, Family
+from invenc.config.prior import PRIOR_TRAITS, PriorConfig
 from invenc.config.with_parts import WithParts
 
 MAX_CHANNELS = 64
@@ -101,11 +102,20 @@ class ModelConfig(WithParts):
     alpha: float = number(1.0, "Dirichlet α", 0.5, 10, "A small α favours one class; a large, an even mix.", step=0.1)
     learn_alpha: bool = choice(False, "Learn α", "Train the Dirichlet-Softmax's α along with the weights.")
     layout: Layout | None = Field(None, description="The layers listed one by one, in place of a depth and a width.")
+    prior: PriorConfig | None = Field(None, description="Make the model a prior, in place of all the other settings.")
+
+    @model_validator(mode="after")
+    def _prior_stands_alone(self) -> Self:
+        if self.prior is not None:
+            for name, field in self.declared().items():
+                if name != "prior" and getattr(self, name) != field.default:
+                    raise ValueError(f"A prior has no model.{name}. Its settings are those under model.prior.")
+        return self
 
     @property
     def traits(self) -> Family:
         """The description of the chosen family: its label, its help and what it can do."""
-        return FAMILIES[self.family]
+        return FAMILIES[self.family] if self.prior is None else PRIOR_TRAITS[self.prior.kind]
 
     @property
     def activation_traits(self) -> Activation:
@@ -115,7 +125,7 @@ class ModelConfig(WithParts):
     @property
     def layer_count(self) -> int:
         """The number of weight layers: the `depth`, or the length of the layout's trunk."""
-        return self.depth if self.layout is None else len(self.layout.sizes)
+        return 1 if self.prior else self.depth if self.layout is None else len(self.layout.sizes)
 
     @property
     def has_resolvent(self) -> bool:
@@ -151,6 +161,8 @@ class ModelConfig(WithParts):
 
     def unused(self) -> dict[str, str]:
         """Return the settings that have no effect on this architecture, each with the reason."""
+        if self.prior is not None:
+            return dict.fromkeys(self.declared().keys() - {"prior"}, "A prior has settings of its own.")
         single, bend = self.layer_count == 1, self.activation_traits
         bending = ("activation", *bend.uses, *self.settings_for(bend).declared())
         rules = [

@@ -79,6 +79,11 @@ PRESETS: dict[str, RunConfig] = {
     "deblur": _run({}, {"depth": 4, "kernel_size": 7, "beta": 0.2}, {"steps": 2400, "rate": 0.02}),
     "deblur-exact": _run({}, {"family": "bounded", "depth": 1, "bound": 1000}, {}),
     "deblur-latent": _run({}, {"family": "flow", "latent": True, "inner_depth": 3}, {"steps": 2000}),
+    "deblur-best": _run(
+        {"flips": True},
+        {"family": "flow", "latent": True, "inner_depth": 4},
+        {"steps": 1100, "rate": 0.012},
+    ),
     "upscale": _run(
         {"operator": "downsample:4", "noise": 0, "patch": 96, "flips": True},
         {"family": "flow", "latent": True, "depth": 1, "width": 48, "inner_depth": 7, "kernel_size": 3},
@@ -99,16 +104,19 @@ PRESETS: dict[str, RunConfig] = {
         {"layer": "dense", "depth": 2, "width": 256, "bottleneck": 48},
         {"objective": "reconstruct", "batch": 64, "steps": 2000},
     ),
+    "prior": _run({"operator": "identity", "noise": 0.1, "patch": 40, "flips": True}, {"prior": {}}, {"steps": 1500}),
 }
 """Ready-made runs, by name. Change one with `with_values`, and give it to a `Trainer`.
 
 - "deblur": a convolutional pseudo-invertible encoder (PIE) that undoes a 3×3 box blur of photographs.
 - "deblur-exact": one bounded convolution for the same blur, which starts from the least-squares fit.
 - "deblur-latent": a flow for the same blur, with a latent z that holds what the noise hid.
+- "deblur-best": a flow like that, with deeper networks in its layers. It passes total variation.
 - "upscale": a flow with a latent z that undoes down-sampling by 4.
 - "classify": a dense classifier of the 8×8 digits.
 - "generate": a variational model that classifies the digits and draws new ones.
 - "autoencode": a dense model that squeezes a crop of a photograph into 48 values, and rebuilds it.
+- "prior": a ridge prior for `solvers.with_prior`, which learns by denoising photographs.
 """
 
 

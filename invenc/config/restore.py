@@ -12,7 +12,7 @@ DTYPES = get_args(Dtype)
 
 
 class RestoreConfig(OnePart):
-    """A classical method by name, with that method's own settings.
+    """A method by name, with that method's own settings.
 
     Example:
         >>> RestoreConfig(method="total-variation", lam=0.01).method

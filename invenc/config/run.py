@@ -9,6 +9,7 @@ from invenc.config.base import Config, choice, number
 from invenc.config.model import MAX_CHANNELS, ModelConfig
 from invenc.config.parts.families import FAMILIES
 from invenc.config.parts.losses import LOSSES
+from invenc.config.parts.operators import OPERATORS
 from invenc.config.problem import ProblemConfig
 from invenc.config.with_parts import WithParts
 
@@ -106,6 +107,15 @@ def _conflicts(problem: ProblemConfig, model: ModelConfig, train: TrainConfig) -
     """Yield each reason, followed by the paths of the settings that it is about."""
     supervised, traits, ordered = train.uses_operator, model.traits, train.ordering != "none"
     headed = model.layout is not None and bool(model.layout.head)
+    if model.prior and (train.objective != "direct" or problem.operator.part is not OPERATORS["identity"]):
+        yield (
+            "A prior learns by denoising, so it needs the operator 'identity' and the objective 'direct'. "
+            "It then serves every operator.",
+            "problem.operator",
+            "train.objective",
+        )
+    if model.prior and not (problem.noise and problem.noise_kind == "gaussian"):
+        yield "A prior is scored on Gaussian noise, whose level must be above 0.", "problem.noise"
     if model.layout and (not traits.in_layouts or model.latent or ordered):
         names = ", ".join(name for name, family in FAMILIES.items() if family.in_layouts)
         yield (

@@ -12,6 +12,7 @@ from invenc._tensors import TensorLike, as_generator, as_tensor, require_trailin
 from invenc.config import ModelConfig
 from invenc.models.assembly import simplex
 from invenc.models.encoder import Encoder
+from invenc.models.prior import Prior
 
 CERTAINTY = 0.9
 """The probability that stands for a label. 1 lies on the simplex's edge, where the inverse is infinite."""
@@ -187,5 +188,7 @@ def build(
     classes: Sequence[str],
     generator: torch.Generator | None,
 ) -> Encoder:
-    """Make a `Classifier` if there are classes, and else an `Encoder`."""
-    return Classifier(config, x_shape, classes, generator) if classes else Encoder(config, x_shape, y_shape, generator)
+    """Make a `Classifier` if there are classes, a `Prior` if the config has one, and else an `Encoder`."""
+    if classes:
+        return Classifier(config, x_shape, classes, generator)
+    return (Encoder if config.prior is None else Prior)(config, x_shape, y_shape, generator)

@@ -54,7 +54,8 @@ class _Planner:
         config, traits, layout, layers = self.config, self.config.traits, self.config.layout, []
         for index, (source, after) in enumerate(pairwise(shapes)):
             last = index == len(shapes) - 2
-            family = FAMILIES[(traits.middle if trunk and index and not last else traits.ends) or traits.name]
+            mixed_in = traits.middle if trunk and index and not last else traits.ends
+            family = FAMILIES[mixed_in] if mixed_in else traits
             if last and self.classes and config.square and not layout:
                 family = FAMILIES[traits.label_layer]
             if layout and config.layer in family.square and source != after:
@@ -87,7 +88,7 @@ class _Planner:
         width = config.width or suggested_width(config, x_shape)
         if config.square:
             widens = "width" in config.traits.uses and not config.has_blocks
-            shapes = [_resized(entry, max(features(entry), whole, width * widens))] * (config.depth + 1)
+            shapes = [_resized(entry, max(features(entry), whole, width * widens))] * (config.layer_count + 1)
         else:
             hidden = [width] * (config.depth - 1)
             if y_shape is not None and config.bottleneck and hidden:

@@ -22,6 +22,9 @@ from invenc.nn.activations.bi_lipschitz import BiCELU, BiELU, BiReLU
 from invenc.nn.activations.softmax import DirichletSoftmax, Leads, Softmax
 from invenc.nn.activations.spline import BiSpline
 from invenc.nn.base import Reversible, Sequential, Untied
+from invenc.nn.denoisers.base import Denoiser
+from invenc.nn.denoisers.ridge import Ridge
+from invenc.nn.denoisers.unet import UNet
 from invenc.nn.layers.coupling import AffineCoupling, ConditionalCoupling
 from invenc.nn.layers.elementwise import Bias, Diagonal, SeparableDiagonal
 from invenc.nn.layers.latent import Concatenate, Split, Stochastic
@@ -55,6 +58,7 @@ __all__ = [
     "Concatenate",
     "ConditionalCoupling",
     "Conv2d",
+    "Denoiser",
     "Dense",
     "Diagonal",
     "DirichletSoftmax",
@@ -74,6 +78,7 @@ __all__ = [
     "ResolventConv2d",
     "ResolventWeight",
     "Reversible",
+    "Ridge",
     "SeparableDiagonal",
     "Sequential",
     "Softmax",
@@ -81,6 +86,7 @@ __all__ = [
     "Squeeze",
     "Stochastic",
     "TiedWeight",
+    "UNet",
     "Untied",
     "UntiedWeight",
     "Weight",

@@ -11,6 +11,9 @@ from invenc.problems.pairs import Pairs, Problem
 from invenc.solvers.methods import method_named, why_unfit
 from invenc.solvers.penalties import Penalty
 
+SOLVED_VALUES = 2**20
+"""Held-out images are restored so many values at a time."""
+
 
 class Baseline(NamedTuple):
     """What one classical method reaches at its best.
@@ -24,20 +27,29 @@ class Baseline(NamedTuple):
     settings: dict[str, Any]
 
 
-class Baselines(NamedTuple):
+class _FourScores(NamedTuple):
+    psnr_input: float
+    psnr_tikhonov: float | None = None
+    lam: float | None = None
+    penalty: Penalty | None = None
+
+
+class Baselines(_FourScores):
     """The scores to set beside a model's. Without a known operator, all but the first are None.
+
+    As a tuple it holds the first four.
 
     Attributes:
         psnr_input: The peak signal-to-noise ratio (PSNR) of the measurement itself, or of its back-projection.
         psnr_tikhonov: That of the best Tikhonov filter.
         lam: That filter's weight λ.
         penalty: Its penalty, "identity" or "gradient".
+        psnr_tv: The PSNR of total variation at its best weight. On images it is usually the one to beat.
+        tv_lam: That weight.
     """
 
-    psnr_input: float
-    psnr_tikhonov: float | None = None
-    lam: float | None = None
-    penalty: Penalty | None = None
+    psnr_tv: float | None = None
+    tv_lam: float | None = None
 
 
 def baseline(problem: Problem, pairs: Pairs, method: str) -> Baseline:
@@ -71,28 +83,30 @@ def baseline(problem: Problem, pairs: Pairs, method: str) -> Baseline:
     for options in product(*lists.values()):
         path = part.path(part, settings.with_values(dict(zip(lists, options, strict=True))), op, y, spectral)
         if part.parameter:
-            curve = path.tuning_curve(x)
-            error, value = curve.errors.min(), float(curve.parameters[curve.errors.argmin()])
+            error, value = path.tuned(x)
             tried.append((error, round(value) if is_whole(part.slider[1]) else value, path))
         else:
             tried.append(((path.solved(None).x - x).norm(), None, path))
     _, value, path = min(tried, key=lambda each: each[0])
     tuned = dict(path.settings) | ({part.parameter: value} if part.parameter else {})
-    return Baseline(metrics.psnr(path.solved(value, pairs.y).x, pairs.x), tuned)
+    chunks = pairs.y.split(max(1, SOLVED_VALUES // pairs.x[0].numel()))
+    return Baseline(metrics.psnr(torch.cat([path.solved(value, each).x for each in chunks]), pairs.x), tuned)
 
 
 def baselines(problem: Problem, pairs: Pairs) -> Baselines:
-    """Score the input as it is, and the Tikhonov filter whose λ and penalty do best on training images.
+    """Score the input as it is, Tikhonov's method and total variation. Both are tuned on training images.
 
     Args:
         problem: The problem.
         pairs: Held-out pairs, from `problem.held_out`.
 
     Returns:
-        Both scores, with the filter's settings.
+        The three scores, with the methods' settings.
     """
     as_is = metrics.psnr(problem.input_image(pairs.y), pairs.x)
     if problem.operator is None:
         return Baselines(as_is)
     psnr, settings = baseline(problem, pairs, "tikhonov")
-    return Baselines(as_is, psnr, **settings)
+    scores, variation = Baselines(as_is, psnr, **settings), baseline(problem, pairs, "tv")
+    scores.psnr_tv, scores.tv_lam = variation.psnr, variation.settings["lam"]
+    return scores

@@ -1,4 +1,4 @@
-"""Classical inverses of a linear operator."""
+"""Inverses of a linear operator: the classical ones, and those by a learned prior."""
 
 from invenc._progress import progress
 from invenc.solvers.fitted_inverse import FittedInverse, fit_inverse
@@ -7,6 +7,7 @@ from invenc.solvers.iterative import cgls, landweber, liouville_neumann
 from invenc.solvers.methods import methods, solve
 from invenc.solvers.noise import estimate_noise
 from invenc.solvers.parameter_choice import Curve
+from invenc.solvers.prior import prior_energy, with_prior
 from invenc.solvers.richardson_lucy import richardson_lucy
 from invenc.solvers.solution import Solution
 from invenc.solvers.spectral_filters import Spectral, spectral
@@ -27,6 +28,7 @@ __all__ = [
     "landweber",
     "liouville_neumann",
     "methods",
+    "prior_energy",
     "progress",
     "pseudo_inverse",
     "richardson_lucy",
@@ -35,4 +37,5 @@ __all__ = [
     "tikhonov",
     "total_variation",
     "tsvd",
+    "with_prior",
 ]

@@ -6,7 +6,7 @@ were chosen.
 
 import math
 from collections.abc import Callable
-from functools import cache, partial
+from functools import partial
 from typing import Any
 
 import torch
@@ -15,7 +15,7 @@ from torch import Tensor
 from invenc.solvers.admm import admm
 from invenc.solvers.blurred import Blurred
 from invenc.solvers.noise_model import spectra
-from invenc.solvers.path import random_signs
+from invenc.solvers.path import least_by_octaves, random_signs
 from invenc.solvers.solution import Solution
 from invenc.solvers.splitting import Convolution
 from invenc.solvers.tile import Tile
@@ -87,18 +87,6 @@ def _estimated_error(image: Blurred, tile: Tile, shares: Tensor, calm: list[floa
     return error
 
 
-def _least(error: Callable[[float], float], start: float) -> float:
-    """Walk downhill by factors of two, and end at the lowest point of a parabola through the last three."""
-    at = cache(lambda octave: error(start * 2.0**octave))
-    way = 1 if at(0) > at(1) else -1
-    best = max(way, 0)
-    while best not in OCTAVES and at(best + way) < at(best):
-        best += way
-    if best in OCTAVES or (bend := at(best - 1) - 2 * at(best) + at(best + 1)) <= 0:
-        return start * 2.0**best
-    return start * 2.0 ** (best + (at(best - 1) - at(best + 1)) / (2 * bend))
-
-
 def _rings(tile: Tile, result: Tensor) -> bool:
     """Whether the result dips far below black. No scene does, so the blur is then not quite the kernel."""
     x, darkest = tile.op.observed(result), float(tile.y.min())
@@ -112,7 +100,7 @@ def choose_weight(image: Blurred) -> float:
         return lam
     (tile, shares), calm = _sample(image), [math.inf]
     if image.noise.is_independent and (tile.saturated is None or tile.saturated.float().mean() < CLIPPED):
-        lam = _least(_estimated_error(image, tile, shares, calm), lam)
+        lam = least_by_octaves(_estimated_error(image, tile, shares, calm), lam, OCTAVES)
     for _ in range(RAISES):
         if lam >= min(calm) or not _rings(tile, solve_tile(tile, lam).x):
             break

@@ -72,6 +72,8 @@ def why_unfit(method: Method, op: Operator) -> str:
     """Why a method cannot invert this operator. It is empty if it can."""
     if method.needs_singular_system and not op.has_singular_system:
         return f"{method.label} needs singular values, and no fast transform gives this operator's."
+    if method.learned and len(op.domain_shape) != 2:
+        return f"{method.label} is for images, but this operator's x is not one."
     if method.needs_counts:
         point = torch.zeros(op.domain_shape, dtype=torch.float64)
         point[tuple(side // 2 for side in op.domain_shape)] = 1

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 
 import numpy as np
 import torch
@@ -35,6 +36,18 @@ def contrast_of(images: Tensor, axes: int = 2) -> float:
 
 def random_signs(shape: Sequence[int], like: Tensor) -> Tensor:
     return torch.randint(2, tuple(shape), generator=torch.Generator().manual_seed(0)).to(like) * 2 - 1
+
+
+def least_by_octaves(error: Callable[[float], float], start: float, octaves: tuple[int, int]) -> float:
+    """Walk downhill by factors of two, within `octaves`, and end at the lowest point of a parabola through three."""
+    at = cache(lambda octave: error(start * 2.0**octave))
+    way = 1 if at(0) > at(1) else -1
+    best = max(way, 0)
+    while best not in octaves and at(best + way) < at(best):
+        best += way
+    if best in octaves or (bend := at(best - 1) - 2 * at(best) + at(best + 1)) <= 0:
+        return start * 2.0**best
+    return start * 2.0 ** (best + (at(best - 1) - at(best + 1)) / (2 * bend))
 
 
 class Path:
@@ -75,9 +88,13 @@ class Path:
         """What the L-curve sets against the residual."""
         return float(x.norm())
 
+    def _points(self) -> list[float]:
+        """The values at which the curve is traced."""
+        return (np.geomspace if self.span[0] > 0 else np.linspace)(*self.span, POINTS).tolist()
+
     def curve(self, truth: Tensor, observed: Observed) -> Curve:
         """The results across `span`. The degrees of freedom are the fit's response to a small random change of y."""
-        values = (np.geomspace if self.span[0] > 0 else np.linspace)(*self.span, POINTS).tolist()
+        values = self._points()
         values = sorted(set(map(round, values)) if is_whole(self.method.slider[1]) else values, reverse=True)
         nudge, rows = 1e-3 * contrast_of(self.y, len(self.op.range_shape)) * random_signs(self.y.shape, self.y), []
         solutions = self._roughly(values, torch.stack([self.y, self.y + nudge]))
@@ -92,3 +109,9 @@ class Path:
     def tuning_curve(self, truth: Tensor) -> Curve:
         """As `curve`, for a batch of training images, from which a baseline takes its parameter."""
         return self.curve(truth, lambda x: x)
+
+    def tuned(self, truth: Tensor) -> tuple[float, float]:
+        """The least error on a batch of training images, and the value that gives it."""
+        curve = self.tuning_curve(truth)
+        assert curve.errors is not None
+        return float(curve.errors.min()), float(curve.parameters[curve.errors.argmin()])

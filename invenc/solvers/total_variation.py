@@ -13,7 +13,7 @@ from invenc.operators import Blur, Mask, Operator
 from invenc.solvers.admm import Terms, admm
 from invenc.solvers.iterative import check_adjoint
 from invenc.solvers.noise import estimate_noise
-from invenc.solvers.path import Path, contrast_of, power_of_ten
+from invenc.solvers.path import Path, contrast_of, least_by_octaves, power_of_ten
 from invenc.solvers.penalties import variation_norm
 from invenc.solvers.solution import Solution, count, measurement, non_negative
 from invenc.solvers.splitting import split
@@ -121,6 +121,16 @@ class VariationPath(Path):
         for value in values:  # Each begins where the last ended.
             state = variation.solve(y, value, 30 * self._patience, TOLERANCE, state)
             yield state.x
+
+    def tuned(self, truth: Tensor) -> tuple[float, float]:
+        """The curve's points lie a factor of three apart, which would cost a baseline tenths of a decibel."""
+
+        def error(lam: float) -> float:
+            return float((self.quickly(lam).x - truth).norm())
+
+        noise = float((self.op(truth) - self.y).square().mean().sqrt())
+        best = least_by_octaves(error, max(noise * self.op.norm() / 4, self.span[0] / 10), (-6, 6))
+        return error(best), best
 
     def size(self, x: Tensor) -> float:
         return variation_norm(self.op, x)

@@ -12,12 +12,14 @@ from invenc._tensors import TensorLike, as_tensor, sent
 from invenc.analysis import gramian
 from invenc.config import TrainConfig
 from invenc.config.parts.losses import LOSSES
-from invenc.models import Classifier, Encoder
+from invenc.models import Classifier, Encoder, Prior
 from invenc.nn.layers.latent import gaussian_kl, gaussian_sample
 from invenc.nn.numerics.custom_gradients import with_known_slope
 
 LABEL_WEIGHT = 0.01
 """The cross-entropy's weight beside a cost for each pixel."""
+PRIOR_NOISE = 0.008, 0.2
+"""A prior learns to remove noise between these levels, drawn evenly in their logarithm."""
 
 
 def log_cosh(error: TensorLike, beta: float = 1.0) -> Tensor:
@@ -187,6 +189,15 @@ def _autoencoded(model: Encoder, x: Tensor, config: TrainConfig, generator: torc
     return _cost(config)(rebuilt, x) + config.kl * gaussian_kl(*moments).sum() / x.numel()
 
 
+def _denoised(model: Prior, x: Tensor, config: TrainConfig, generator: torch.Generator) -> Tensor:
+    """Each error is divided by √σ, so that the weak noise is learned as well as the strong."""
+    least, most = PRIOR_NOISE
+    shares = (torch.arange(len(x)) + torch.rand(len(x), generator=generator)) / len(x)
+    sigma = sent(least * (most / least) ** shares, x).view(-1, 1, 1, 1)
+    estimate = model.denoise(x + sigma * sent(torch.randn(x.shape, generator=generator), x), sigma)
+    return _cost(config)(estimate / sigma.sqrt(), x / sigma.sqrt())
+
+
 def _paired(model: Encoder, x: Tensor, y: Tensor, config: TrainConfig) -> Tensor:
     cost, (code, misfit) = _cost(config), model.encode_for_training(x) if model.config.latent else (model(x), None)
     total = cost(model.inverse(y if config.objective == "direct" else code), x) + cost(code, y)
@@ -196,9 +207,11 @@ def _paired(model: Encoder, x: Tensor, y: Tensor, config: TrainConfig) -> Tensor
 
 @nn.cached()
 def objective(model: Encoder, x: Tensor, y: Tensor, config: TrainConfig, generator: torch.Generator) -> Tensor:
-    """Equation (4.33), (4.34) or (4.35) of the thesis, or for a classifier one on the labels y; plus the penalties."""
+    """Equation (4.33), (4.34) or (4.35) of the thesis, or a classifier's or a prior's own loss; plus the penalties."""
     if isinstance(model, Classifier):
         total = _labelled(model, x, y, config, generator)
+    elif isinstance(model, Prior):
+        total = _denoised(model, x, config, generator)
     elif model.has_heads:
         total = _laid_out(model, x, y, config, generator)
     else:

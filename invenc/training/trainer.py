@@ -14,7 +14,7 @@ from invenc import metrics, nn
 from invenc._turns import clock
 from invenc.analysis.scores import score_model
 from invenc.config import RunConfig, with_starting_point
-from invenc.models import Encoder
+from invenc.models import Encoder, Prior
 from invenc.models.classifier import build
 from invenc.models.plan import Plan, suggested_rate
 from invenc.models.planning import make_plan
@@ -100,6 +100,8 @@ class Trainer:
     def __init__(self, config: RunConfig, problem: Problem | None = None) -> None:
         self.problem = (problem or Problem(config.problem)).seen_by(config.model)
         if self.problem.operator is None:
+            if config.model.prior:
+                raise ValueError("A prior learns from clean images alone, but these data are pairs. Leave out the y.")
             config = config.replace(problem=self.problem.config)
         self.config = config if config.train.seconds is None else _with_calibrated_steps(config, self.problem)
         train, plan = self.config.train, plan_for(config, self.problem)
@@ -109,6 +111,8 @@ class Trainer:
         classes = self.problem.labels.names if plan.classes else ()
         self.model = build(config.model, plan.x_shape, plan.y_shape, classes, start)
         self.model.run = self.config
+        if isinstance(self.model, Prior):
+            self.model.denoiser.noise.fill_(config.problem.noise)
         if config.model.centre:
             self.model.centre_on(self.problem.images.train, self.problem.mean_measurement())
         if config.model.start == "fitted" and train.uses_operator:
@@ -219,7 +223,7 @@ class Trainer:
             chosen = schedules.shuffled(self.step_count, train.batch, len(self.problem.images.train), train.seed)
         if train.uses_labels:
             return self.problem.labelled(chosen, generator, like)
-        if train.objective == "reconstruct":
+        if train.objective == "reconstruct" or self.config.model.prior:
             return (x := self.problem.sample(chosen, generator, like)), x
         return self.problem.batch(chosen, generator, like)[:2]
 
@@ -235,7 +239,7 @@ class Trainer:
         """Leave the gradient of a new batch's loss in the parameters, and return that loss."""
         train = self.config.train
         self.optimiser.zero_grad()
-        draws_at_random = self.config.model.stochastic or train.ordering == "nested"
+        draws_at_random = self.config.model.stochastic or self.config.model.prior or train.ordering == "nested"
         if train.graphs and self.model.y_mean.is_cuda and not draws_at_random:
             batch = self._batch(self.generator)
             loss = partial(losses.objective, self.model, config=train, generator=self.generator)

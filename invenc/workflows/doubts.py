@@ -18,6 +18,8 @@ NOISIER = 1.5
 """How many times the noise that was assumed, and that is usual, one plane may have."""
 DIP = 0.05
 """The root mean square of what a result may have below black, as a share of the contrast."""
+SPARSE = 3.0
+"""The skewness of its values past which an image is unlike a photograph."""
 WORSE = 1.1
 """How many times the measurement's error a result's may seem to be. The judge has an error of its own."""
 
@@ -67,11 +69,17 @@ def doubts(image: Blurred, result: Tensor, config: RestoreConfig, misfit: float)
             "The PSF may be wider than the true blur."
         )
     elif by_noise and _below_black(result, planes) > DIP * image.contrast:
+        remedy = "total variation with " * ("positive" in config.unused()) + "--positive (Non-negative on the page)"
         yield (
-            "The result rings below black, as no scene does. Round stars, --positive (Non-negative on the page) stops "
+            f"The result rings below black, as no scene does. Round stars, {remedy} stops "
             "that. Elsewhere, the PSF may be wider than the true blur, or the image may hold a label or a frame."
         )
     yield from negative_counts(planes, method)
+    if method.learned and image.skewness > SPARSE:
+        yield (
+            "This image is mostly an empty field, unlike a photograph. Unless the prior learned from such images, it "
+            "may erase or reshape small objects. Compare the result with total variation's."
+        )
     if by_noise and misfit > MISFIT * image.assumed_noise:
         yield (
             "Blurred again, the result differs from the image by far more than its noise. Check the PSF, any noise "

@@ -9,7 +9,8 @@ from invenc._tensors import TensorLike
 from invenc.config import OperatorConfig, RestoreConfig, limits
 from invenc.data.picture import Picture
 from invenc.data.psf import Psf
-from invenc.models import Encoder
+from invenc.models import Encoder, Prior
+from invenc.models.shipped_priors import read_prior
 from invenc.models.unfinished import shortfall
 from invenc.operators import Operator, from_config
 from invenc.problems.pairs import needs_back_projection
@@ -21,9 +22,14 @@ from invenc.workflows.psf import inspected, psf_mismatch
 from invenc.workflows.restoration import Progress, Restoration, Restorer, part_of, restoration_of
 from invenc.workflows.tiling import decode_tiled
 
+DENOISES = (
+    "This model is a prior, so by itself it only removes noise of the level that it was scored at. "
+    "To undo an operator with it, or to estimate the noise, give it as --prior."
+)
+
 
 def classical(psf: TensorLike | OperatorConfig, config: RestoreConfig | None = None) -> Restorer:
-    """Make a restorer that undoes a known operator by a classical method.
+    """Make a restorer that undoes a known operator by a classical method, or with a learned prior.
 
     Args:
         psf: The blur's point-spread function, which is scaled to sum to 1; or any registered operator, as an
@@ -32,6 +38,7 @@ def classical(psf: TensorLike | OperatorConfig, config: RestoreConfig | None = N
             `data.read_kernel`, and what is found is among each result's warnings. The kernel of an `OperatorConfig` is
             inspected too, but is used as it stands.
         config: The method and its settings. The default is total variation, with an automatic weight.
+            `RestoreConfig(method="prior", prior="ridge")` names a prior, which may also be a file or a run folder.
 
     Returns:
         A restorer, for `restore_file`.
@@ -39,12 +46,18 @@ def classical(psf: TensorLike | OperatorConfig, config: RestoreConfig | None = N
     return by_method(psf, config or RestoreConfig())
 
 
-def by_method(operator: Psf | OperatorConfig | TensorLike, config: RestoreConfig) -> Advised:
-    """As `classical`, for the command and the page."""
+def by_method(
+    operator: Psf | OperatorConfig | TensorLike, config: RestoreConfig, prior: Prior | None = None
+) -> Advised:
+    """As `classical`, for the command and the page. A `prior` takes the place of the one that the config names."""
+    unfinished = ""
+    if config.part.learned:  # It is read once, and a bad file is refused before any image is.
+        name, prior = "The prior" if prior else config.prior, prior or read_prior(config.prior)
+        config, unfinished = config.model_copy(update={"prior": prior}), shortfall(prior, name)
     if (psf := inspected(operator)) is not None:
-        return Advised(deblurring(psf.kernel, config), psf)
+        return Advised(deblurring(psf.kernel, config), psf, (unfinished,))
     assert isinstance(operator, OperatorConfig)
-    return Advised(_in_one_piece(operator, config))
+    return Advised(_in_one_piece(operator, config), None, (unfinished,))
 
 
 def _operator_behind(config: OperatorConfig, y_shape: tuple[int, ...]) -> Operator:
@@ -114,7 +127,8 @@ def by_model(model: Encoder, name: object, operator: Psf | OperatorConfig | Tens
         raise ValueError(f"This model is {kind}: it has no operator to undo. Train one with `invenc train deblur`.")
     psf = None if operator is None else inspected(operator)
     ringing = "A bounded convolution may ring on real images; the preset deblur does not." * model.config.by_frequency
-    warnings = shortfall(model, name), psf_mismatch(model, psf.kernel) if psf else "", ringing
+    mismatch = DENOISES if isinstance(model, Prior) else psf_mismatch(model, psf.kernel) if psf else ""
+    warnings = shortfall(model, name), mismatch, ringing
     channels, factor, op = model.y_shape[0], model.plan.factor, untiled_operator(model)
 
     def restore(picture: Picture, progress: Progress) -> tuple[Picture, Restoration]:

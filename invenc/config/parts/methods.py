@@ -1,4 +1,4 @@
-"""The built-in classical methods. The library, Regularise, Restore, `invenc restore` and the baselines share them."""
+"""The built-in methods. The library, Regularise, Restore, `invenc restore` and the baselines share them."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -8,12 +8,15 @@ from pydantic.fields import FieldInfo
 
 import invenc
 from invenc.config.base import Config, choice, number
+from invenc.config.prior import SHIPPED_PRIORS
 from invenc.config.registry import Part, Registry, on_first_use
 
 Rule = Literal["gcv", "lcurve", "discrepancy"]
 RULES: tuple[Rule, ...] = get_args(Rule)
+ROUNDS = 12
 _ANY_PATH = on_first_use("solvers.path:Path")
 _ANY_WEIGHT = {"lam": on_first_use("solvers.methods:any_weight")}
+_BY_NOISE = _ANY_WEIGHT | {"noise": on_first_use("solvers.methods:any_noise")}
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +38,7 @@ class Method(Part):
             tiles. A method needs one if it chooses something from y that all tiles must share.
         skips_unobserved: That `solve` leaves out lost and saturated pixels. Other methods get them filled in.
         fits_to_noise: With its automatic parameter, the residual should be about as large as the noise.
+        learned: It has the setting `prior`, a model that learned from images. So x must be an image.
     """
 
     parameter: str = ""
@@ -49,6 +53,7 @@ class Method(Part):
     settle: Callable[..., Any] | None = None
     skips_unobserved: bool = False
     fits_to_noise: bool = False
+    learned: bool = False
     takes: Mapping[str, Callable[[Any], Any]] = field(default_factory=dict)
 
     @property
@@ -93,12 +98,15 @@ class TsvdSliders(Config):
     rank: int = number(20_000, "TSVD rank K", 1, 512 * 512, "The truncated SVD inverts so many singular values.")
 
 
-class VariationSettings(Weighted):
+class WeightedByNoise(Weighted):
     noise: float | None = number(None, "Noise in your image, σ", 0, 1, "Sets the automatic λ. Estimated if unset.")
-    positive: bool = choice(False, "Non-negative", "Keep the solution at or above black.")
 
     def unused(self) -> dict[str, str]:
         return {} if self.lam is None else {"noise": "It only sets the automatic λ."}
+
+
+class VariationSettings(WeightedByNoise):
+    positive: bool = choice(False, "Non-negative", "Keep the solution at or above black.")
 
 
 class VariationSliders(Config):
@@ -123,6 +131,22 @@ class CglsSettings(Config):
 
 class CglsSliders(Config):
     steps: int = number(8, "Steps", 1, 200, STEPS_HELP)
+
+
+PRIOR_HELP = "Both learned from photographs. The deep one is better, and the ridge is quicker."
+PRIOR_WEIGHT_HELP = "How much the prior counts against the data. The best is near the noise's variance, σ²."
+ROUNDS_HELP = "Each round fits the data and then denoises. With few, less is restored."
+
+
+class PriorSettings(WeightedByNoise):
+    rounds: int = number(ROUNDS, "Rounds K", 1, 1000, ROUNDS_HELP)
+    prior: str = choice("photographs", "Prior", PRIOR_HELP, SHIPPED_PRIORS)
+
+
+class PriorSliders(Config):
+    prior_lam: float = number(1e-4, "Prior's weight λ", 1e-7, 1, PRIOR_WEIGHT_HELP)
+    prior: Literal["photographs", "ridge"] = choice("photographs", "Prior", PRIOR_HELP, SHIPPED_PRIORS)
+    rounds: int = number(ROUNDS, "Rounds K", 1, 40, ROUNDS_HELP, step=1)
 
 
 METHODS = Registry(
@@ -169,7 +193,7 @@ METHODS = Registry(
         renamed={"lam": "tv_lam"},
         path=on_first_use("solvers.total_variation:VariationPath"),
         settle=on_first_use("solvers.automatic_weight:settle"),
-        takes=_ANY_WEIGHT | {"noise": on_first_use("solvers.methods:any_noise")},
+        takes=_BY_NOISE,
         fits_to_noise=True,
         skips_unobserved=True,
     ),
@@ -194,5 +218,22 @@ METHODS = Registry(
         parameter="steps",
         symbol="steps",
         sliders=CglsSliders,
+    ),
+    Method(
+        "prior",
+        "Learned prior",
+        "Takes turns to fit y and to denoise, with a network that learned from photographs. It can invent detail.",
+        lambda op, y, own: invenc.solvers.with_prior(op, y, own.prior, own.lam or "auto", own.noise, own.rounds),
+        PriorSettings,
+        parameter="lam",
+        symbol="λ",
+        sliders=PriorSliders,
+        renamed={"lam": "prior_lam"},
+        path=on_first_use("solvers.prior:PriorPath"),
+        settle=on_first_use("solvers.prior:settle"),
+        takes=_BY_NOISE | {"prior": lambda prior: prior},
+        fits_to_noise=True,
+        skips_unobserved=True,
+        learned=True,
     ),
 )

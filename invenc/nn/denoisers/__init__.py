@@ -1,0 +1,1 @@
+"""Networks that remove white noise of a given level. Each can serve as a prior."""

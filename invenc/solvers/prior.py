@@ -1,0 +1,187 @@
+"""Inverting any operator with a learned prior: a denoiser that stands in for the regulariser.
+
+The constants were chosen on training images of COCO, under camera shake, a Gaussian blur, down-sampling, a mask,
+computed tomography and magnetic resonance. benchmarks/priors.py measures the result on others.
+"""
+
+import math
+from collections.abc import Callable
+from os import PathLike
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from invenc import nn
+from invenc._progress import stage
+from invenc._tensors import TensorLike, as_tensor, require_finite, require_trailing
+from invenc._turns import give_way
+from invenc.config.parts.methods import ROUNDS
+from invenc.config.registry import on_first_use
+from invenc.operators import Operator
+from invenc.solvers import convex_prior
+from invenc.solvers.blurred import LEAST_NOISE, Blurred
+from invenc.solvers.data_steps import DataSteps
+from invenc.solvers.iterative import check_adjoint
+from invenc.solvers.path import Path, contrast_of, power_of_ten
+from invenc.solvers.solution import Solution, count, measurement, non_negative
+from invenc.solvers.tile import Tile
+
+if TYPE_CHECKING:
+    from invenc.models import Prior
+
+FIRST, LAST = 2.0, 0.6
+"""The denoiser's σ falls from the first share of the image's contrast to the second of √λ, over the operator's gain."""
+PULL = 0.3
+"""A round holds x to the denoised image with the weight ρ = PULL λ / σ²."""
+MOMENTUM = 0.6
+"""The share of its last move by which a round goes on. It fills in what A does not see in far fewer rounds."""
+Denoise = Callable[[Tensor, float], TensorLike]
+AnyPrior: TypeAlias = "str | PathLike[str] | Prior | nn.Denoiser | Denoise"
+_resolved = on_first_use("models.shipped_priors:denoiser_for")
+
+
+def with_prior(
+    op: Operator,
+    y: TensorLike,
+    prior: AnyPrior = "photographs",
+    lam: float | Literal["auto"] = "auto",
+    noise: float | None = None,
+    rounds: int = ROUNDS,
+) -> Solution:
+    """Estimate x from y = Ax + noise with a *prior*: a denoiser that has learned what images look like.
+
+    Each round first fits the data, by minimising ‖Ax − y‖² + ρ‖x − z‖², and then denoises that x to give the next z.
+    From round to round the denoiser does less, and ρ grows. This is half-quadratic splitting. A *convex* ridge prior
+    takes no rounds: the result is the minimum of `prior_energy`.
+
+    A prior fills in what the measurement lost with what is usual in its training images. So it can invent detail.
+
+    Args:
+        op: The forward operator A, on (H, W) images.
+        y: The measurement. Our priors take any scale, and restore each channel by itself.
+        prior: "photographs", a small deep network; or "ridge", one tied layer, which is quicker. It may also be a
+            `models.Prior`, its file, or the folder that `invenc train prior` wrote. Or give any `denoise(x, sigma)`,
+            which takes images (N, C, H, W) and the standard deviation of their noise, and returns clean ones.
+        lam: The prior's weight λ. More gives a smoother image. "auto" takes the variance of the noise.
+        noise: The noise's standard deviation, for "auto". It is estimated from y if not given. Give it for a sharp,
+            finely textured image, whose texture would be taken for noise.
+        rounds: The number of rounds, K. More help where much was not measured, as in magnetic resonance imaging.
+
+    Returns:
+        The `Solution`. Its `parameter` is λ.
+
+    Example:
+        >>> from invenc import data, metrics, operators
+        >>> x, op = data.photograph("camera", 64), operators.Mask.random((64, 64), keep=0.5)
+        >>> y = operators.gaussian_noise(op(x), 0.01, generator=0)
+        >>> metrics.psnr(with_prior(op, y).x, x) > 27
+        True
+    """
+    data = _measured_image(op, y)
+    if lam != "auto" and (isinstance(lam, str) or not 0 < lam < math.inf):
+        raise ValueError(f'lam must be positive, or "auto", not {lam!r}.')
+    if not count(rounds, "rounds"):
+        raise ValueError("rounds must be at least 1.")
+    noise, denoiser = None if noise is None else non_negative(noise, "noise"), _resolved(prior, data.device)
+    with torch.no_grad():
+        steps = _data_steps(op, data)
+        contrast = contrast_of(steps.start)
+        if isinstance(lam, str):
+            lam = max(steps.noise() if noise is None else noise, LEAST_NOISE * contrast * steps.gain) ** 2
+        return _solved(steps, denoiser, float(lam), rounds, contrast)
+
+
+def prior_energy(op: Operator, y: TensorLike, x: TensorLike, prior: AnyPrior, lam: float) -> Tensor:
+    """Compute the energy ‖Ax − y‖² + μ R(x), which `with_prior` minimises if the prior is a convex ridge.
+
+    R is the ridge's regulariser, `nn.Ridge.energy`. Its σ and the weight μ follow from λ and the operator alone, as
+    "Learned priors" in the manual states. So for one λ, the minima for any two measurements have
+    ‖A(x₁ − x₂)‖ ≤ ‖y₁ − y₂‖.
+
+    Args:
+        op: The forward operator A.
+        y: The measurement.
+        x: Any estimate.
+        prior: A ridge prior, in any form that `with_prior` takes.
+        lam: The weight λ.
+
+    Returns:
+        One number, summed over any leading axes. It has a gradient with respect to x.
+    """
+    data = _measured_image(op, y)
+    if not isinstance(ridge := _resolved(prior, data.device), nn.Ridge):
+        raise ValueError("Only a ridge prior has an energy.")
+    if not non_negative(lam, "lam"):
+        raise ValueError("lam must be positive.")
+    weight, sigma = convex_prior.terms(lam, DataSteps(op, data).gain)
+    given = require_trailing(as_tensor(x), op.domain_shape, "x")
+    return (op(given) - data).square().sum() + weight * ridge.energy(given, sigma).sum()
+
+
+def _measured_image(op: Operator, y: TensorLike) -> Tensor:
+    data = measurement(op, y).detach()
+    if len(op.domain_shape) != 2:
+        raise ValueError(f"A prior is for operators on (H, W) images, not {op!r}.")
+    return data
+
+
+def _data_steps(op: Operator, y: Tensor) -> DataSteps:
+    if not (steps := DataSteps(op, y)).is_split:
+        check_adjoint(op, y)
+    return steps
+
+
+def _solved(steps: DataSteps, denoiser: Any, lam: float, rounds: int, contrast: float) -> Solution:
+    if isinstance(denoiser, nn.Ridge) and denoiser.convex:
+        return convex_prior.minimum(steps, denoiser, lam)
+    last = LAST * math.sqrt(lam) / steps.gain
+    sigmas = np.geomspace(max(FIRST * contrast, last), last, rounds + 1)[1:].tolist()
+    fit, z = steps.fitter(), steps.start
+    before = z
+    with stage("Learned prior", rounds) as counted:
+        for index, sigma in counted(enumerate(sigmas)):
+            give_way()
+            x, before = fit(torch.lerp(z, before, -MOMENTUM * (index > 1)), PULL * lam / sigma**2), z
+            z = _turned(denoiser, x, sigma, index) if isinstance(denoiser, nn.Denoiser) else _called(denoiser, x, sigma)
+    return Solution(z, "prior", lam, steps.op, steps.y, rounds)
+
+
+def _turned(denoiser: nn.Denoiser, x: Tensor, sigma: float, index: int) -> Tensor:
+    """Each round sees another of the image's eight mirror images, so that the denoiser's own errors do not add up."""
+    flips, swapped = [-1] * (index & 1) + [-2] * (index >> 1 & 1), -1 - (index >> 2 & 1)
+    return denoiser.denoise(x.flip(flips).transpose(-1, swapped), sigma).transpose(-1, swapped).flip(flips)
+
+
+def _called(denoise: Denoise, x: Tensor, sigma: float) -> Tensor:
+    """A user's denoiser gets a batch, in the type and on the device of its own weights."""
+    like = next(denoise.parameters(), x) if isinstance(denoise, torch.nn.Module) else x
+    batch = x.reshape(-1, *(x.shape[-3:] if x.ndim > 2 else (1, *x.shape))).to(like, copy=True)
+    if (found := denoise(batch, sigma)) is None or (found := as_tensor(found)).shape != batch.shape:
+        gave = "nothing" if found is None else f"shape {tuple(found.shape)}"
+        raise ValueError(f"denoise(x, sigma) must return images of the shape of x, {tuple(batch.shape)}, not {gave}.")
+    return require_finite(found, "What denoise(x, sigma) returned").to(x).reshape(x.shape)
+
+
+def settle(image: Blurred, settings: Any) -> Callable[[Tile], Solution]:
+    """Take λ from the noise of a whole blurred image, and give the solver for its tiles."""
+    lam, denoiser = settings.lam or image.assumed_noise**2, _resolved(settings.prior, image.planes.device)
+
+    @torch.no_grad()
+    def solve(tile: Tile) -> Solution:
+        return _solved(DataSteps(tile.op, tile.y, tile), denoiser, lam, settings.rounds, tile.contrast)
+
+    return solve
+
+
+class PriorPath(Path):
+    """Each point costs a whole solve, so the curve has few, and they lie round the automatic weight."""
+
+    def rescale(self) -> None:
+        unit = power_of_ten(float(self.y.abs().max())) ** 2
+        self.span = unit * self.span[0], unit * self.span[1]
+
+    def _points(self) -> list[float]:
+        middle = min(max(DataSteps(self.op, self.y).noise() ** 2, 16 * self.span[0]), self.span[1] / 16)
+        return np.geomspace(middle / 16, middle * 16, 7).tolist()
