@@ -22,6 +22,7 @@ DEEP = {
     "problem.patch": 64,
     "train.batch": 16,
     "train.steps": 22_000,
+    "train.optimiser": "soap",
     "train.rate": 0.0015,
 }
 

@@ -18,7 +18,7 @@ from invenc.analysis.principal import (
     project,
 )
 from invenc.analysis.scores import Scores, accuracy, reconstruct, score, score_model
-from invenc.analysis.stability import PathPoint, TradeOff, classical_paths, noise_curve, trade_off
+from invenc.analysis.stability import PathPoint, TradeOff, classical_paths, noise_curve, trade_off, variation_path
 
 __all__ = [
     "Alignment",
@@ -57,5 +57,6 @@ __all__ = [
     "score",
     "score_model",
     "trade_off",
+    "variation_path",
     "weight_views",
 ]

@@ -14,8 +14,11 @@ from invenc.analysis.maps import Map, as_batch, evaluate, require_count
 from invenc.operators import Operator
 from invenc.operators.noise import with_noise
 from invenc.solvers.parameter_choice import weight_grid
+from invenc.solvers.path import contrast_of
 
 PROBED_IMAGES = 16
+VARIATION_STEPS, VARIATION_PROBES = 30, 10
+"""The steps of total variation's solver, and of the search for its largest gain. Each of these runs all of those."""
 NOISE_LEVELS = (0.001, 0.002, 0.003, 0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.2, 0.3, 0.5)
 Score = Callable[[Tensor, TensorLike], float]
 """Takes the outputs and the truth, as `metrics.psnr` and `metrics.accuracy` do."""
@@ -103,6 +106,33 @@ def classical_paths(
     usable = {name: penalty for name, penalty in PENALTIES.items() if spectral.supports(penalty)}
     damped = {name: path(solvers.tikhonov, lams.tolist(), penalty) for name, penalty in usable.items()}
     return {"TSVD": path(solvers.tsvd, ranks)} | damped
+
+
+def variation_path(
+    op: Operator, y: TensorLike, truth: TensorLike, lam: float, count: int = PROBED_IMAGES
+) -> list[PathPoint]:
+    """Trace what total variation pays in stability for its quality, as `classical_paths` does for the filters.
+
+    Args:
+        op: The forward operator.
+        y: A batch of measurements.
+        truth: The images that they came from.
+        lam: A good weight, such as the `tv_lam` of `problems.baselines`.
+        count: On how many of the measurements the condition number is measured.
+
+    Returns:
+        The points at 6, 1 and 1/3 times that weight.
+    """
+    batch, points = as_batch(y), []
+    contrast = contrast_of(op.back_project(batch))  # Held fixed, so that each image is treated by itself.
+    for weight in (6 * lam, lam, lam / 3):
+
+        def solve(data: Tensor, weight: float = weight) -> Tensor:
+            return solvers.total_variation(op, data, weight, steps=VARIATION_STEPS, tolerance=0, contrast=contrast).x
+
+        stability = cnj(solve, probed(batch, count), VARIATION_PROBES).mean
+        points.append(PathPoint(weight, solve, TradeOff(metrics.psnr(evaluate(solve, batch), truth), stability)))
+    return points
 
 
 def noise_curve(

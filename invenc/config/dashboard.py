@@ -9,7 +9,8 @@ from invenc.config import limits
 from invenc.config.base import Config, choice, number
 from invenc.config.model import ModelConfig
 from invenc.config.parts.families import FAMILIES
-from invenc.config.parts.methods import METHODS, Method
+from invenc.config.parts.methods import METHODS, PRIOR_WEIGHT_HELP, ROUNDS, ROUNDS_HELP, Method
+from invenc.config.prior import PriorConfig
 from invenc.config.problem import ProblemConfig
 from invenc.config.representer import RepresenterConfig
 from invenc.config.restore import Dtype, RestoreConfig
@@ -19,6 +20,7 @@ from invenc.config.with_parts import OnePart
 PAGES = {
     "regularise": "Regularise",
     "train": "Train",
+    "prior": "Prior",
     "weights": "Weights",
     "principal": "Principal vectors",
     "robustness": "Robustness",
@@ -27,6 +29,7 @@ PAGES = {
     "restore": "Restore",
     "compare": "Compare",
 }
+Photo = Literal["camera", "astronaut", "coins", "chelsea", "coffee", "brick", "phantom"]
 
 
 class RegulariseConfig(OnePart):
@@ -38,7 +41,7 @@ class RegulariseConfig(OnePart):
         "A measurement that is simulated here, or a matrix and a measurement that you upload.",
         {"example": "A simulated example", "own": "Your own matrix"},
     )
-    photo: Literal["camera", "astronaut", "coins", "chelsea", "coffee", "brick", "phantom"] = choice(
+    photo: Photo = choice(
         "camera", "Picture", "The image that this page restores.", {"chelsea": "Cat", "phantom": "Shepp-Logan phantom"}
     )
     signal: Literal["own", "steps", "rows"] = choice(
@@ -76,6 +79,26 @@ class TwinConfig(Config):
 
     def unused(self) -> dict[str, str]:
         return {} if self.on else {"family": "No second model is being trained."}
+
+
+class PriorPageConfig(Config):
+    """The Prior page: the ridge prior that it trains, and how that restores a picture."""
+
+    photo: Photo = copy(RegulariseConfig.model_fields["photo"])  # type: ignore[arg-type]
+    size: int = number(128, "Image side (px)", 64, 256, "The picture is resampled to this.", step=64)
+    lam: float | None = number(None, "Weight λ", 1e-6, 0.1, PRIOR_WEIGHT_HELP)
+    rounds: int = number(ROUNDS, "Rounds K", 1, 40, ROUNDS_HELP, step=1)
+    k: float = copy(PriorConfig.model_fields["k"])  # type: ignore[assignment]
+    convex: bool = copy(PriorConfig.model_fields["convex"])  # type: ignore[assignment]
+    width: int = number(24, "Filters", 2, 48, "The number of rows of W.", step=1)
+    kernel_size: int = number(5, "Filter side", 3, 9, "The side of each filter, in pixels.", step=2)
+    start: Literal["random", "cosine"] = choice(
+        "random", "Start from", "Noise and straight splines, or a good guess.", {"random": "Noise", "cosine": "Cosines"}
+    )
+    steps: int = number(1000, "Steps", 10, 10_000, "How many times the weights are updated.")
+
+    def unused(self) -> dict[str, str]:
+        return {"rounds": "The convex solver takes no rounds: it goes on to the minimum."} if self.convex else {}
 
 
 class PrincipalConfig(Config):
@@ -167,7 +190,7 @@ class ViewerConfig(Config):
         "classical",
         "Restore with",
         "A method that is given the operator, or a model that has learned its own.",
-        {"classical": "A classical method", "trained": "The Train page's model", "uploaded": "An uploaded model"},
+        {"classical": "A method", "trained": "The Train page's model", "uploaded": "An uploaded model"},
     )
     dtype: Dtype = choice(
         "same",
@@ -193,20 +216,32 @@ class CompareConfig(Config):
 
 class DashboardConfig(Config):
     page: Literal[
-        "regularise", "train", "weights", "principal", "robustness", "generate", "representers", "restore", "compare"
+        "regularise",
+        "train",
+        "prior",
+        "weights",
+        "principal",
+        "robustness",
+        "generate",
+        "representers",
+        "restore",
+        "compare",
     ] = choice("regularise", "Page", "", PAGES)
     """The page in view."""
     dark: bool = False
     """Use the dark theme."""
     embedded: bool = False
     """For a notebook's frame: one page, with the sidebar closed."""
-    guide: Literal["noise", "edges", "wedge", "sparse", "orthogonal", "series", "fragile"] | None = None
+    guide: (
+        Literal["noise", "edges", "wedge", "sparse", "orthogonal", "series", "fragile", "prior", "passing"] | None
+    ) = None
     """The scenario of the guided start that is chosen."""
     problem: ProblemConfig = ProblemConfig()
     regularise: RegulariseConfig = RegulariseConfig()
     model: ModelConfig = ModelConfig()
     train: TrainConfig = TrainConfig()
     twin: TwinConfig = TwinConfig()
+    prior: PriorPageConfig = PriorPageConfig()
     weight: int = number(1, "Weight", 0, limits.LIVE_INSPECTED, "Which weight the Weights page shows.", step=1)
     inspect: InspectConfig = InspectConfig()
     principal: PrincipalConfig = PrincipalConfig()

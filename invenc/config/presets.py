@@ -25,13 +25,13 @@ def starting_point(family: str, layer: str) -> dict[str, float]:
     A start near the identity is only near it if k is, so the architectures that start there take a small k.
     """
     defaults = RunConfig().model_dump()
-    paths = ("model.depth", "model.k", "model.kernel_size", "train.batch")
+    paths = ("model.depth", "model.k", "model.lam", "model.kernel_size", "train.batch")
     settings = {path: defaults[path.split(".")[0]][path.split(".")[1]] for path in paths}
     return settings | LAYER_STARTS[layer] | dict(FAMILIES[family].starts.get(layer, {}))
 
 
 def with_starting_point(config: RunConfig, keep: Collection[str] = ()) -> RunConfig:
-    """Give a run the depth, k, kernel and batch that suit its family and layer type, as the dashboard does.
+    """Give a run the depth, k, λ, kernel and batch that suit its family and layer type, as the dashboard does.
 
     The defaults suit a pseudo-invertible encoder with convolutions. Under them, some other architectures end below
     their own input. Only settings that are still at their default are changed.
@@ -47,6 +47,8 @@ def with_starting_point(config: RunConfig, keep: Collection[str] = ()) -> RunCon
         >>> with_starting_point(RunConfig().with_values({"model.family": "resolvent", "model.depth": 2})).model.k
         1.0
     """
+    if config.model.prior is not None:
+        return config
     usual, suited = RunConfig(), starting_point(config.model.family, config.model.layer)
     free = (path for path in suited if path not in keep and attrgetter(path)(config) == attrgetter(path)(usual))
     return config.with_values({path: suited[path] for path in free})
@@ -104,7 +106,11 @@ PRESETS: dict[str, RunConfig] = {
         {"layer": "dense", "depth": 2, "width": 256, "bottleneck": 48},
         {"objective": "reconstruct", "batch": 64, "steps": 2000},
     ),
-    "prior": _run({"operator": "identity", "noise": 0.1, "patch": 40, "flips": True}, {"prior": {}}, {"steps": 1500}),
+    "prior": _run(
+        {"operator": "identity", "noise": 0.1, "patch": 40, "flips": True},
+        {"prior": {}},
+        {"steps": 1500, "optimiser": "adam"},
+    ),
 }
 """Ready-made runs, by name. Change one with `with_values`, and give it to a `Trainer`.
 

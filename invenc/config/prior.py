@@ -49,7 +49,7 @@ PRIOR_TRAITS = {
     "ridge": _prior(
         "Ridge prior",
         "Tied weights round splines, Wᵀφ(Wx), are the gradient of a regulariser.",
-        rate=0.02,
+        rate=0.03,
         weights=lambda plan, layer: plan.config.prior.width * plan.config.prior.kernel_size**2,
         inner_layers=lambda config: 2 * config.prior.width,
         reach=lambda config, kernel_size, side: config.prior.kernel_size,

@@ -87,4 +87,26 @@ SCENARIOS = {
             "model.bound": "1000",
         },
     ),
+    "prior": Scenario(
+        "Learn a regulariser",
+        "This prior only practises denoising, yet the deblurred picture passes total variation. Watch the filters "
+        "become edge detectors. Then choose another operator in the sidebar: nothing has to be trained again.",
+        {"page": "prior", "problem.operator.kind": "motion"},
+        True,
+    ),
+    "passing": Scenario(
+        "Pass total variation",
+        "This flow is exactly invertible, and keeps what the noise hid in a latent z. Watch it pass Tikhonov within "
+        "seconds, and total variation (TV) in about half a minute. It is the preset deblur-best.",
+        {
+            "page": "train",
+            "problem.flips": "true",
+            "model.family": "flow",
+            "model.latent": "true",
+            "model.inner_depth": "4",
+            "train.steps": "1100",
+            "train.rate": "0.012",
+        },
+        True,
+    ),
 }

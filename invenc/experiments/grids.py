@@ -70,8 +70,8 @@ def grid(
         base: The settings that the runs share.
         axes: The values to try, by each setting's dotted path. A plugin's settings may be axes too.
         folder: What relative paths to data start from.
-        starting_point: Whether each run takes the depth, k, kernel and batch that suit its architecture, unless those
-            are axes: see `config.with_starting_point`. Otherwise all runs share the base's.
+        starting_point: Whether each run takes the depth, k, λ, kernel and batch that suit its architecture, unless
+            those are axes: see `config.with_starting_point`. Otherwise all runs share the base's.
 
     Returns:
         The points for a `Sweep`, each with its `values`, `config` and `label`. Where the values cannot hold together,

@@ -17,8 +17,11 @@ from invenc.experiments.grids import flattened
 
 FORMAT_VERSION = 1
 SEED, OPERATOR = "train.seed", "problem.operator"
+BASELINES = {"psnr_tv": "Total variation (dB)", "psnr_tikhonov": "Tikhonov (dB)", "psnr_input": "Input (dB)"}
+"""The scores of a run's problem, which its PSNR of x̂ is set against."""
 SCORES = {
     "psnr_x": "PSNR of x̂ (dB)",
+    **BASELINES,
     "ssim_x": "SSIM of x̂",
     "psnr_y": "PSNR of ŷ (dB)",
     "accuracy": "Accuracy",
@@ -83,7 +86,7 @@ def settings_of(config: RunConfig, changes: Mapping[str, Any] | None = None) -> 
         if path == OPERATOR and isinstance(value, str):
             settings[OPERATOR], value = value, OperatorConfig.parse(value).model_dump()
         settings |= dict(flattened({path: value}))
-    dropped = "problem.operator.kernel", "model.layout"
+    dropped = "problem.operator.kernel", "model.layout", "model.prior"
     return {path: _plain(path, value) for path, value in settings.items() if path not in dropped}
 
 
@@ -218,8 +221,9 @@ def dataset(runs: Sequence[Result] | str | Path) -> Any:
 
 def results_csv(results: Sequence[Result], paths: Sequence[str]) -> bytes:
     """A table of comma-separated values with a row for each run: the settings at `paths`, and the scores."""
+    own = [name for name in SCORES if name not in BASELINES]
     rows = (
-        (group, name, *map(settings.get, paths), *map(scores.get, SCORES), status, message)
+        (group, name, *map(settings.get, paths), *map(scores.get, own), status, message, *map(scores.get, BASELINES))
         for group, name, settings, scores, status, message, _ in results
     )
-    return csv_bytes(("group", "run", *paths, *SCORES, "status", "message"), rows)
+    return csv_bytes(("group", "run", *paths, *own, "status", "message", *BASELINES), rows)

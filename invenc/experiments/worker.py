@@ -7,7 +7,7 @@ import threading
 import time
 import traceback
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -96,6 +96,8 @@ def _files(config: RunConfig, images: "ImageSet | None") -> dict[str, bytes]:
         trainer = Trainer(config.with_values({"train.device": device}), Problem(config.problem, images))
         trainer.fit()
         scores = score_model(trainer.model.requires_grad_(False), trainer.problem, stability=True)
+        with suppress(ValueError):  # An operator that no classical method can invert does not cost the run.
+            scores |= score_model(trainer.model, trainer.problem, ssim=False, baselines=True)
         folders.save_run(trainer, Path(folder), scores)
         return {name: (Path(folder) / name).read_bytes() for name in (MODEL_FILE, folders.SUMMARY_FILE)}
 

@@ -9,7 +9,6 @@ import torch
 
 from invenc.config import limits
 from invenc.config.prior import SHIPPED_PRIORS
-from invenc.data.builtin import TRAINING_PHOTOS
 from invenc.models.encoder import Encoder
 from invenc.models.files import read_model
 from invenc.models.prior import Prior
@@ -65,8 +64,3 @@ def denoiser_for(prior: Any, device: torch.device) -> Any:
     if not callable(prior):
         raise ValueError(f"prior must be a name, a file or a function denoise(x, sigma), not {type(prior).__name__}.")
     return prior
-
-
-def has_seen(prior: Prior, data: str, photo: str) -> bool:
-    """Whether it may have been trained on a page's picture: a built-in photograph, or the first image of `data`."""
-    return prior.run is not None and data in prior.run.problem.data and (data != "photos" or photo in TRAINING_PHOTOS)

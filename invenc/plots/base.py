@@ -27,7 +27,8 @@ from invenc.plots.tables import Table
 
 # Each has enough contrast on both the light and the dark theme.
 BLUE, ORANGE, GREEN, PURPLE, RED, GREY = "#3b82f6", "#f28e1c", "#14a877", "#a96be8", "#e5484d", "#8b93a1"
-COLOURS = BLUE, ORANGE, GREEN, PURPLE, RED, "#12a5b8", "#b08968", "#e05fb3"
+PINK = "#e05fb3"
+COLOURS = BLUE, ORANGE, GREEN, PURPLE, RED, "#12a5b8", "#b08968", PINK
 # The tools cover the title while they show, and so hide no data and take no clicks meant for it.
 TOOLBAR_STYLE = ":host { background: Canvas !important; position: absolute; right: 0; min-width: 208px }"
 # Under two decades, Bokeh's own ticks are evenly valued: they crowd at one end and leave the other bare.

@@ -14,7 +14,7 @@ from invenc.config.parts.activations import ACTIVATIONS
 from invenc.models import Encoder
 from invenc.models.assembly import activation
 from invenc.nn.layers.non_invertible import Rectifier
-from invenc.plots.base import BLUE, GREEN, GREY, ORANGE, Plot
+from invenc.plots.base import BLUE, GREEN, GREY, ORANGE, PINK, Plot
 from invenc.problems import Baselines
 
 Line = tuple[ArrayLike, ArrayLike]
@@ -54,18 +54,19 @@ class PsnrPlot(_RunPlot):
     def __init__(self) -> None:
         caption = (
             "The peak signal-to-noise ratio (PSNR) on images that the model never trained on. "
-            "Under an operator, grey marks the measurement itself and green the best Tikhonov filter."
+            "The dashes mark the measurement, and Tikhonov and total variation (TV) at their best."
         )
         super().__init__("Held-out PSNR", "PSNR of x̂ (dB)", caption)
-        self._input = self.series("line", "input", color=GREY, line_dash="dashed")
-        self._tikhonov = self.series("line", "Tikhonov", color=GREEN, line_dash="dashed")
+        looks = {"input": GREY, "Tikhonov": GREEN, "TV": PINK}
+        self._levels = [self.series("line", name, color=colour, line_dash="dashed") for name, colour in looks.items()]
 
     def update(self, lines: Sequence[Line], steps: int, reference: Baselines | None, accuracy: bool = False) -> None:
         self.figure.title.text = "Held-out accuracy" if accuracy else "Held-out PSNR"
         self.figure.yaxis.axis_label = "accuracy (%)" if accuracy else "PSNR of x̂ (dB)"
         values = self._draw(lines)
-        levels = [level for level in (reference or ())[:2] if level is not None]
-        for place, series in enumerate((self._input, self._tikhonov)):
+        known = (reference.psnr_input, reference.psnr_tikhonov, reference.psnr_tv) if reference else ()
+        levels = [level for level in known if level is not None]
+        for place, series in enumerate(self._levels):
             series.set(*(([0, steps], [levels[place]] * 2) if place < len(levels) else ()))
         latest = [float(np.asarray(line[1])[-1]) for line in lines]
         marks = [mark for mark in (*levels, *latest) if math.isfinite(mark)] or [0.0]

@@ -9,7 +9,7 @@ from bokeh.models import ColumnDataSource, LabelSet, Span
 from invenc._words import figure_text
 from invenc.analysis import LearnedFilter, NearestFilter, Spectrum, TradeOff
 from invenc.nn.base import Bounds
-from invenc.plots.base import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, Plot, label_ticks, send, set_range
+from invenc.plots.base import BLUE, GREEN, GREY, ORANGE, PINK, PURPLE, RED, Plot, label_ticks, send, set_range
 from invenc.plots.series import thinned
 
 SOLVER_COLOURS = {"TSVD": RED, "Tikhonov": PURPLE, "Tikhonov, gradient": GREEN}
@@ -90,11 +90,11 @@ class NoisePlot(Plot):
     def __init__(self) -> None:
         caption = (
             "Nothing is retuned as the noise changes. The dotted line is the problem's own level, at which "
-            "the model was trained and Tikhonov's λ was chosen."
+            "the model was trained and the weights of Tikhonov and total variation (TV) were chosen."
         )
         super().__init__("Quality against noise", "noise level σ", "PSNR (dB)", caption, x_log=True)
         self._curves = {name: self.series("line", name, color=colour) for name, colour in MODEL_COLOURS.items()}
-        for name, colour in (("Tikhonov", GREEN), ("input", GREY)):
+        for name, colour in (("TV", PINK), ("Tikhonov", GREEN), ("input", GREY)):
             self._curves[name] = self.series("line", name, color=colour, line_dash="dashed")
         self._trained = Span(dimension="height", location=1, line_color=GREY, line_dash="dotted", line_width=2)
         self.figure.add_layout(self._trained)
@@ -116,7 +116,8 @@ class TradeOffPlot(Plot):
             "Every model trained in this tab is scored on the present problem."
         )
         super().__init__("Accuracy against stability", "condition number (CNJ)", "PSNR (dB)", caption, x_log=True)
-        self._paths = {name: self.series("line", _short(name), color=colour) for name, colour in SOLVER_COLOURS.items()}
+        colours = SOLVER_COLOURS | {"TV": PINK}
+        self._paths = {name: self.series("line", _short(name), color=colour) for name, colour in colours.items()}
         self._earlier = self.series("scatter", "earlier", color=GREY, size=9)
         self._present = self.series("scatter", "present", color=BLUE, size=11)
         self._numbers = ColumnDataSource({"x": [], "y": [], "text": []})

@@ -5,7 +5,7 @@ It is solved exactly if it is small or has a transform, and otherwise by a few p
 
 import math
 from collections.abc import Callable
-from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor
@@ -18,6 +18,8 @@ from invenc.solvers.spectral_filters import is_diagonal
 
 Step = Callable[[Tensor, Tensor, Tensor], tuple[Tensor, Tensor]]
 """From the right-hand side, x and AᵀAx to the next x and AᵀAx."""
+_GRAMS: WeakKeyDictionary[Operator, list[Tensor]] = WeakKeyDictionary()
+"""AᵀA and ∇ᵀ∇ of a small operator, which take longer to form than a solve does."""
 
 
 class NormalEquations:
@@ -35,10 +37,12 @@ class NormalEquations:
     def normal(self, x: Tensor) -> Tensor:
         return self.op.adjoint(self.op(x))
 
-    @cached_property
+    @property
     def _grams(self) -> list[Tensor]:
         assert self._matrix is not None
-        return [each.T @ each for each in (self._matrix, dense_penalty(self.op, "gradient"))]
+        if self.op not in _GRAMS:
+            _GRAMS[self.op] = [each.T @ each for each in (self._matrix, dense_penalty(self.op, "gradient"))]
+        return _GRAMS[self.op]
 
     def inverse(self, weight: float, ridge: float) -> Callable[[Tensor], Tensor]:
         """That of AᵀA + weight ∇ᵀ∇ + ridge I, or a stand-in for a large problem that no transform diagonalises."""

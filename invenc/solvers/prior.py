@@ -158,9 +158,10 @@ def _called(denoise: Denoise, x: Tensor, sigma: float) -> Tensor:
     """A user's denoiser gets a batch, in the type and on the device of its own weights."""
     like = next(denoise.parameters(), x) if isinstance(denoise, torch.nn.Module) else x
     batch = x.reshape(-1, *(x.shape[-3:] if x.ndim > 2 else (1, *x.shape))).to(like, copy=True)
-    if (found := denoise(batch, sigma)) is None or (found := as_tensor(found)).shape != batch.shape:
-        gave = "nothing" if found is None else f"shape {tuple(found.shape)}"
-        raise ValueError(f"denoise(x, sigma) must return images of the shape of x, {tuple(batch.shape)}, not {gave}.")
+    if (returned := denoise(batch, sigma)) is None:
+        raise ValueError("denoise(x, sigma) returned nothing. It must return the denoised images.")
+    if (found := as_tensor(returned)).shape != batch.shape:
+        raise ValueError(f"denoise(x, sigma) gave shape {tuple(found.shape)}, but its x has {tuple(batch.shape)}.")
     return require_finite(found, "What denoise(x, sigma) returned").to(x).reshape(x.shape)
 
 

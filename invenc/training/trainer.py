@@ -13,7 +13,7 @@ from torch import Tensor
 from invenc import metrics, nn
 from invenc._turns import clock
 from invenc.analysis.scores import score_model
-from invenc.config import RunConfig, with_starting_point
+from invenc.config import RunConfig
 from invenc.models import Encoder, Prior
 from invenc.models.classifier import build
 from invenc.models.plan import Plan, suggested_rate
@@ -26,6 +26,7 @@ from invenc.training.devices import choose_device
 from invenc.training.graphs import Graph
 from invenc.training.optimiser import Optimiser
 from invenc.training.snapshot import Snapshot, Status
+from invenc.training.verdicts import worse_than_input
 
 WATCHED_IMAGES = 64
 WATCHED_LABELS = 512
@@ -35,8 +36,6 @@ CHECK_EVERY = 10
 BLOW_UP = 1000
 REBASE_NORM = 1.0
 SNAPSHOT_SHARE = 0.06
-WORSE_BY = 0.1
-"""In decibels. A model that is nearer than this to its input counts as equal to it."""
 
 
 def plan_for(config: RunConfig, problem: Problem) -> Plan:
@@ -330,13 +329,8 @@ class Trainer:
     def _doubt(self) -> str:
         if self.status != "finished" or not self.config.train.uses_operator:
             return ""
-        reached, given = self.history[-1].psnr_x, metrics.psnr(self.problem.input_image(self.watched.y), self.watched.x)
-        if not reached < given - WORSE_BY < math.inf:
-            return ""
-        advice = "Train it for longer, or try a family that can damp noise, such as 'tied'."
-        if with_starting_point(self.config) != self.config:
-            advice = "Train it for longer, or from the settings that suit it: see config.with_starting_point."
-        return f"The model does worse than its input: {reached:.1f} dB against {given:.1f} dB. {advice}"
+        given = metrics.psnr(self.problem.input_image(self.watched.y), self.watched.x)
+        return worse_than_input(self.config, self.history[-1].psnr_x, given)
 
     def run(self, every: float | None = None) -> Iterator[Snapshot]:
         """Train to the end, and pause now and then to show how it goes.

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from invenc import __version__
 from invenc.config import Config, Layout, OperatorConfig, ProblemConfig, RepresenterConfig, RestoreConfig, RunConfig
-from invenc.config.dashboard import GenerateConfig, RegulariseConfig
+from invenc.config.dashboard import GenerateConfig, PriorPageConfig, RegulariseConfig
+from invenc.config.prior import PriorConfig
 from invenc.config.problem import BUILT_IN_DATA
 from invenc.config.registry import REGISTRIES, Part
 from invenc.config.restore import Dtype
@@ -43,7 +44,7 @@ def _differences(config: Config, prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in config:
         if isinstance(value, OperatorConfig):
             yield prefix + name, _used(value)
-        elif isinstance(value, Layout):
+        elif isinstance(value, Layout | PriorConfig):
             yield prefix + name, value.model_dump(exclude_defaults=True)
         elif isinstance(value, Config):
             yield from _differences(value, f"{prefix}{name}.")
@@ -84,11 +85,15 @@ def beside_files(script: str, plugins: Sequence[str]) -> str:
     return script.replace("import torch\n", imports, 1).replace(_ONE_THREAD, _ONE_THREAD + lines, 1)
 
 
+def _scene(problem: ProblemConfig, photo: str, size: int) -> str:
+    if problem.data[0] not in BUILT_IN_DATA:
+        return f"data.example(problem.data, {size!r})"
+    picture = f"phantom({size!r})" if photo == "phantom" else f"photograph{photo, size!r}"
+    return "data.digit_sheet()" if problem.data[0] == "digits" else f"data.{picture}"
+
+
 def regularisation(problem: ProblemConfig, chosen: RegulariseConfig, on_signal: bool = False) -> str:
-    scene = f"data.example(problem.data, {chosen.size!r})"
-    if problem.data[0] in BUILT_IN_DATA:
-        scene = f"phantom({chosen.size!r})" if chosen.photo == "phantom" else f"photograph{chosen.photo, chosen.size!r}"
-        scene = "data.digit_sheet()" if problem.data[0] == "digits" else f"data.{scene}"
+    scene = _scene(problem, chosen.photo, chosen.size)
     study = f"Study(problem, {scene}, unobserved={chosen.unobserved!r})"
     study = f"Study.on_signal(problem, {chosen.size!r}, {chosen.signal!r})" if on_signal else study
     arguments = "".join(f", {name}={value!r}" for name, value in chosen.arguments(chosen.part).items())
@@ -150,6 +155,17 @@ def training(runs: Sequence[Run], then: str = "") -> str:
     )
 
 
+def prior_score(problem: ProblemConfig, chosen: PriorPageConfig) -> str:
+    """A `then` for `training`: the Prior page's picture, restored."""
+    return (
+        f"problem = invenc.config.{_literal(problem)}\n"
+        f"scene = invenc.{_scene(problem, chosen.photo, chosen.size)}\n"
+        "study = invenc.workflows.Study(problem, scene, unobserved=True)\n"
+        f"trial = study.trial('prior', prior=trainer.snapshot().model, lam={chosen.lam!r}, rounds={chosen.rounds})\n"
+        'print(f"With the prior: {trial.psnr:.2f} dB; measurement: {study.psnr_input:.2f} dB")\n'
+    )
+
+
 def weight_scores() -> str:
     """A `then` for `training`: the figures of the Weights page."""
     return "print(invenc.inspect(trainer.snapshot().model))\n"
@@ -196,6 +212,11 @@ def robustness_scores(direction: str, radius: float) -> str:
         "    for name, path in invenc.analysis.classical_paths(judged.operator, y, x).items():\n"
         "        best = max(point.trade_off for point in path)\n"
         '        print(f"{name} at its best: {best.quality:.2f} dB, CNJ {best.cnj:.3g}")\n'
+        "if judged.main == 'inverse' and (op := judged.problem.operator) and not judged.problem.back_projected:\n"
+        "    lam = invenc.problems.baselines(judged.problem, judged.pairs).tv_lam\n"
+        "    path = invenc.analysis.variation_path(op, judged.pairs.y, judged.pairs.x, lam)\n"
+        "    best = max(point.trade_off for point in path)\n"
+        '    print(f"Total variation at its best: {best.quality:.2f} dB, CNJ {best.cnj:.3g}")\n'
     )
 
 

@@ -4,6 +4,7 @@ from invenc.app.pages.base import Page
 from invenc.app.pages.compare import ComparePage
 from invenc.app.pages.generate import GeneratePage
 from invenc.app.pages.principal import PrincipalPage
+from invenc.app.pages.prior import PriorPage
 from invenc.app.pages.regularise import RegularisePage
 from invenc.app.pages.representers import RepresentersPage
 from invenc.app.pages.restore import RestorePage
@@ -14,6 +15,7 @@ from invenc.app.pages.weights import WeightsPage
 PAGE_TYPES: dict[str, type[Page]] = {
     "regularise": RegularisePage,
     "train": TrainPage,
+    "prior": PriorPage,
     "weights": WeightsPage,
     "principal": PrincipalPage,
     "robustness": RobustnessPage,

@@ -23,7 +23,7 @@ from invenc.app.widgets.table import RowTable
 from invenc.config import limits
 from invenc.config.base import registry_of
 from invenc.config.dashboard import DashboardConfig
-from invenc.experiments.results import SCORES, SEED, Result, over_seeds, results_csv, telling, varying
+from invenc.experiments.results import SCORES, SEED, Mean, Result, over_seeds, results_csv, telling, varying
 from invenc.models.files import read_model
 from invenc.plots.run_scores import Curves, ScorePlot, value_text
 from invenc.workflows import scripts
@@ -35,6 +35,7 @@ FIRST = ("problem.data", "step")
 """Scores cannot be compared without knowing these, so they always lead."""
 NAMED_SETTINGS = 3
 SHOWN_ROWS = 2000
+CLASSICAL = {"total variation": "psnr_tv", "Tikhonov": "psnr_tikhonov"}
 FORMS = {"accuracy": ".1%", "parameters": ",.0f", "round_trip_error": ".1e", "ssim_x": ".4f", "seconds": ",.1f"}
 EMPTY = (
     "Nothing to compare yet. Train a model, press “Pin it for Compare”, change a setting or the seed, and pin again. "
@@ -47,6 +48,7 @@ TERMS = (
 )
 HELP = (
     "Each run is scored on its own held-out images, under its own operator and noise. A pin takes up to 1,000 of them. "
+    "Total variation and Tikhonov are tuned on the training images. "
     "A reproduction's report follows the thesis's conventions instead, so some of its scores differ."
 )
 
@@ -104,6 +106,20 @@ def curves_of(results: Sequence[Result], setting: str, score: str) -> Curves:
     for (value, *rest), mean in sorted(means.items(), key=lambda item: list(map(_rank, item[0][1:]))):
         curves.setdefault(names[tuple(rest)], {})[value] = mean
     return curves
+
+
+def baseline_curves(results: Sequence[Result], setting: str) -> Curves:
+    """Total variation and Tikhonov, if the runs at each value of the setting share a problem."""
+    posed = [path for path in varying(results) if path.startswith("problem.")]
+    cases = {tuple(map(each.settings.get, (setting, *posed))) for each in results}
+    if len(cases) > len({case[0] for case in cases}):
+        return {}
+    means = {name: over_seeds(results, score, [setting]) for name, score in CLASSICAL.items()}
+    return {
+        name: {at: Mean(mean.value, math.nan, math.nan, 1) for (at,), mean in own.items()}
+        for name, own in means.items()
+        if own
+    }
 
 
 def _rank(value: Any) -> tuple[float, str]:
@@ -186,6 +202,8 @@ class ComparePage(Page):
         chosen = {name: _chosen(getattr(config.compare, name), options[name]) for name in options}
         setting, score = chosen["setting"], chosen["score"]
         curves = curves_of(results, setting, score) if setting and score else {}
+        if curves and score == "psnr_x":
+            curves = {**{name or "model": curve for name, curve in curves.items()}, **baseline_curves(results, setting)}
         leading = sorted(paths, key=lambda path: (path not in FIRST, path != setting))
         listed = {path: options["setting"][path] for path in leading}
         content = _content(results, listed, list(options["score"]))

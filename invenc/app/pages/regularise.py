@@ -1,17 +1,17 @@
 """Regularise: classical inverses of one measurement, which is simulated or uploaded."""
 
 import math
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any
 
 import panel as pn
 
 from invenc.app.pages.base import Page
 from invenc.app.server.refresh import Draw
-from invenc.app.state import datasets
 from invenc.app.state.exports import Export
 from invenc.app.state.own_problem import OwnProblem
 from invenc.app.state.settings import DEFAULTS
+from invenc.app.state.studies import study_of, trained_on
 from invenc.app.widgets import sidebar
 from invenc.app.widgets.cards import Card, cards
 from invenc.app.widgets.controls import Control
@@ -19,9 +19,10 @@ from invenc.app.widgets.explorer_sheet import ExplorerSheet
 from invenc.app.widgets.layout import Text, Tiles, action, bar, column, decibels, words
 from invenc.app.widgets.spectrum_cards import SpectrumCards
 from invenc.app.widgets.study_pictures import StudyPictures
-from invenc.config import ProblemConfig, limits
+from invenc.config import ProblemConfig
 from invenc.config.dashboard import DashboardConfig, RegulariseConfig
 from invenc.config.parts.methods import METHODS, Method, Rule
+from invenc.models.shipped_priors import shipped
 from invenc.plots.spectra import (
     FilterPlot,
     LCurvePlot,
@@ -47,40 +48,27 @@ NO_PARAMETER = "This method names no parameter to follow. register.method takes 
 COMPACT = "div[role].info, div[role].warning { padding: 4px 10px; margin: -4px 0 8px; font-size: 13px }"
 
 
-@lru_cache(maxsize=6)
-def _study(problem: ProblemConfig, photo: str, signal: Any, size: int, unobserved: bool) -> Study:
-    if problem.operator.part.signal and signal != "rows":
-        return Study.on_signal(problem, size, signal)
-    scene = datasets.example(problem.data[0], photo, size)
-    if (cost := problem.operator.part.cost(scene.shape[-2:], problem.operator.settings)) > limits.LIVE_SHADOWS:
-        raise ValueError(
-            f"The pixels times the views come to {cost / 1e6:.1f} million, past this page's limit of "
-            f"{limits.LIVE_SHADOWS / 1e6:g} million. Lower the image's side, or the views."
-        )
-    return Study(problem, scene, unobserved=unobserved)
-
-
 def _study_for(config: DashboardConfig) -> tuple[Study, RegulariseConfig]:
     """The study, and the settings with the default method standing in for one that cannot be used."""
     chosen = config.regularise
-    study = _study(config.problem, chosen.photo, chosen.signal, chosen.size, chosen.unobserved)
+    study = study_of(config.problem, chosen.photo, chosen.signal, chosen.size, chosen.unobserved)
     return study, chosen.replace(method=DEFAULTS.regularise.method) if study.why_unfit(chosen.method) else chosen
 
 
 def _remark(problem: ProblemConfig, chosen: RegulariseConfig, rule: Rule) -> Remark | None:
     """What to say of a rule, for as long as the slider stands where the rule would put it."""
 
-    def study_of(problem: ProblemConfig) -> Study:
-        return _study(problem, chosen.photo, chosen.signal, chosen.size, chosen.unobserved)
+    def studied(problem: ProblemConfig) -> Study:
+        return study_of(problem, chosen.photo, chosen.signal, chosen.size, chosen.unobserved)
 
-    study, method = study_of(problem), chosen.part
+    study, method = studied(problem), chosen.part
     settings = chosen.arguments(method)
     if rule not in method.rules or not (sweep := study.sweep(method.name, **settings)):
         return None
     if slider_value(method, sweep, rule) not in (None, settings[method.parameter]):
         return None
     wrong_edges = problem.real_edges and not chosen.unobserved
-    crime = partial(study_of, problem.replace(edges="assumed")) if wrong_edges else None
+    crime = partial(studied, problem.replace(edges="assumed")) if wrong_edges else None
     return remark_on(study, method, settings, rule, crime)
 
 
@@ -193,7 +181,9 @@ class RegularisePage(Page):
         usable = {name for name in METHODS if not study.why_unfit(name)}  # Found here, so that drawing only reads it.
         shown = (method for method in chosen.methods_shown if method.parameter and method.name in usable)
         sweeps = {method: study.sweep(method.name, **chosen.arguments(method)) for method in shown}
-        remark = _remark(config.problem, chosen, rule) if (rule := self._rule) else None
+        remark: tuple[str, bool] | None = _remark(config.problem, chosen, rule) if (rule := self._rule) else None
+        if chosen.part.learned and (seen := trained_on(shipped(chosen.prior), config.problem.data[0], chosen.photo)):
+            remark = f"{seen} {remark[0] if remark else ''}".strip(), True
 
         def draw() -> None:
             self._draw(config, chosen, study, trial, sweeps)

@@ -16,7 +16,9 @@ from invenc.app.state import restore_preview
 from invenc.app.state.exports import Export, portable
 from invenc.app.state.restore_jobs import Job, Original
 from invenc.app.state.restore_preview import Preview
+from invenc.app.state.runs import RunSlot
 from invenc.app.state.session import NamedModel, Session
+from invenc.app.state.settings import OWN_PRIORS
 from invenc.app.widgets import menu, upload_handlers
 from invenc.app.widgets.cards import Card
 from invenc.app.widgets.controls import Control, part_widgets
@@ -28,7 +30,9 @@ from invenc.config.parts.methods import METHODS
 from invenc.data.picture import Picture
 from invenc.data.psf import Psf
 from invenc.data.writing import write_picture
+from invenc.models import Prior
 from invenc.models.files import MODEL_FILE
+from invenc.models.shipped_priors import require_prior
 from invenc.plots.images import OverviewPlot, PhotoPlot, PsfPlot
 from invenc.workflows import scripts
 from invenc.workflows.advice import Advised
@@ -52,8 +56,10 @@ def _controls(session: Session) -> pn.Column:
         heading("Restoration"),
         Control(session.settings, "viewer.using").widget,
         Control(session.settings, "restore.method", why_unused=with_model, hide_unused=True).widget,
-        *part_widgets(session.settings, "restore", why_unused=with_model),
-        upload_handlers.button(session, upload_handlers.restoring_model, "Upload a model", "A model.safetensors file."),
+        *part_widgets(session.settings, "restore", {"prior": {"more": OWN_PRIORS.copy}}, why_unused=with_model),
+        upload_handlers.button(
+            session, upload_handlers.restoring_model, "Upload a model", "An encoder's or a prior's file."
+        ),
         Control(session.settings, "viewer.dtype").widget,
     )
 
@@ -128,6 +134,27 @@ class RestorePage(Page):
             raise ValueError(frame.message or "The Train page's model is being prepared.")
         return NamedModel(MODEL_FILE, frame.snapshots[0].model)
 
+    def _own_prior(self, config: DashboardConfig) -> Prior | None:
+        """The visitor's prior, if the method is to use one."""
+        if config.viewer.using != "classical" or not config.restore.part.learned:
+            return None
+        if config.restore.prior == "uploaded":
+            if self.session.model is None:
+                raise ValueError("Press Upload a model, in the sidebar, and choose your prior's file.")
+            return require_prior(self.session.model.model, self.session.model.name)
+        if config.restore.prior != "learned":
+            return None
+        if not (frame := self.session.prior.frame).snapshots:
+            raise ValueError(frame.message or "The Prior page's prior is being prepared.")
+        return require_prior(frame.snapshots[0].model, "It")
+
+    def _followed(self) -> RunSlot | None:
+        """The run whose model restores, if any does."""
+        config = self.settings.config
+        if config.viewer.using == "classical" and config.restore.part.learned and config.restore.prior == "learned":
+            return self.session.prior
+        return self.session.encoder if config.viewer.using == "trained" else None
+
     def _operator(self, config: DashboardConfig) -> Psf | OperatorConfig:
         return uploaded.psf if (uploaded := self.session.psf_in_use(config)) else config.problem.operator
 
@@ -139,7 +166,7 @@ class RestorePage(Page):
         chosen = config.restore
         if chosen.part.is_filter and chosen.rank:
             chosen = chosen.replace(rank=max(1, round(share * chosen.rank)))
-        return by_method(self._operator(config), chosen)
+        return by_method(self._operator(config), chosen, self._own_prior(config))
 
     def _in_one_piece(self, config: DashboardConfig) -> bool:
         """Whether a part of the image cannot be restored without the rest."""
@@ -205,10 +232,10 @@ class RestorePage(Page):
     def _job_key(self, config: DashboardConfig) -> object:
         """What a restoration is made from."""
         source = self.session.images or config.problem, config.viewer.dtype, self._operator(config)
+        models = [each.model for each in slot.frame.snapshots] if (slot := self._followed()) else self.session.model
         if config.viewer.using == "classical":
-            return source, config.restore
-        trained = [each.model for each in self.session.encoder.frame.snapshots]
-        return source, trained if config.viewer.using == "trained" else self.session.model
+            return source, config.restore, config.restore.part.learned and models
+        return source, models
 
     def _pressed(self, _: Any) -> None:
         session, config = self.session, self.settings.config
@@ -241,14 +268,14 @@ class RestorePage(Page):
         self._cancel.visible = job is not None and job.busy
 
     def activate(self) -> None:
-        if self.settings["viewer.using"] == "trained":
-            self.session.encoder.wake()
+        if slot := self._followed():
+            slot.wake()
         self._following.request()
         super().activate()
 
     def on_frame(self) -> None:
         self._following.request()
-        if self.settings["viewer.using"] == "trained":
+        if self._followed():
             self._refresher.request()
 
     def script(self, config: DashboardConfig, export: Export) -> str:
@@ -257,6 +284,11 @@ class RestorePage(Page):
         if named := self._model(config):
             trained = config.viewer.using == "trained"
             model = export.model(portable(self.session.encoder.models()[0]) if trained else named.model)
+        chosen = config.restore
+        if prior := self._own_prior(config):
+            chosen = chosen.replace(
+                prior=export.model(portable(slot.models()[0]) if (slot := self._followed()) else prior)
+            )
         if (files := self.session.images) is None:
             [example] = self._originals(config)
             files = Files([example.name])
@@ -268,7 +300,7 @@ class RestorePage(Page):
         if uploaded := self.session.psf_in_use(config):
             [path] = uploaded.files.paths
             operator = scripts.PsfFile(export.file(f"psf/{path.name}", path), uploaded.bead)
-        return scripts.restoration(names, operator, config.restore, model, config.viewer.dtype)
+        return scripts.restoration(names, operator, chosen, model, config.viewer.dtype)
 
     def close(self) -> None:
         self._following.close()

@@ -41,7 +41,7 @@ CERTIFIED: dict[Direction, str] = {"forward": "Encoder", "inverse": "Decoder", "
 TERMS = (
     "A condition number says how many times a map magnifies a relative change of its input. CNJ finds it by the "
     "Jacobian, and CNA by an adversarial perturbation δ. PSNR is the peak signal-to-noise ratio, in decibels (dB), and "
-    "TSVD the truncated singular value decomposition (SVD)."
+    "TSVD the truncated singular value decomposition (SVD). TV is total variation."
 )
 FILTER_LINES = {
     None: "TSVD, K = {:,}",
@@ -201,6 +201,8 @@ class RobustnessPage(RunPage):
         paths = {} if reason else model_ranking.classical_paths(first.problem.config)
         if reason:
             lines.append(f"No TSVD or Tikhonov curves. {reason}")
+        if first.main == "inverse" and not first.problem.back_projected:
+            paths = paths | {"TV": model_ranking.variation_path(first.problem.config)}
 
         def draw() -> None:
             self._trade_off.update(paths, points[: -len(present)], points[-len(present) :], _unit(first))

@@ -102,7 +102,9 @@ def _figures(snapshots: tuple[Snapshot, ...], reference: Baselines | None) -> li
     against = "of the round trip; no operator"
     if reference is not None:
         as_is = "exact" if math.isinf(reference.psnr_input) else f"{reference.psnr_input:.1f}"
-        best = "your pairs, as given" if reference.psnr_tikhonov is None else f"Tikhonov {reference.psnr_tikhonov:.1f}"
+        best = "your pairs, as given"
+        if reference.psnr_tv is not None:
+            best = f"Tikhonov {reference.psnr_tikhonov:.1f}, TV {reference.psnr_tv:.1f}"
         against = f"input {as_is}, {best}"
     paired = not snapshots[0].config.problem.operator.part.known
     families = " | ".join(snapshot.config.model.traits.label for snapshot in snapshots)

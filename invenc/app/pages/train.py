@@ -8,30 +8,35 @@ import panel as pn
 from invenc.app.pages.base import RunPage
 from invenc.app.pages.run_figures import SHEET_SHAPE, RunFigures
 from invenc.app.server.refresh import Draw
+from invenc.app.state import model_ranking
 from invenc.app.state.datasets import problem_for
 from invenc.app.widgets import sidebar
 from invenc.app.widgets.cards import Card, card, cards
 from invenc.app.widgets.controls import Control
-from invenc.app.widgets.layout import bar, column, grid, words
+from invenc.app.widgets.layout import Text, bar, column, grid, words
 from invenc.config import ProblemConfig
 from invenc.config.dashboard import DashboardConfig
 from invenc.operators import Operator
 from invenc.plots import diagram
 from invenc.plots.learning import ActivationPlot
-from invenc.problems import Baselines, baselines
-from invenc.training.background import Frame
-from invenc.training.trainer import WATCHED_IMAGES
-
-
-@lru_cache(maxsize=64)
-def _reference(config: ProblemConfig) -> Baselines:
-    problem = problem_for(config)
-    return baselines(problem, problem.held_out(WATCHED_IMAGES))
+from invenc.training.background import ORDINALS, Frame
+from invenc.training.verdicts import gain_limit
 
 
 @lru_cache(maxsize=8)
 def _operator(config: ProblemConfig) -> Operator | None:
     return problem_for(config).operator
+
+
+def _verdict(frame: Frame) -> str:
+    """Which models ended below their input, and what the mathematics rules out for them."""
+    lines, blurred = [], frame.snapshots[0].config.problem.operator.is_blur
+    for name, each in zip(ORDINALS if len(frame.snapshots) > 1 else [""], frame.snapshots, strict=True):
+        limit = gain_limit(each.config.model) if blurred and each.config.train.uses_operator else ""
+        advice = limit or "Train it for more steps, or lower k." * bool(each.warning)
+        if advice:
+            lines.append(f"{name and name + ': '}{'It ended below its input. ' * bool(each.warning)}{advice}")
+    return " ".join(lines)
 
 
 class TrainPage(RunPage):
@@ -40,6 +45,7 @@ class TrainPage(RunPage):
     def layout(self) -> list[Any]:
         figures = self._figures = RunFigures()
         self._tiles, self._activation = figures.tiles, ActivationPlot()
+        self._verdict = Text(css_classes=["verdict"])
         self._diagram = pn.pane.HTML(
             sizing_mode="stretch_width", margin=0, styles={"overflow-x": "auto"}, min_height=132
         )
@@ -48,6 +54,7 @@ class TrainPage(RunPage):
         self._k, self._terms = (Control(self.settings, path).widget for path in ("model.k", "model.terms"))
         return [
             bar("auto 1fr 230px", self.run_controls.buttons, self.run_controls.status, column(self._k, self._terms)),
+            self._verdict,
             self._tiles,
             cards(420, Card(figures.psnr, SHEET_SHAPE), figures.decoding),
             grid(
@@ -71,11 +78,15 @@ class TrainPage(RunPage):
 
     def prepare_frame(self, config: DashboardConfig, frame: Frame) -> Draw:
         first = frame.snapshots[0]
-        reference = None if first.model.y_shape is None else _reference(first.config.problem)
+        reference = None if first.model.y_shape is None else model_ranking.reference(first.config.problem)
         draw_figures = self._figures.prepare(frame, reference, _operator(first.config.problem))
+        verdict = _verdict(frame)
 
         def draw() -> None:
             draw_figures()
+            self._verdict.param.update(
+                text=verdict, tone="warning" if any(s.warning for s in frame.snapshots) else "info"
+            )
             self._diagram.object = diagram.architecture_svg(first.model)
             self._activation.update(first.model.config, first.model)
 

@@ -12,7 +12,6 @@ from invenc.app.state.settings import SERVER_SIDE
 from invenc.config import RunConfig
 from invenc.config.dashboard import DashboardConfig
 from invenc.config.differences import differences
-from invenc.config.parts.families import FAMILIES
 from invenc.experiments.results import Result
 from invenc.models import Encoder, Progress
 from invenc.models.progress import assumed_finished
@@ -93,7 +92,7 @@ class KeptRun:
         ]
         listed = [*changed[:NAMED_SETTINGS], *["…"] * (len(changed) > NAMED_SETTINGS)]
         age = f"step {self.step:,}" if self.progress.counted else ""
-        family = FAMILIES[self.config.model.family].label
+        family = self.config.model.traits.label
         return ", ".join(filter(None, [family, self.opened, age, *listed]))
 
 

@@ -5,13 +5,30 @@ from functools import lru_cache
 from invenc import analysis, solvers
 from invenc.analysis import Assessment, TradeOff
 from invenc.analysis.maps import Map
-from invenc.analysis.stability import NOISE_LEVELS
+from invenc.analysis.stability import NOISE_LEVELS, VARIATION_STEPS
 from invenc.app.state import datasets
 from invenc.app.state.kept_runs import KeptRun
 from invenc.config import ProblemConfig, explain
 from invenc.models import Encoder
-from invenc.problems import baselines
+from invenc.problems import Baselines, baselines
 from invenc.training.trainer import WATCHED_IMAGES
+
+
+@lru_cache(maxsize=64)
+def reference(config: ProblemConfig, count: int = WATCHED_IMAGES) -> Baselines:
+    """The classical methods' scores, by default on the images that a run's curves are scored on."""
+    problem = datasets.problem_for(config)
+    return baselines(problem, problem.held_out(count))
+
+
+@lru_cache(maxsize=32)
+def variation_path(config: ProblemConfig) -> list[TradeOff]:
+    """The quality and condition number of total variation, round its best weight."""
+    problem, lam = datasets.problem_for(config), reference(config).tv_lam
+    if problem.operator is None or lam is None:
+        return []
+    pairs = problem.held_out(WATCHED_IMAGES)
+    return [point.trade_off for point in analysis.variation_path(problem.operator, pairs.y, pairs.x, lam)]
 
 
 @lru_cache(maxsize=32)
@@ -26,12 +43,13 @@ def classical_paths(config: ProblemConfig) -> dict[str, list[TradeOff]]:
 
 @lru_cache(maxsize=32)
 def reference_curves(config: ProblemConfig) -> dict[str, list[float]]:
-    """The PSNR against noise of the measurement, and of the Tikhonov filter that suits the training images."""
+    """The PSNR against noise of the measurement, and of the classical methods that suit the training images."""
     problem = datasets.problem_for(config)
     op, pairs = problem.operator, problem.held_out(WATCHED_IMAGES)
     maps: dict[str, Map] = {"input": problem.input_image}
-    _, _, lam, penalty = baselines(problem, pairs)
-    if op is not None and lam is not None and penalty is not None:
+    _, _, lam, penalty = tuned = reference(config)
+    if op is not None and lam is not None and penalty is not None and (tv_lam := tuned.tv_lam):
+        maps["TV"] = lambda y: solvers.total_variation(op, y, tv_lam, steps=VARIATION_STEPS).x
         maps["Tikhonov"] = lambda y: solvers.tikhonov(op, y, lam, penalty).x
     return {
         name: analysis.noise_curve(function, pairs.clean, pairs.x, NOISE_LEVELS, config.noise_kind)

@@ -8,9 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from invenc.analysis import score_model
-from invenc.app.state import datasets
+from invenc.app.state import datasets, model_ranking
 from invenc.app.state.kept_runs import KeptRun, KeptRuns
-from invenc.experiments.results import Result, compared, read_results, settings_of
+from invenc.experiments.results import BASELINES, Result, compared, read_results, settings_of
 from invenc.models.unfinished import shortfall
 
 FOLDER_VARIABLE = "INVENC_RESULTS"
@@ -65,6 +65,9 @@ def _scored(run: KeptRun) -> Result:
     step, seconds = (progress.step, progress.seconds) if progress.counted else (None, None)
     settings = settings_of(config, {"problem.data": datasets.label(config.problem.data[0]), "step": step})
     scores = score_model(run.model, datasets.problem_for(config.problem), SCORED_IMAGES, stability=True)
+    if run.model.y_shape is not None:
+        tuned = model_ranking.reference(config.problem, SCORED_IMAGES)
+        scores |= {name: getattr(tuned, name) for name in BASELINES}
     status = "diverged" if progress.divergence else "finished"
     note = " ".join(filter(None, [run.opened and f"From {run.opened}.", shortfall(run.model, "It")]))
     return Result(PINNED, f"Pin {run.number}", settings, compared(scores | {"seconds": seconds}), status, note)

@@ -5,7 +5,7 @@ from typing import Any
 from invenc.app.state import datasets
 from invenc.config import Config, ModelConfig, ProblemConfig, RunConfig, TrainConfig, limits
 from invenc.config.dashboard import DashboardConfig
-from invenc.config.presets import generator_run, principal_run, upscaler_run
+from invenc.config.presets import PRESETS, generator_run, principal_run, upscaler_run
 from invenc.models.arithmetic import largest_matrix, multiplications
 from invenc.models.plan import suggested_width
 from invenc.problems import Problem
@@ -66,6 +66,17 @@ def principal_configs(config: DashboardConfig) -> list[RunConfig]:
     principal = config.principal
     problem = ProblemConfig(data=config.problem.data, patch=config.problem.patch)
     return [principal_run(problem, principal.count, principal.family, principal.ordering)]
+
+
+def prior_configs(config: DashboardConfig) -> list[RunConfig]:
+    """The Prior page's run. A convex prior has a free twin, which shows what convexity costs."""
+    if datasets.is_paired(config.problem.data[0]):
+        raise ValueError("A prior learns from clean images alone, but these data are pairs. Choose other data.")
+    chosen = config.prior
+    own = {f"model.prior.{name}": getattr(chosen, name) for name in ("k", "width", "kernel_size", "start")}
+    free = PRESETS["prior"].with_values(own | {"problem.data": config.problem.data, "train.steps": chosen.steps})
+    runs = [free.with_values({"model.prior.convex": True}), free] if chosen.convex else [free]
+    return [used(run.problem, run.model, run.train) for run in runs]
 
 
 def generator_configs(config: DashboardConfig) -> list[RunConfig]:

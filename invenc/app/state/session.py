@@ -14,7 +14,13 @@ from invenc.app.state.checkpoint import Checkpoint
 from invenc.app.state.kept_runs import KeptRun, KeptRuns
 from invenc.app.state.own_problem import OwnProblem
 from invenc.app.state.restore_jobs import Job
-from invenc.app.state.run_configs import encoder_configs, generator_configs, principal_configs, upscaler_configs
+from invenc.app.state.run_configs import (
+    encoder_configs,
+    generator_configs,
+    principal_configs,
+    prior_configs,
+    upscaler_configs,
+)
 from invenc.app.state.runs import RunSlot
 from invenc.app.state.settings import LAYOUT, POINTS, WITHOUT, Settings, beyond_address, from_query, to_query, value_at
 from invenc.config import limits
@@ -69,7 +75,9 @@ class Session:
         self.principal = RunSlot(self.settings, principal_configs, principal, self.notify)
         self.generator = RunSlot(self.settings, generator_configs, ("problem.data", "generate.head"), self.notify)
         self.upscaler = RunSlot(self.settings, upscaler_configs, ("problem.data", "generate.factor"), self.notify)
-        self.slots = self.encoder, self.principal, self.generator, self.upscaler
+        prior = (f"prior.{name}" for name in ("k", "convex", "width", "kernel_size", "start", "steps"))
+        self.prior = RunSlot(self.settings, prior_configs, ("problem.data", *prior), self.notify)
+        self.slots = self.encoder, self.principal, self.generator, self.upscaler, self.prior
         self.dataset: datasets.Dataset | None = None
         """The uploaded data that was last chosen."""
         self.images: Files | None = None

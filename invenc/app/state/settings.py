@@ -15,6 +15,7 @@ from invenc.config.dashboard import DashboardConfig
 from invenc.config.parts.families import FAMILIES
 from invenc.config.parts.operators import OPERATORS
 from invenc.config.presets import starting_point
+from invenc.config.prior import SHIPPED_PRIORS
 from invenc.config.with_parts import same_setting
 
 DEFAULTS = DashboardConfig()
@@ -25,6 +26,7 @@ SIGNAL, PICTURE = "regularise.signal", {"problem.data", "regularise.photo", "reg
 SERVER_SIDE = {
     KERNEL,
     LAYOUT,
+    "model.prior",
     "problem.measured",
     "problem.grey",
     "train.device",
@@ -41,7 +43,9 @@ NOT_IN_A_LINK = {
     "layout": (None, "it was made with a model that has a layout, which a link does not carry"),
 }
 """What an address can say under `WITHOUT` that it had to leave out: the page that misses it, and the notice there."""
-CAPS = {"problem.patch": 64, "train.steps": 50_000, "restore.steps": 500}
+CAPS = {"problem.patch": 64, "train.steps": 50_000, "restore.steps": 500, "restore.rounds": 100}
+OWN_PRIORS = {"learned": "The Prior page's", "uploaded": "Your uploaded prior"}
+"""What `restore.prior` may name beside the shipped priors."""
 FOLLOW_ARCHITECTURE = {"model.width": None, "model.bottleneck": 0, "model.init": None, "train.rate": None}
 
 
@@ -79,6 +83,9 @@ def _changed(config: DashboardConfig, changes: Mapping[str, Any]) -> DashboardCo
             "pixels a side. Crop it, or upload it as a bead"
         )
     result = config.with_values(changes)
+    ours, known = same_setting(result.restore.declared()["prior"], FIELDS["restore.prior"]), SHIPPED_PRIORS | OWN_PRIORS
+    if ours and result.restore.prior not in known:
+        raise ValueError(f"restore.prior: choose from {', '.join(known)}. To use a file, upload it")
     for path in CAPS:
         section, name = path.split(".")
         if (value_at(result, path) or 0) > (cap := cap_of(path, getattr(result, section).declared()[name])):

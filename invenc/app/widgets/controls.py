@@ -1,7 +1,7 @@
 """Widgets made from the fields of the config, and kept in step with it."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, lru_cache
 from typing import Any
 
@@ -168,11 +168,14 @@ class Control:
         self.widget.display(options, value, **state)
 
 
-def part_widgets(settings: Settings, section: str, **options: Any) -> list[Field]:
-    """A widget for each setting of each part that a section can name. Only the chosen part's are shown."""
+def part_widgets(settings: Settings, section: str, own: Mapping[str, Any] | None = None, **options: Any) -> list[Field]:
+    """A widget for each setting of each part that a section can name. Only the chosen part's are shown.
+
+    `options` are those of every `Control`, and `own` holds more for some, by the setting's name.
+    """
     found = settings_of_parts(type(settings[section]))
     return [
-        Control(settings, f"{section}.{name}", field, hide_unused=True, **options).widget
+        Control(settings, f"{section}.{name}", field, hide_unused=True, **options, **(own or {}).get(name, {})).widget
         for name, field in found
         if extra_of(field)
     ]

@@ -163,9 +163,10 @@ class ExplorerSheet(Sheet):
                 assert method.settings is not None
                 field = method.settings.model_fields[name]
                 names = {value: label.split(",")[0] for value, label in names_of(field).items()}
-                if name in method.takes:
+                if name in method.takes and not method.learned:
                     names |= MORE_PENALTIES | ({self._state.penalty: "Your L"} if self._state.penalty else {})
-                widget.display(names, arguments[method].get(name, field.default), visible=True)
+                value = arguments[method].get(name, field.default)
+                widget.display(names | {value: names.get(value, "Your own")}, value, visible=True)
 
     def _draw_sweep(self, choice: Choice, trial: Trial, sweep: Sweep | None, value: float) -> None:
         method, rule = choice.method, choice.parameter_of(choice.method)

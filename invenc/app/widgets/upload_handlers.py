@@ -25,11 +25,13 @@ from invenc.config.problem import BUILT_IN_DATA
 from invenc.config.representer import points_text
 from invenc.data.matrix_problem import Role
 from invenc.data.psf import read_psf
-from invenc.models import Encoder
+from invenc.models import Encoder, Prior
 from invenc.models.files import MODEL_FILE, read_model
 from invenc.training import Trainer
 from invenc.workflows import learned
 from invenc.workflows.restore_files import read_measurement
+
+AS_PRIOR = {"viewer.using": "classical", "restore.method": "prior", "restore.prior": "uploaded"}
 
 
 def button(session: Session, take: Callable[[Session, Files], Draw], label: str, about: str, **options: Any) -> Upload:
@@ -126,7 +128,7 @@ def restoring_model(session: Session, files: Files) -> Draw:
 
     def use() -> None:
         session.model = named
-        session.settings.update({"viewer.using": "uploaded"})
+        session.settings.update(AS_PRIOR if isinstance(named.model, Prior) else {"viewer.using": "uploaded"})
         session.settings.announce()
 
     return use
@@ -158,6 +160,8 @@ def trained_model(session: Session, files: Files) -> Draw:
 
 def opening(session: Session, name: str, model: Encoder, pin: KeptRun | None = None) -> Draw:
     """Make it the Train page's model. If it is that of a `pin`, its data is one of this server's sets."""
+    if isinstance(model, Prior):
+        raise ValueError(f"{name} is a prior, which the Train page does not train. Upload it on the Restore page.")
     changes = _settings_of(model)
     if pin is not None:
         changes |= {"problem.data": pin.config.problem.data[0], "problem.patch": pin.config.problem.patch}

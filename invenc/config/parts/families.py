@@ -36,6 +36,7 @@ class Family(Part):
         free: Whether its weights are unconstrained, as zero padding and masked gradients need.
         own_decoder: Whether the decoder has its own copy of every parameter, biases and activations included.
         unbounded: Whether its slope has no limit, so that it has no Lipschitz bounds.
+        keeps_lengths: Whether its weights can stretch no distance, in either direction.
         by_frequency: Whether, as a convolution, it holds one gain for each frequency. It can then start from the
             least-squares fit, and may ring on an image whose edges do not wrap round.
         interchangeable: Whether a width and a start mean the same in it as in the other families with this trait.
@@ -62,6 +63,7 @@ class Family(Part):
     free: bool = False
     own_decoder: bool = False
     unbounded: bool = False
+    keeps_lengths: bool = False
     by_frequency: bool = False
     interchangeable: bool = False
     in_layouts: bool = False
@@ -192,7 +194,8 @@ FAMILIES = Registry(
         exact=True,
         interchangeable=True,
         label_layer="orthogonal",
-        starts={"conv": {"model.k": 1.2}},
+        keeps_lengths=True,
+        starts={"conv": {"model.k": 1.2}, "patch": {"model.k": 1.05, "model.depth": 2, "train.batch": 64}},
         widths=lambda size: {"conv": 4, "patch": size},
         factorisations=lambda config: 1 if config.layer != "conv" else 12 if config.retraction == "exp" else 3,
         reach=_fading_reach,
@@ -222,7 +225,7 @@ FAMILIES = Registry(
         uses=("width", "kernel_size", "init", "lam", "terms"),
         ends="tied",
         middle="resolvent",
-        starts={"dense": {"model.depth": 3}},
+        starts={"dense": {"model.depth": 3, "model.k": 1.0}},
         widths=lambda size: {"conv": 4},
         reach=_fading_reach,
     ),
@@ -237,7 +240,10 @@ FAMILIES = Registry(
         by_frequency=True,
         in_layouts=False,
         label_layer="orthogonal",
-        starts={"conv": {"model.depth": 1, "model.k": 1.1}},
+        starts={
+            "conv": {"model.depth": 1, "model.k": 1.1},
+            "patch": {"model.k": 1.0, "model.depth": 2, "train.batch": 32},
+        },
         weights=_bounded_weights,
         factorisations=lambda config: 7 if config.layer == "conv" else 2,
         reach=lambda config, kernel_size, side: side // 2,  # Its kernel is as large as the training images.
@@ -251,7 +257,7 @@ FAMILIES = Registry(
         square=LAYER_TYPES,
         exact=True,
         blocks=True,
-        starts={"conv": {"model.depth": 2, "model.kernel_size": 3}},
+        starts={"conv": {"model.depth": 2, "model.kernel_size": 3}, "patch": {"model.lam": 1.1, "train.batch": 32}},
         widths=lambda size: BLOCK_WIDTHS,
         weights=lambda plan, layer: 2 * layer.taps * layer.in_size * plan.hidden,
         inner_layers=lambda config: 1 if config.terms else 4,

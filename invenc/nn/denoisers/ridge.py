@@ -30,7 +30,7 @@ def _start(count: int, side: int, cosines: bool, generator: torch.Generator | No
 class Ridge(Denoiser):
     """A denoiser of one tied layer: D(y, σ) = y − Wᵀ s φ(Wy / s).
 
-    W is a bank of filters, each with mean 0, scaled together so that ‖W‖ = 1. Each filter has a spline φ, an odd broken
+    W is a bank of filters of mean 0 and of one length, at which ‖W‖ = 1. Each filter has a spline φ, an odd broken
     line with slopes in [−k, k], and a scale s, which is a learned multiple of σ. Wᵀ s φ(Wx / s) is the gradient of the
     regulariser R(x) = Σ s² ψ(Wx / s), where ψ′ = φ and the sum is over the filters and the places where they fit. Each
     term is a *ridge function*: it changes along one direction only.
@@ -40,7 +40,8 @@ class Ridge(Denoiser):
         kernel_size: Their side, in pixels.
         k: The steepest slope of a spline. With k = 1, a filter can just remove what it sees.
         convex: Keep the slopes in [0, k], which makes R convex.
-        start: "cosine" starts from the waves of the cosine transform, and "random" from noise.
+        start: "cosine" starts from the waves of the cosine transform, with splines that denoise already. "random"
+            starts from noise, with straight splines.
         generator: The source of the random start. By default, torch's global one.
 
     Example:
@@ -71,12 +72,14 @@ class Ridge(Denoiser):
         # Responses within the noise are removed, and those well above it, which are edges, are left alone.
         places = GAP * torch.arange(PIECES + 1)
         curve = places.clamp(max=1.5) if convex else places / (1 + (places / 2.8) ** 4)
-        self.free_slopes = nn.Parameter(functional.pad(curve.diff()[:-1] / GAP, (0, 1)).repeat(count, 1))
+        slopes = functional.pad(curve.diff()[:-1] / GAP, (0, 1)) if start == "cosine" else torch.full((PIECES,), 0.1)
+        self.free_slopes = nn.Parameter(slopes.repeat(count, 1))
 
     @property
     def filters(self) -> Tensor:
         """W, as (count, 1, side, side)."""
         centred = self.kernels - self.kernels.mean((-2, -1), keepdim=True)
+        centred = centred / centred.square().sum((1, 2, 3), keepdim=True).clamp(min=1e-24).sqrt()
         gains = torch.view_as_real(torch.fft.rfft2(centred, (GRID, GRID))).square().sum((0, 1, -1))
         return centred / gains.max().sqrt()
 
@@ -100,8 +103,8 @@ class Ridge(Denoiser):
         return self._scales(self.filters, sigma).flatten()
 
     def _scales(self, filters: Tensor, sigma: float) -> Tensor:
-        norms = filters.square().sum((1, 2, 3)).clamp(min=1e-12).sqrt()
-        return (sigma * self.log_scales.exp() * norms).view(-1, 1, 1, 1)
+        """They start as the standard deviation that the noise gives a filter's response."""
+        return (sigma * filters[0].norm() * self.log_scales.exp()).view(-1, 1, 1, 1)
 
     def spline(self, t: TensorLike) -> Tensor:
         """Apply each filter's φ.

@@ -1,0 +1,30 @@
+"""What to say of a model that gains little over its input, or nothing."""
+
+import math
+
+from invenc.config import ModelConfig, RunConfig, with_starting_point
+
+WORSE_BY = 0.1
+"""In decibels. A model that is nearer than this to its input counts as equal to it."""
+
+
+def gain_limit(model: ModelConfig) -> str:
+    """Why no training lets this architecture amplify much. It is empty if nothing rules that out."""
+    fixed = model.diagonal == "none" and not model.learnable and "k" in model.activation_traits.uses
+    if not (model.traits.keeps_lengths and fixed):
+        return ""
+    return (
+        "Undoing a blur means amplifying what it weakened, but orthogonal weights keep every length. Only the "
+        f"activations can amplify, here by at most {model.k ** (model.layer_count - 1):.3g} times. So this family "
+        "stays near its input, or below it, however long it trains."
+    )
+
+
+def worse_than_input(config: RunConfig, reached: float, given: float) -> str:
+    """The warning for a finished run, from its own and its input's scores in dB. It is empty if there is no need."""
+    if not reached < given - WORSE_BY < math.inf:
+        return ""
+    advice = gain_limit(config.model) or "Train it for longer, or try a family that can damp noise, such as 'tied'."
+    if with_starting_point(config) != config:
+        advice = "Train it for longer, or from the settings that suit it: see config.with_starting_point."
+    return f"The model does worse than its input: {reached:.1f} dB against {given:.1f} dB. {advice}"
