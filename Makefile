@@ -30,6 +30,8 @@ docs: .venv/.documenting
 benchmark: .venv/.benchmarking
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 	$(BIN)/python benchmarks/deblur.py
+	$(BIN)/python benchmarks/families.py
+	$(BIN)/python benchmarks/priors.py operators convex encoder large
 	$(BIN)/python benchmarks/scaling.py
 	$(BIN)/python benchmarks/automatic_weight.py
 	$(BIN)/python benchmarks/tomography.py

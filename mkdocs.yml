@@ -24,6 +24,7 @@ nav:
       - cli.md
       - api.md
       - operators.md
+      - priors.md
       - inspect.md
       - extending.md
       - sweeps.md

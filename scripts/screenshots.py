@@ -17,6 +17,7 @@ from tests.browser import Tab, chromium, serving  # noqa: E402
 
 PICTURES = {
     "train": "page=train",
+    "prior": "page=prior&problem.operator.kind=motion",
     "regularise": "dark=true&problem.operator.kind=motion&regularise.lam=0.005",
     "robustness": "page=robustness",
     "representers": "page=representers",
@@ -35,5 +36,8 @@ with serving(variables={"INVENC_RESULTS": str(ROOT / "runs")}) as server, chromi
     for name, query in PICTURES.items():
         tab = Tab(browser, f"{server.url}?{query}", (1440, 885))
         tab.page.locator(".tile, tbody tr").first.wait_for()
+        if name == "prior":  # It opens untrained.
+            tab.press("Train")
+            tab.wait_for_text("Finished")
         tab.page.wait_for_timeout(3000)
         tab.page.screenshot(path=ROOT / "docs" / f"{name}.png")

@@ -86,7 +86,7 @@ def test_a_notebook_runs_and_bears_out_its_prose(path, execute):
 
 def test_the_notebooks_are_copied_with_or_without_solutions(run, tmp_path):  # noqa: F811
     assert run("notebooks teacher")[0] == run("notebooks class --no-solutions")[0] == 0
-    assert len(NOTEBOOKS) == 10
+    assert len(NOTEBOOKS) == 11
     for path in NOTEBOOKS:
         assert json.loads((tmp_path / "teacher" / path.name).read_bytes()) == json.loads(path.read_bytes())
         text = (tmp_path / "class" / path.name).read_text(encoding="utf-8")

@@ -1,8 +1,4 @@
-"""Inverting any operator with a learned prior: a denoiser that stands in for the regulariser.
-
-The constants were chosen on training images of COCO, under camera shake, a Gaussian blur, down-sampling, a mask,
-computed tomography and magnetic resonance. benchmarks/priors.py measures the result on others.
-"""
+"""Inverting any operator with a learned prior: a denoiser that stands in for the regulariser."""
 
 import math
 from collections.abc import Callable
@@ -25,18 +21,13 @@ from invenc.solvers.blurred import LEAST_NOISE, Blurred
 from invenc.solvers.data_steps import DataSteps
 from invenc.solvers.iterative import check_adjoint
 from invenc.solvers.path import Path, contrast_of, power_of_ten
+from invenc.solvers.rounds import Rounds, turned
 from invenc.solvers.solution import Solution, count, measurement, non_negative
 from invenc.solvers.tile import Tile
 
 if TYPE_CHECKING:
     from invenc.models import Prior
 
-FIRST, LAST = 2.0, 0.6
-"""The denoiser's σ falls from the first share of the image's contrast to the second of √λ, over the operator's gain."""
-PULL = 0.3
-"""A round holds x to the denoised image with the weight ρ = PULL λ / σ²."""
-MOMENTUM = 0.6
-"""The share of its last move by which a round goes on. It fills in what A does not see in far fewer rounds."""
 Denoise = Callable[[Tensor, float], TensorLike]
 AnyPrior: TypeAlias = "str | PathLike[str] | Prior | nn.Denoiser | Denoise"
 _resolved = on_first_use("models.shipped_priors:denoiser_for")
@@ -136,22 +127,14 @@ def _data_steps(op: Operator, y: Tensor) -> DataSteps:
 def _solved(steps: DataSteps, denoiser: Any, lam: float, rounds: int, contrast: float) -> Solution:
     if isinstance(denoiser, nn.Ridge) and denoiser.convex:
         return convex_prior.minimum(steps, denoiser, lam)
-    last = LAST * math.sqrt(lam) / steps.gain
-    sigmas = np.geomspace(max(FIRST * contrast, last), last, rounds + 1)[1:].tolist()
-    fit, z = steps.fitter(), steps.start
-    before = z
+    run = Rounds(steps, lam, rounds, contrast)
     with stage("Learned prior", rounds) as counted:
-        for index, sigma in counted(enumerate(sigmas)):
+        for index in counted(range(rounds)):
             give_way()
-            x, before = fit(torch.lerp(z, before, -MOMENTUM * (index > 1)), PULL * lam / sigma**2), z
-            z = _turned(denoiser, x, sigma, index) if isinstance(denoiser, nn.Denoiser) else _called(denoiser, x, sigma)
-    return Solution(z, "prior", lam, steps.op, steps.y, rounds)
-
-
-def _turned(denoiser: nn.Denoiser, x: Tensor, sigma: float, index: int) -> Tensor:
-    """Each round sees another of the image's eight mirror images, so that the denoiser's own errors do not add up."""
-    flips, swapped = [-1] * (index & 1) + [-2] * (index >> 1 & 1), -1 - (index >> 2 & 1)
-    return denoiser.denoise(x.flip(flips).transpose(-1, swapped), sigma).transpose(-1, swapped).flip(flips)
+            x, sigma = run.fitted()
+            ours = isinstance(denoiser, nn.Denoiser)
+            run.take(turned(denoiser, x, sigma, index) if ours else _called(denoiser, x, sigma))
+    return Solution(run.z, "prior", lam, steps.op, steps.y, rounds)
 
 
 def _called(denoise: Denoise, x: Tensor, sigma: float) -> Tensor:

@@ -19,7 +19,7 @@ def test_scores_are_the_metrics_and_costly_ones_come_on_request():
     model, (x, y, clean) = last.model, problem.held_out(64)
     assert analysis.score_model(model, problem, 64, ssim=False).keys() == ALWAYS
     scores = analysis.score_model(model, problem, 64, baselines=True, stability=True)
-    assert scores.keys() - ALWAYS == {"ssim_x", "psnr_input", "psnr_tikhonov", "cnj", "largest_gain"}
+    assert scores.keys() - ALWAYS == {"ssim_x", "psnr_input", "psnr_tikhonov", "psnr_tv", "cnj", "largest_gain"}
     wanted = analysis.Scores(
         metrics.psnr(model.inverse(y), x),
         metrics.ssim(model.inverse(y), x),

@@ -35,7 +35,7 @@ class Headless:
     @property
     def slot(self):
         """The run of the page in view, or else the Train page's."""
-        return self.page.slot() if self["page"] in ("principal", "generate") else self.session.encoder
+        return self.page.slot() if self["page"] in ("prior", "principal", "generate") else self.session.encoder
 
     @property
     def page(self):

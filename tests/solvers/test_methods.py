@@ -10,9 +10,12 @@ from torch.testing import assert_close
 from invenc import config, data, metrics, operators, problems, register, solvers, workflows
 from invenc.config.parts.methods import METHODS
 from invenc.data.picture import Picture
+from invenc.solvers import rounds
+from invenc.solvers.data_steps import DataSteps
 from tests.operators.test_contract import dense
 
 SIDE = 6
+BLUR = operators.Blur([[0.1, 0.5, 0.05], [0.05, 0.2, 0.1]], (SIDE, SIDE), "reflect")
 
 
 def tikhonov(matrix, y):
@@ -38,7 +41,21 @@ def richardson_lucy(matrix, y):
     return x
 
 
+def shrunk(x, sigma):
+    return x / (1 + sigma)
+
+
+def prior(matrix, y):
+    """With this denoiser and so large a λ, every round has one σ, and the rounds come to rest at a linear solve."""
+    gain = DataSteps(BLUR, torch.tensor(y).view(SIDE, SIDE)).gain
+    sigma = rounds.LAST * 100**0.5 / gain
+    rho = rounds.PULL * 100 / sigma**2
+    fitted = np.linalg.solve(matrix.T @ matrix + rho * sigma / (1 + sigma) * np.eye(SIDE**2), matrix.T @ y)
+    return fitted / (1 + sigma)
+
+
 REFERENCES = {
+    "prior": ({"lam": 100, "prior": shrunk, "rounds": 40}, prior, 1e-8),
     "tikhonov": ({"lam": 0.05, "penalty": "identity"}, tikhonov, 1e-8),
     "tsvd": ({"rank": 9}, tsvd, 1e-8),
     "tv": ({"lam": 0.05}, variation, 2e-2),
@@ -61,7 +78,7 @@ def digits():
 class TestMethod:
     def test_agrees_with_a_reference(self, name, randn):
         settings, reference, tolerance = REFERENCES[name]  # A new method needs an entry.
-        op = operators.Blur([[0.1, 0.5, 0.05], [0.05, 0.2, 0.1]], (SIDE, SIDE), "reflect")
+        op = BLUR
         y = op(randn(SIDE, SIDE).abs())
         wanted = reference(dense(op, op).numpy(), y.flatten().numpy())
         assert_close(solvers.solve(op, y, name, **settings).x.flatten().numpy(), wanted, atol=tolerance, rtol=0)

@@ -2,7 +2,9 @@
 
 import pytest
 
-from invenc.config import RunConfig, read_config
+from invenc import analysis, metrics
+from invenc.config import RunConfig, read_config, with_starting_point
+from invenc.config.parts.families import FAMILIES
 from invenc.experiments import grid, read_grid
 from invenc.training import Trainer
 
@@ -39,3 +41,19 @@ def test_files_and_grids_take_starting_points_for_what_they_do_not_name(tmp_path
         (3, 1.1),
         (3, 2),
     ]
+
+
+def test_an_orthogonal_model_is_told_what_it_cannot_do():
+    run = with_starting_point(RunConfig().with_values(NOISY | {"model.family": "orthogonal", "train.steps": 1}))
+    with pytest.warns(UserWarning, match=r"keep every length.*at most 1\.44 times"):
+        model = Trainer(run).fit().model
+    assert analysis.certificate(model, effort=0).inverse[1] == pytest.approx(1.44, rel=0.01)
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("family", FAMILIES)
+def test_from_its_starting_point_every_family_ends_above_its_input(family):
+    trainer = Trainer(
+        with_starting_point(RunConfig().with_values(NOISY | {"model.family": family, "train.steps": 500}))
+    )
+    assert trainer.fit().latest.psnr_x > metrics.psnr(trainer.watched.y, trainer.watched.x) + 0.5

@@ -74,7 +74,7 @@ class Denoiser(Reversible):
             The estimate of the clean images, in the device and dtype of y.
         """
         given = as_tensor(y)
-        level = torch.as_tensor(sigma).to(given)
+        level = as_tensor(sigma).to(given)
         if given.ndim < 2:
             raise ValueError(f"A denoiser takes images, (..., H, W), not shape {tuple(given.shape)}.")
         if level.is_cpu and not (level > 0).all():

@@ -3,12 +3,12 @@
 import pytest
 from playwright.sync_api import expect
 
-from invenc import analysis, workflows
+from invenc import analysis, problems, workflows
 from invenc.app.pages.regularise import _study_for
 from invenc.app.state.run_configs import encoder_configs
 from invenc.app.state.settings import from_query
 from invenc.app.widgets.guide import scenario_query
-from invenc.config import ProblemConfig
+from invenc.config import PRESETS, ProblemConfig
 from invenc.config.scenarios import SCENARIOS
 from invenc.data import photograph
 from invenc.training import Trainer
@@ -84,6 +84,15 @@ def test_noise_makes_the_exact_inverse_ten_times_steadier():
     )
     assert exact.trade_off.quality > 80
     assert exact.cnj().mean > 10 * steady.cnj().mean
+
+
+@pytest.mark.thorough
+def test_the_flow_is_the_preset_and_passes_total_variation():
+    run = trainer("passing")
+    assert run.config == PRESETS["deblur-best"]
+    last = run.fit().latest
+    assert last.psnr_x > problems.baselines(run.problem, run.watched).psnr_tv + 0.3
+    assert (last.round_trip_error < 1e-5, last.psnr_y > 45) == (True, True)
 
 
 @pytest.mark.browser
