@@ -47,7 +47,7 @@ def test_the_wheel_holds_every_file_and_works_outside_the_checkout(tmp_path):
     assert "invenc/py.typed" in found
     copy = "import invenc.cli, os; assert invenc.__file__.startswith(os.getcwd()); invenc.cli.main()"
     subprocess.run([sys.executable, "-c", copy, "notebooks", tmp_path / "copied"], cwd=site, check=True)
-    assert len(list(tmp_path.glob("copied/*.ipynb"))) == 10
+    assert len(list(tmp_path.glob("copied/*.ipynb"))) == 11
 
 
 def test_no_pillow_is_allowed_that_cannot_read_an_uncompressed_ycbcr_tiff():

@@ -98,7 +98,7 @@ class PriorPageConfig(Config):
     steps: int = number(1000, "Steps", 10, 10_000, "How many times the weights are updated.")
 
     def unused(self) -> dict[str, str]:
-        return {"rounds": "The convex solver takes no rounds: it goes on to the minimum."} if self.convex else {}
+        return {"rounds": "The convex solver goes on to the minimum."} if self.convex else {}
 
 
 class PrincipalConfig(Config):

@@ -15,6 +15,12 @@ class Prior(Encoder):
     It is the `Encoder` of the operator y = x, so it is trained, saved and scored like any other. `inverse(y)` denoises
     at the noise level of its run. A `Trainer` makes one from a config with `model.prior`, such as the preset "prior".
 
+    Args:
+        config: An architecture whose `prior` is set.
+        x_shape: The (channels, height, width) of a training image. It denoises images of any size.
+        y_shape: The same again.
+        generator: The source of the random start. By default, torch's global one.
+
     Example:
         >>> from invenc import config, data, metrics, operators, training
         >>> prior = training.Trainer(config.PRESETS["prior"]).start

@@ -14,9 +14,9 @@ def gain_limit(model: ModelConfig) -> str:
     if not (model.traits.keeps_lengths and fixed):
         return ""
     return (
-        "Undoing a blur means amplifying what it weakened, but orthogonal weights keep every length. Only the "
-        f"activations can amplify, here by at most {model.k ** (model.layer_count - 1):.3g} times. So this family "
-        "stays near its input, or below it, however long it trains."
+        "Undoing an operator means amplifying what it weakened, but orthogonal weights keep every length. Only the "
+        f"activations can amplify, here by at most {model.k ** (model.layer_count - 1):.3g} times. That caps what "
+        "this family can gain, however long it trains."
     )
 
 

@@ -1,6 +1,7 @@
 """Files as people save them, the command that reads them, and what a report makes of them."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import holoviews as hv
@@ -129,14 +130,20 @@ def test_the_command_prints_the_table_or_its_rows(network, tmp_path):
 def test_the_saved_report_works_alone_and_keeps_names_as_text(tmp_path, randn):
     name = "</script><img src=x onerror=alert(1)>$$a$$"
     report = invenc.inspect({"conv.weight": randn(4, 4, 3, 3), name: randn(6, 9), f"{name}.bias": randn(3)})
-    with chromium() as browser:
-        page, seen = browser.new_page(), []
-        for event in ("pageerror", "dialog", "request"):
-            page.on(event, seen.append)
-        page.goto(report.save(tmp_path / "report.html").as_uri())
-        page.get_by_text("conv.weight, as a bank of filters").wait_for()
-        page.get_by_label("Convolutions as").select_option(index=1)
-        page.get_by_text(f"Largest singular value: {report.table['operator_largest'].iloc[0]:.3g}").wait_for()
-        page.get_by_role("cell", name=name).click()
-        page.get_by_text(f"{name}, as a matrix").wait_for()
+    seen = []
+
+    def look():
+        with chromium() as browser:
+            page = browser.new_page()
+            for event in ("pageerror", "dialog", "request"):
+                page.on(event, seen.append)
+            page.goto(report.save(tmp_path / "report.html").as_uri())
+            page.get_by_text("conv.weight, as a bank of filters").wait_for()
+            page.get_by_label("Convolutions as").select_option(index=1)
+            page.get_by_text(f"Largest singular value: {report.table['operator_largest'].iloc[0]:.3g}").wait_for()
+            page.get_by_role("cell", name=name).click()
+            page.get_by_text(f"{name}, as a matrix").wait_for()
+
+    with ThreadPoolExecutor(1) as apart:  # The dashboard's tests may have left Playwright running on this thread.
+        apart.submit(look).result()
     assert [each.url for each in seen if not each.url.startswith("data:")] == [(tmp_path / "report.html").as_uri()]

@@ -132,7 +132,7 @@ def test_every_exported_layer_and_weight_is_in_the_table(generator):
     exported = [each for name in nn.__all__ if inspect.isclass(each := getattr(nn, name))]
     wanted = {kind for kind in exported if issubclass(kind, torch.nn.Module) and not inspect.isabstract(kind)}
     assert {nn.Dense, nn.TiedWeight} <= wanted
-    assert not wanted - covered
+    assert wanted - covered == {nn.Ridge, nn.UNet}, "these work one way, and have a contract of their own in denoisers/"
 
 
 def train(layer, shape, steps, rate):

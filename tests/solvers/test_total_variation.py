@@ -20,7 +20,7 @@ def best_psnr(op, y, x, around):
 @pytest.mark.parametrize("small", [1024, 0], ids=["exact steps", "conjugate gradients"])
 @pytest.mark.parametrize("name", ["identity", "wide", "heat"])
 def test_a_signal_reaches_the_minimum_that_cvxpy_finds(name, small, positive, randn, monkeypatch):
-    monkeypatch.setattr("invenc.solvers.variation_steps.SMALL", small)
+    monkeypatch.setattr("invenc.solvers.normal_equations.SMALL", small)
     own = {"identity": torch.eye(64).double(), "wide": randn(24, 64) / 8, "heat": operators.heat(64).operator.matrix()}
     matrix = own[name]
     y, x = matrix @ (STEPS - 0.1) + 0.01 * randn(len(matrix)), cvxpy.Variable(64)

@@ -35,7 +35,7 @@ ABOUT = (
 )
 GUARANTEE = (
     "The result is the minimum of a convex energy. So at a fixed λ, two measurements give ‖A(x₁ − x₂)‖ ≤ ‖y₁ − y₂‖. "
-    "A free prior, whose slopes may fall, trains beside it."
+    "A free prior trains beside it."
 )
 
 
