@@ -19,8 +19,8 @@ problem = Problem(RunConfig().problem)
 patches = problem.held_out()
 reference = baselines(problem, patches)
 print(
-    f"{len(patches.x)} held-out patches: input {reference.psnr_input:.2f} dB, Tikhonov {reference.psnr_tikhonov:.2f} dB,",
-    f"total variation {reference.psnr_tv:.2f} dB",
+    f"{len(patches.x)} held-out patches: input {reference.psnr_input:.2f} dB,",
+    f"Tikhonov {reference.psnr_tikhonov:.2f} dB, total variation {reference.psnr_tv:.2f} dB",
 )
 
 for seed in range(3):

@@ -1,8 +1,8 @@
 """The architecture of a learned prior."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from invenc.config.base import Config, choice, number
 from invenc.config.parts.families import Family
@@ -34,6 +34,12 @@ class PriorConfig(Config):
         "cosine", "Filters start as", "Waves of the cosine transform, or noise.", {"cosine": "Cosines"}
     )
     bfloat16: bool = Field(False, description="Train a U-Net in this half-size type, where that is quicker.")
+
+    @model_validator(mode="after")
+    def _only_a_ridge_is_convex(self) -> Self:
+        if self.convex and self.kind != "ridge":
+            raise ValueError("Only a ridge can be convex. A U-Net gives no guarantee.")
+        return self
 
     def unused(self) -> dict[str, str]:
         if self.kind == "ridge":

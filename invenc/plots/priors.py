@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from invenc import nn
-from invenc.plots.base import BLUE, GREY, ORANGE, PINK, PURPLE, Plot
+from invenc.plots.base import BLUE, GREEN, GREY, ORANGE, PINK, Plot
 from invenc.plots.images import MatrixPlot
 from invenc.plots.series import each_to_its_peak, joined_with_gaps
 
@@ -72,7 +72,7 @@ class ContestPlot(Plot):
         caption = "The peak signal-to-noise ratio (PSNR). Learning earns only what lies above the untrained cosines."
         super().__init__("Restored picture's PSNR", "step", "PSNR (dB)", caption)
         self._runs = [self.line_and_dots("prior", BLUE, size=5), self.line_and_dots("free", ORANGE, size=5)]
-        looks = {"TV": PINK, "cosines": PURPLE}
+        looks = {"TV": PINK, "cosines": GREEN}
         self._levels = [self.series("line", name, color=colour, line_dash="dashed") for name, colour in looks.items()]
 
     def update(self, runs: Sequence[Mapping[int, float]], steps: int, variation: float, cosines: float) -> None:

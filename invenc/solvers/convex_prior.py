@@ -13,7 +13,7 @@ from invenc._turns import give_way
 from invenc.solvers.data_steps import DataSteps
 from invenc.solvers.solution import Solution
 
-WEIGHT, SIGMA = 3.0, 0.15
+WEIGHT, SIGMA = 3.0, 0.2
 """With g the operator's gain, the energy is ‖Ax − y‖² + WEIGHT g² R(x), and R has σ = SIGMA √λ / g."""
 STEPS, MEMORY, TRIES = 1000, 8, 20
 TOLERANCE = 1e-3

@@ -17,7 +17,9 @@ from invenc.solvers.splitting import Splitting, split
 from invenc.solvers.tile import Tile
 
 SPLIT_STEPS, GRADIENT_STEPS = 8, 5
-"""For each solve that is not exact. It starts where the last one ended, so a few are enough."""
+"""For each solve that is not exact. The next round goes on from it, so a few are enough."""
+LEAST_PULL = 1e-4
+"""As a share of the gain's square. Under a smaller ρ, rounding errors would fill what A does not see."""
 FAINT, FAINT_STEPS = 1e-4, 40
 """The weight, as a share of ‖A‖², and the steps of a fit that leaves little but noise in its residual."""
 Fit = Callable[[Tensor, float], Tensor]
@@ -70,20 +72,18 @@ class DataSteps:
         return grid[..., : self.op.domain_shape[0], : self.op.domain_shape[1]]
 
     def fitter(self) -> Fit:
-        """A function that takes the steps of one run. It remembers where it has come to."""
+        """A function that takes the steps of one run. It may remember where it has come to."""
         if self._splitting is None:
-            return self._by_gradients()
+            return self._by_gradients
         return self._splitting.fit if self._splitting.response is None else self._by_splitting(self._splitting)
 
-    def _by_gradients(self) -> Fit:
-        pulled, state = self.op.adjoint(self.y), (self.start, self.equations.normal(self.start))
-
-        def fit(z: Tensor, rho: float) -> Tensor:
-            nonlocal state
-            state = self.equations.stepper(0.0, rho, GRADIENT_STEPS)(pulled + rho * z, *state)
-            return state[0]
-
-        return fit
+    def _by_gradients(self, z: Tensor, rho: float) -> Tensor:
+        """It solves for x − z, so that what A does not see comes from z however few the steps are."""
+        step, zero = (
+            self.equations.stepper(0.0, max(rho, LEAST_PULL * self.gain**2), GRADIENT_STEPS),
+            torch.zeros_like(z),
+        )
+        return z + step(self.op.adjoint(self.y - self.op(z)), zero, zero)[0]
 
     def _by_splitting(self, splitting: Splitting) -> Fit:
         """As `admm` does, it splits off the circular convolution Hx, so that each step is a division of spectra."""

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from invenc import nn
 from invenc._progress import stage
-from invenc._tensors import TensorLike, as_tensor, require_finite, require_trailing
+from invenc._tensors import TensorLike, as_tensor, require_finite, require_trailing, widened
 from invenc._turns import give_way
 from invenc.config.parts.methods import ROUNDS
 from invenc.config.registry import on_first_use
@@ -22,7 +22,7 @@ from invenc.solvers.data_steps import DataSteps
 from invenc.solvers.iterative import check_adjoint
 from invenc.solvers.path import Path, contrast_of, power_of_ten
 from invenc.solvers.rounds import Rounds, turned
-from invenc.solvers.solution import Solution, count, measurement, non_negative
+from invenc.solvers.solution import Solution, measurement, non_negative
 from invenc.solvers.tile import Tile
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ def with_prior(
 
     Args:
         op: The forward operator A, on (H, W) images.
-        y: The measurement. Our priors take any scale, and restore each channel by itself.
+        y: The measurement. Our priors take any scale, and restore each channel by itself. All share one λ.
         prior: "photographs", a small deep network; or "ridge", one tied layer, which is quicker. It may also be a
             `models.Prior`, its file, or the folder that `invenc train prior` wrote. Or give any `denoise(x, sigma)`,
             which takes images (N, C, H, W) and the standard deviation of their noise, and returns clean ones.
@@ -73,8 +73,8 @@ def with_prior(
     data = _measured_image(op, y)
     if lam != "auto" and (isinstance(lam, str) or not 0 < lam < math.inf):
         raise ValueError(f'lam must be positive, or "auto", not {lam!r}.')
-    if not count(rounds, "rounds"):
-        raise ValueError("rounds must be at least 1.")
+    if not hasattr(rounds, "__index__") or rounds < 1:
+        raise ValueError(f"rounds must be a whole number, at least 1, not {rounds!r}.")
     noise, denoiser = None if noise is None else non_negative(noise, "noise"), _resolved(prior, data.device)
     with torch.no_grad():
         steps = _data_steps(op, data)
@@ -112,7 +112,7 @@ def prior_energy(op: Operator, y: TensorLike, x: TensorLike, prior: AnyPrior, la
 
 
 def _measured_image(op: Operator, y: TensorLike) -> Tensor:
-    data = measurement(op, y).detach()
+    data = widened(measurement(op, y).detach())
     if len(op.domain_shape) != 2:
         raise ValueError(f"A prior is for operators on (H, W) images, not {op!r}.")
     return data

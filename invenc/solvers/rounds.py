@@ -16,6 +16,8 @@ from invenc.solvers.data_steps import DataSteps
 
 FIRST, LAST = 2.5, 0.6
 """The denoiser's σ falls from the first share of the image's contrast to the second of √λ, over the operator's gain."""
+USEFUL = 0.02
+"""Under this share of the contrast, a denoiser hardly fills anything in. So only the last round's σ is ever smaller."""
 PULL = 0.3
 """A round holds x to the denoised image with the weight ρ = PULL λ / σ². From 1/4 up, fitting the data lets in no
 frequency of the noise more strongly than the denoiser expects."""
@@ -27,8 +29,9 @@ class Rounds:
     """One run. Call `fitted`, denoise what it gives, and hand that to `take`, `count` times."""
 
     def __init__(self, steps: DataSteps, lam: float, count: int, contrast: float) -> None:
-        last = LAST * math.sqrt(lam) / steps.gain
-        self._sigmas = np.geomspace(max(FIRST * contrast, last), last, count + 1)[1:].tolist()
+        first = FIRST * contrast
+        last = min(LAST * math.sqrt(lam) / steps.gain, first)
+        self._sigmas = [*np.geomspace(first, max(last, USEFUL * contrast), count + 1)[1:-1].tolist(), last]
         self._lam, self._fit, self._done = lam, steps.fitter(), 0
         self.z = self._before = steps.start
 

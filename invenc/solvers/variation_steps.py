@@ -19,6 +19,8 @@ from invenc.solvers.penalties import axes_of, difference, difference_adjoint
 INNER = 2
 EASY = 0.03
 """As a share of ‖A‖², the least weight at which a few conjugate gradients are enough."""
+ROUNDING = 500
+"""Under so many roundings of ‖A‖², a weight no longer stops rounding errors from filling what A does not see."""
 SIGNAL, IMAGE = (1.0, 0.15), (0.3, 0.5)
 """The length by which each step shortens a gradient, as a share of the contrast, which sets only the speed. Then the
 share of the tolerance at which these steps are as near the solution as those for a blur are."""
@@ -68,7 +70,7 @@ class Variation(NormalEquations):
     def solve(self, y: Tensor, lam: float, steps: int, tolerance: float, start: State | None = None) -> State:
         """Take steps until one moves x by under `tolerance` of the contrast, in root mean square."""
         threshold, unit = (share * self.contrast for share in (SIGNAL if len(axes_of(self.op)) == 1 else IMAGE))
-        wanted = lam / (2 * threshold)
+        wanted = max(lam / (2 * threshold), ROUNDING * torch.finfo(y.dtype).eps * self.gain)
         # Under a small weight, inexact steps would hardly move what A does not see. So they take a larger one, and
         # make up for it by adding back to y what they leave unfitted. The solution is the same.
         weight = wanted if self._exact else max(wanted, EASY * self.gain)

@@ -72,7 +72,8 @@ def doubts(image: Blurred, result: Tensor, config: RestoreConfig, misfit: float)
         remedy = "total variation with " * ("positive" in config.unused()) + "--positive (Non-negative on the page)"
         yield (
             f"The result rings below black, as no scene does. Round stars, {remedy} stops "
-            "that. Elsewhere, the PSF may be wider than the true blur, or the image may hold a label or a frame."
+            "that. Elsewhere, the PSF may be wider than the true blur, the image may hold a label or a frame, "
+            "or its noise may be correlated and so underrated: then give a larger --noise."
         )
     yield from negative_counts(planes, method)
     if method.learned and image.skewness > SPARSE:

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from invenc._tensors import TensorLike
 from invenc.config import OperatorConfig, RestoreConfig, limits
+from invenc.config.parts.methods import ROUNDS
 from invenc.data.picture import Picture
 from invenc.data.psf import Psf
 from invenc.models import Encoder, Prior
@@ -50,14 +51,16 @@ def by_method(
     operator: Psf | OperatorConfig | TensorLike, config: RestoreConfig, prior: Prior | None = None
 ) -> Advised:
     """As `classical`, for the command and the page. A `prior` takes the place of the one that the config names."""
-    unfinished = ""
+    said: tuple[str, ...] = ()
     if config.part.learned:  # It is read once, and a bad file is refused before any image is.
         name, prior = "The prior" if prior else config.prior, prior or read_prior(config.prior)
-        config, unfinished = config.model_copy(update={"prior": prior}), shortfall(prior, name)
+        idle = config.rounds != ROUNDS and getattr(prior.denoiser, "convex", False)
+        said = shortfall(prior, name), "A convex prior takes no rounds, so their number plays no part." * idle
+        config = config.model_copy(update={"prior": prior})
     if (psf := inspected(operator)) is not None:
-        return Advised(deblurring(psf.kernel, config), psf, (unfinished,))
+        return Advised(deblurring(psf.kernel, config), psf, said)
     assert isinstance(operator, OperatorConfig)
-    return Advised(_in_one_piece(operator, config), None, (unfinished,))
+    return Advised(_in_one_piece(operator, config), None, said)
 
 
 def _operator_behind(config: OperatorConfig, y_shape: tuple[int, ...]) -> Operator:

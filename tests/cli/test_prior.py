@@ -58,9 +58,11 @@ def test_what_cannot_work_is_refused(run, tmp_path, line, message):
     assert (code, message in errors, (tmp_path / "x.npy").exists()) == (1, True, False)
 
 
-def test_an_encoders_setting_is_not_silently_ignored():
+def test_a_setting_that_cannot_hold_is_not_silently_ignored():
     with pytest.raises(ValueError, match=r"no model\.k.*model\.prior"):
         PRESETS["prior"].with_values({"model.k": 3})
+    with pytest.raises(ValueError, match="Only a ridge can be convex"):
+        PRESETS["prior"].with_values({"model.prior": {"kind": "unet", "convex": True}})
 
 
 @pytest.mark.parametrize("own", [{"start": "random"}, {"kind": "unet", "width": 6}])

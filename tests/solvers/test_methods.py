@@ -47,8 +47,7 @@ def shrunk(x, sigma):
 
 def prior(matrix, y):
     """With this denoiser and so large a λ, every round has one σ, and the rounds come to rest at a linear solve."""
-    gain = DataSteps(BLUR, torch.tensor(y).view(SIDE, SIDE)).gain
-    sigma = rounds.LAST * 100**0.5 / gain
+    sigma = rounds.FIRST * float(DataSteps(BLUR, torch.tensor(y).view(SIDE, SIDE)).start.std(correction=0))
     rho = rounds.PULL * 100 / sigma**2
     fitted = np.linalg.solve(matrix.T @ matrix + rho * sigma / (1 + sigma) * np.eye(SIDE**2), matrix.T @ y)
     return fitted / (1 + sigma)

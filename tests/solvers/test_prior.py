@@ -34,7 +34,8 @@ def measured(spec, side, noise=0.01):
 
 
 @pytest.mark.parametrize("spec", [*SPECS, "valid"])
-def test_the_data_step_comes_to_the_dense_solution(spec, randn):
+def test_the_data_step_comes_to_the_dense_solution(spec, randn, monkeypatch):
+    monkeypatch.setattr("invenc.solvers.data_steps.GRADIENT_STEPS", 30)
     op = operator(spec, 34)  # Just too large to be solved densely.
     y, z, matrix = randn(*op.range_shape), randn(34, 34), op.matrix()
     fit = DataSteps(op, y).fitter()
@@ -60,6 +61,13 @@ def test_the_shipped_prior_passes_total_variation_at_its_best(spec):
     op, y, x = measured(spec, 64, 0.005)
     best = max(metrics.psnr(solvers.total_variation(op, y, lam).x, x) for lam in np.geomspace(3e-5, 1e-2, 7))
     assert metrics.psnr(solvers.with_prior(op, y, noise=0.005).x, x) > best + 0.3
+
+
+@pytest.mark.parametrize("spec", ["radon:20", "mri:3", "mask:0.5"])
+def test_less_noise_does_no_harm_and_nor_does_a_huge_weight(spec):
+    (op, noisy, x), psnr = measured(spec, 64, 0.005), metrics.psnr
+    assert psnr(solvers.with_prior(op, op(x)).x, x) > psnr(solvers.with_prior(op, noisy).x, x) - 0.5
+    assert psnr(solvers.with_prior(op, noisy, lam=1e6).x, x) > psnr(x.mean().expand_as(x), x)
 
 
 def test_the_shipped_priors_are_small_and_finished():

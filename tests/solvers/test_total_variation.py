@@ -84,3 +84,10 @@ def test_a_long_solve_tells_how_far_it_has_come(monkeypatch):
         solvers.total_variation(operators.Identity((64,)), operators.gaussian_noise(STEPS, 0.05, 0), steps=4)
     assert heard[:2] == [("Choosing total variation's weight", 0), ("Choosing total variation's weight", 1 / 24)]
     assert heard[-4:] == [("Total variation", step / 4) for step in range(4)]
+
+
+@pytest.mark.parametrize("lam", ["auto", 1e-9])
+def test_single_precision_copes_with_a_scan_that_has_no_noise(lam):
+    op, x = operators.Fourier.lines((64, 64), 3), data.photograph("chelsea", 64)[0]
+    single, double = (metrics.psnr(solvers.total_variation(op, op(each), lam).x, x) for each in (x, x.double()))
+    assert single == pytest.approx(double, abs=0.2)

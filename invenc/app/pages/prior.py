@@ -1,7 +1,7 @@
 """Prior: a regulariser that learns by denoising, and meanwhile restores a photograph."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import panel as pn
@@ -18,6 +18,7 @@ from invenc.app.state.studies import best_variation, study_of, trained_on
 from invenc.app.widgets.cards import Card
 from invenc.app.widgets.controls import Control
 from invenc.app.widgets.layout import Text, Tiles, action, bar, column, decibels, grid, heading, pair, words
+from invenc.config import RunConfig
 from invenc.config.dashboard import DashboardConfig
 from invenc.models import Encoder, Prior
 from invenc.plots.images import PhotoPlot
@@ -28,7 +29,7 @@ from invenc.workflows.inversion import Trial
 from invenc.workflows.study import Study
 
 HEIGHT = "clamp(205px, 16vw, 340px)"
-EARLIER_POINTS = 8
+EARLIER_POINTS, KEPT_CURVES = 8, 16
 ABOUT = (
     "The prior is one tied layer, Wᵀφ(Wx). It learns only to denoise the data above, and never meets the operator. "
     "So change the operator or the noise, and the same prior serves."
@@ -68,12 +69,12 @@ def _controls(session: Session) -> pn.Column:
 
 @dataclass(frozen=True)
 class _Contest:
-    """One picture, restored with one λ and K by the priors of one run. `starts` are those priors at step 0."""
+    """One picture, restored with one λ and K by the priors of one run, and of its twin if it has one."""
 
     study: Study
     lam: float | None
     rounds: int
-    starts: tuple[Encoder, ...]
+    runs: tuple[RunConfig, ...]
     scores: tuple[dict[int, float], ...] = field(default_factory=lambda: ({}, {}), compare=False)
     """For each prior, the PSNR by step, as far as it is known."""
 
@@ -83,7 +84,7 @@ class _Contest:
     @cached_property
     def cosines(self) -> float:
         """The PSNR with the first prior's architecture, at its cosine start."""
-        own = self.starts[0].config.prior
+        own = self.runs[0].model.prior
         assert own is not None
         return self.trial(nn.Ridge(own.width, own.kernel_size, own.k, own.convex, "cosine", torch.Generator())).psnr
 
@@ -100,18 +101,22 @@ class PriorPage(RunPage):
         self._given = PhotoPlot("Measurement", "Or its back-projection. Drag to zoom.")
         self._variation = PhotoPlot("Total variation (TV)", "At its best weight.", linked=self._given)
         self._restored = PhotoPlot("With the prior", "As far as it has learned.", linked=self._given)
+        self._contest = lru_cache(KEPT_CURVES)(_Contest)  # So that Undo brings a run's curve back with it.
         self._latest: tuple[_Contest, Frame] | None = None
         self._earlier = Refresher(self._prepare_earlier, self.report, screen=self.session.screen)
 
-        def widget(name: str) -> Any:
-            return Control(self.settings, f"prior.{name}").widget
+        def widget(name: str, **options: Any) -> Any:
+            return Control(self.settings, f"prior.{name}", **options).widget
+
+        weight = widget("lam", shown=lambda: min(max(float(f"{self.settings['problem.noise'] ** 2:.2g}"), 1e-6), 0.1))
+        self._automatic = action("Automatic λ", lambda _: self.settings.update({"prior.lam": None}))
 
         pictures = (Card(plot, HEIGHT).view for plot in (self._given, self._variation, self._restored, self._curve))
         parts = (Card(plot, HEIGHT).view for plot in (self._filters, self._splines, self._gramian))
         return [
             column(
                 bar("auto 1fr 120px", self.run_controls.buttons, self.run_controls.status, widget("convex")),
-                bar("repeat(3, minmax(0, 1fr))", widget("lam"), widget("k"), widget("rounds")),
+                bar("1fr 124px 1fr 1fr", weight, self._automatic, widget("k"), widget("rounds")),
             ),
             self._note,
             self._tiles,
@@ -119,11 +124,14 @@ class PriorPage(RunPage):
             grid("1fr 1fr 1fr", *parts),
         ]
 
+    def activate(self) -> None:
+        self._automatic.disabled = self.settings["prior.lam"] is None
+        super().activate()
+
     def prepare_frame(self, config: DashboardConfig, frame: Frame) -> Draw:
         chosen, snapshots = config.prior, frame.snapshots
         study = study_of(config.problem, chosen.photo, "rows", chosen.size, True)
-        contest = _Contest(study, chosen.lam, chosen.rounds, tuple(each.start for each in snapshots))
-        contest = self._latest[0] if self._latest and self._latest[0] == contest else contest
+        contest = self._contest(study, chosen.lam, chosen.rounds, tuple(each.config for each in snapshots))
         trials, variation = [contest.trial(each.model) for each in snapshots], best_variation(study)
         for scores, snapshot, trial in zip(contest.scores, snapshots, trials, strict=False):
             scores[snapshot.latest.step] = trial.psnr
@@ -146,15 +154,18 @@ class PriorPage(RunPage):
             self._gramian.show_filters(ridge)
             self._splines.update(ridge)
             self._draw_curve(contest, frame)
-            if any(0 not in scores for scores in contest.scores[: len(snapshots)]):
+            if any(len(scores) < min(len(frame.past), EARLIER_POINTS) for scores in contest.scores[: len(snapshots)]):
                 self._earlier.abandon()
                 self._earlier.request()
 
         return draw
 
     def _draw_curve(self, contest: _Contest, frame: Frame) -> None:
-        steps = max(frame.snapshots[0].config.train.steps, *contest.scores[0])
-        runs = [dict(scores) for scores in contest.scores[: len(contest.starts)]]
+        runs = [
+            {step: psnr for step, psnr in scores.copy().items() if step <= snapshot.latest.step}
+            for scores, snapshot in zip(contest.scores, frame.snapshots, strict=False)
+        ]
+        steps = max(contest.runs[0].train.steps, *runs[0])
         self._curve.update(runs, steps, best_variation(contest.study).psnr, contest.cosines)
 
     def _prepare_earlier(self) -> Draw:
@@ -187,7 +198,11 @@ def _figures(contest: _Contest, frame: Frame, trials: list[Trial], variation: Tr
         beside = f"free: {decibels(free[0].psnr)} at step {frame.snapshots[1].latest.step:,}"
         last = "The guarantee costs", f"{free[0].psnr - trial.psnr:.2f} dB", beside
     return [
-        ("With the prior", decibels(trial.psnr), f"λ = {solution.parameter:.2g}, {work or f'K = {contest.rounds}'}"),
+        (
+            "With the prior",
+            decibels(trial.psnr),
+            f"{'automatic ' * (contest.lam is None)}λ = {solution.parameter:.2g}, {work or f'K = {contest.rounds}'}",
+        ),
         ("Total variation", decibels(variation.psnr), f"the prior is at {trial.psnr - variation.psnr:+.2f} dB"),
         ("Untrained cosines", decibels(contest.cosines), f"the prior is at {trial.psnr - contest.cosines:+.2f} dB"),
         (
