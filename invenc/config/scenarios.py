@@ -97,13 +97,16 @@ SCENARIOS = {
     "passing": Scenario(
         "Pass total variation",
         "This flow is exactly invertible, and keeps what the noise hid in a latent z. Watch it pass Tikhonov within "
-        "seconds, and total variation (TV) in about half a minute. It is the preset deblur-best.",
+        "seconds, and total variation (TV) in a minute or so. It is the preset deblur-best.",
         {
             "page": "train",
             "problem.flips": "true",
             "model.family": "flow",
             "model.latent": "true",
-            "model.inner_depth": "4",
+            "model.depth": "2",
+            "model.inner_depth": "6",
+            "train.loss": "logcosh",
+            "train.loss_beta": "30",
             "train.steps": "1100",
             "train.rate": "0.012",
         },
