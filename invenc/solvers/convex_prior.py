@@ -26,6 +26,15 @@ def terms(lam: float, gain: float) -> tuple[float, float]:
     return WEIGHT * gain**2, SIGMA * math.sqrt(lam) / gain
 
 
+def automatic_weight(noise: float, signal: float) -> float:
+    """λ, where `signal` is the image's standard deviation times the operator's gain.
+
+    A convex prior shrinks edges as well as noise, so it does best with less than the noise's variance where the noise
+    is weak, and with more where it is strong. The law was fitted on blurred crops of other photographs than the tests'.
+    """
+    return float(noise**2 * min(max((5 * noise / signal) ** 1.4, 1 / 16), 16))
+
+
 def _dot(a: Tensor, b: Tensor) -> float:
     return float((a * b).sum(dtype=torch.float64))
 

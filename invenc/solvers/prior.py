@@ -55,7 +55,8 @@ def with_prior(
         prior: "photographs", a small deep network; or "ridge", one tied layer, which is quicker. It may also be a
             `models.Prior`, its file, or the folder that `invenc train prior` wrote. Or give any `denoise(x, sigma)`,
             which takes images (N, C, H, W) and the standard deviation of their noise, and returns clean ones.
-        lam: The prior's weight λ. More gives a smoother image. "auto" takes the variance of the noise.
+        lam: The prior's weight λ. More gives a smoother image. "auto" takes the variance of the noise. For a
+            convex prior it takes less where the noise is weak, and more where it is strong.
         noise: The noise's standard deviation, for "auto". It is estimated from y if not given. Give it for a sharp,
             finely textured image, whose texture would be taken for noise.
         rounds: The number of rounds, K. More help where much was not measured, as in magnetic resonance imaging.
@@ -80,7 +81,8 @@ def with_prior(
         steps = _data_steps(op, data)
         contrast = contrast_of(steps.start)
         if isinstance(lam, str):
-            lam = max(steps.noise() if noise is None else noise, LEAST_NOISE * contrast * steps.gain) ** 2
+            signal = contrast * steps.gain
+            lam = _automatic(denoiser, max(steps.noise() if noise is None else noise, LEAST_NOISE * signal), signal)
         return _solved(steps, denoiser, float(lam), rounds, contrast)
 
 
@@ -124,8 +126,16 @@ def _data_steps(op: Operator, y: Tensor) -> DataSteps:
     return steps
 
 
+def _is_convex(denoiser: Any) -> bool:
+    return isinstance(denoiser, nn.Ridge) and denoiser.convex
+
+
+def _automatic(denoiser: Any, noise: float, signal: float) -> float:
+    return convex_prior.automatic_weight(noise, signal) if _is_convex(denoiser) else noise**2
+
+
 def _solved(steps: DataSteps, denoiser: Any, lam: float, rounds: int, contrast: float) -> Solution:
-    if isinstance(denoiser, nn.Ridge) and denoiser.convex:
+    if _is_convex(denoiser):
         return convex_prior.minimum(steps, denoiser, lam)
     run = Rounds(steps, lam, rounds, contrast)
     with stage("Learned prior", rounds) as counted:
@@ -150,7 +160,9 @@ def _called(denoise: Denoise, x: Tensor, sigma: float) -> Tensor:
 
 def settle(image: Blurred, settings: Any) -> Callable[[Tile], Solution]:
     """Take λ from the noise of a whole blurred image, and give the solver for its tiles."""
-    lam, denoiser = settings.lam or image.assumed_noise**2, _resolved(settings.prior, image.planes.device)
+    denoiser, corner = _resolved(settings.prior, image.planes.device), image.tile((0, slice(64), slice(64)))
+    signal = image.contrast * DataSteps(corner.op, corner.y, corner).gain
+    lam = settings.lam or _automatic(denoiser, image.assumed_noise, signal)
 
     @torch.no_grad()
     def solve(tile: Tile) -> Solution:

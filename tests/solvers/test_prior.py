@@ -158,6 +158,13 @@ def test_a_convex_prior_never_moves_ax_further_than_y_moved(spec, seed, size):
     assert op(first - second).norm() <= (y - other).norm()
 
 
+@pytest.mark.parametrize("noise", [0.004, 0.08])
+def test_a_convex_priors_automatic_weight_beats_the_variance_of_the_noise(noise):
+    (op, y, x), layer = measured("motion:9:30", 48, noise), nn.Ridge(convex=True)
+    automatic, plain = (solvers.with_prior(op, y, layer, lam, noise).x for lam in ("auto", noise**2))
+    assert metrics.psnr(automatic, x) > metrics.psnr(plain, x) + 0.1
+
+
 def test_the_convex_solver_says_when_it_ran_out_of_steps(monkeypatch):
     monkeypatch.setattr(convex_prior, "STEPS", 2)
     assert solvers.with_prior(*measured("mask:0.5", 16)[:2], nn.Ridge(convex=True)).status == "iteration limit"
