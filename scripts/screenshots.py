@@ -1,8 +1,9 @@
 """Retake the manual's pictures.
 
-It needs the extra `benchmarks`, and for Compare the sweep of benchmarks/k_and_lambda.toml in runs/k-and-lambda.
+It needs the extra `benchmarks`.
 """
 
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -22,8 +23,15 @@ PICTURES = {
     "robustness": "page=robustness",
     "representers": "page=representers",
     "restore": "page=restore&problem.operator.kind=motion&problem.operator.length=15",
-    "compare": "page=compare&compare.group=k-and-lambda&compare.setting=model.k",
+    "compare": "page=compare&compare.group=k-and-depth&compare.setting=model.k",
 }
+SWEEP = """
+format_version = 1
+[grid]
+model.k = [1.25, 2, 4]
+model.depth = [2, 3]
+train.seed = [0, 1, 2]
+"""
 
 with tempfile.TemporaryDirectory() as folder, chromium() as browser:
     report = invenc.inspect(hf_hub_download("timm/resnet18.a1_in1k", "model.safetensors"))
@@ -32,7 +40,15 @@ with tempfile.TemporaryDirectory() as folder, chromium() as browser:
     page.wait_for_timeout(3000)
     page.screenshot(path=ROOT / "docs" / "inspect.png")
 
-with serving(variables={"INVENC_RESULTS": str(ROOT / "runs")}) as server, chromium() as browser:
+with (
+    tempfile.TemporaryDirectory() as runs,
+    serving(variables={"INVENC_RESULTS": runs}) as server,
+    chromium() as browser,
+):
+    (grid := Path(runs) / "grid.toml").write_text(SWEEP)
+    subprocess.run(
+        [Path(sys.executable).with_name("invenc"), "sweep", grid, "--out", f"{runs}/k-and-depth"], check=True
+    )
     for name, query in PICTURES.items():
         tab = Tab(browser, f"{server.url}?{query}", (1440, 885))
         tab.page.locator(".tile, tbody tr").first.wait_for()
