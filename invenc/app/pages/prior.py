@@ -105,10 +105,13 @@ class PriorPage(RunPage):
         self._latest: tuple[_Contest, Frame] | None = None
         self._earlier = Refresher(self._prepare_earlier, self.report, screen=self.session.screen)
 
-        def widget(name: str, **options: Any) -> Any:
-            return Control(self.settings, f"prior.{name}", **options).widget
+        def widget(name: str) -> Any:
+            return Control(self.settings, f"prior.{name}").widget
 
-        weight = widget("lam", shown=lambda: min(max(float(f"{self.settings['problem.noise'] ** 2:.2g}"), 1e-6), 0.1))
+        self._solved_with = self.settings["problem.noise"] ** 2
+        self._weight = Control(
+            self.settings, "prior.lam", shown=lambda: min(max(float(f"{self._solved_with:.2g}"), 1e-6), 0.1)
+        )
         self._automatic = action("Automatic λ", lambda _: self.settings.update({"prior.lam": None}))
 
         pictures = (Card(plot, HEIGHT).view for plot in (self._given, self._variation, self._restored, self._curve))
@@ -116,7 +119,7 @@ class PriorPage(RunPage):
         return [
             column(
                 bar("auto 1fr 120px", self.run_controls.buttons, self.run_controls.status, widget("convex")),
-                bar("1fr 124px 1fr 1fr", weight, self._automatic, widget("k"), widget("rounds")),
+                bar("1fr 124px 1fr 1fr", self._weight.widget, self._automatic, widget("k"), widget("rounds")),
             ),
             self._note,
             self._tiles,
@@ -144,6 +147,9 @@ class PriorPage(RunPage):
 
         def draw() -> None:
             self._tiles.rows, self._note.text = figures, " ".join(filter(None, notes))
+            if chosen.lam is None and (found := trials[0].solution.parameter) != self._solved_with:
+                self._solved_with = found
+                self._weight.sync()
             for plot, image in (
                 (self._given, study.naive),
                 (self._variation, variation.x),

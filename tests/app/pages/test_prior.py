@@ -32,6 +32,8 @@ def test_the_convex_switch_shows_its_cost_and_the_export_repeats_it(headless):
     tab = headless(SMALL | {"prior.convex": True, "prior.steps": 10, "prior.start": "cosine"}, base={})
     tab.press("Train")
     convex, cost, printed = decibels(tab), decibels(tab, "The guarantee costs"), tab.exported()
+    slider, caption = tab.page._weight.widget, tab.page._tiles.rows[0][2]
+    assert f"automatic λ = {list(slider.offered)[slider.index]:.2g}," in caption
     tab.set({"prior.convex": False})
     assert decibels(tab) == pytest.approx(convex + cost, abs=0.011)
     assert all(f"With the prior: {each:.2f} dB" in printed for each in (convex, decibels(tab)))
