@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from bokeh.models import ColumnDataSource, HoverTool, LegendItem, NoOverlap
 
 from invenc.plots.base import COLOURS, GREY, Plot, label_ticks
@@ -57,9 +58,13 @@ class ScorePlot(Plot):
         self._lines = ColumnDataSource({name: [] for name in LINE_COLUMNS})
         self.figure.multi_line("xs", "ys", color="colour", line_dash="dash", line_width=2, source=self._lines)
         self.figure.segment("x", "low", "x", "high", color="colour", line_width=2, alpha=0.6, source=self._points)
-        self._dots = self.figure.scatter("x", "y", color="colour", marker="marker", size=9, source=self._points)
+        dots = self.figure.scatter("x", "y", color="colour", marker="marker", size=9, source=self._points)
+        # The legend takes its looks from rows that never change. A browser may paint it before new points arrive.
+        colours, markers, _ = map(list, zip(*LOOKS, UNNAMED, strict=True))
+        key = ColumnDataSource({"nowhere": np.full(len(colours), np.nan), "colour": colours, "marker": markers})
+        self._key = self.figure.scatter("nowhere", "nowhere", color="colour", marker="marker", size=9, source=key)
         hints = [("", "@series"), ("setting", "@setting"), ("mean", "@y"), ("seeds", "@seeds")]
-        self.figure.add_tools(HoverTool(renderers=[self._dots], tooltips=hints, visible=False))
+        self.figure.add_tools(HoverTool(renderers=[dots], tooltips=hints, visible=False))
         self._legend.update(click_policy="none", orientation="vertical", location="top")
         self._legend.update(glyph_height=14, label_height=14, spacing=0)
         self.figure.add_layout(self._legend, "right")
@@ -78,9 +83,9 @@ class ScorePlot(Plot):
             nudge = min(step, spread / len(curves)) * (index - (len(curves) - 1) / 2)
             colour, marker, dash = LOOKS[index] if index < len(LOOKS) else UNNAMED
             if name and index < len(LOOKS):
-                entries.append((name if len(name) <= 44 else f"{name[:43]}…", len(points)))
+                entries.append((name if len(name) <= 44 else f"{name[:43]}…", index))
             elif index == len(LOOKS):
-                entries.append((f"{len(curves) - index} more: point at one for its name", len(points)))
+                entries.append((f"{len(curves) - index} more: point at one for its name", index))
             values = sorted(curve, key=places.__getitem__)
             points += [
                 (places[at] + nudge, *curve[at][:3], colour, marker, name, value_text(at), curve[at].seeds)
@@ -88,10 +93,9 @@ class ScorePlot(Plot):
             ]
             joined = list(filter(_is_number, values))
             lines.append(([places[at] + nudge for at in joined], [curve[at].value for at in joined], colour, dash))
-        self._legend.items = []
         self._points.data = {name: [point[i] for point in points] for i, name in enumerate(POINT_COLUMNS)}
         self._lines.data = {name: [line[i] for line in lines] for i, name in enumerate(LINE_COLUMNS)}
-        self._legend.items = [LegendItem(label={"value": name}, renderers=[self._dots], index=i) for name, i in entries]
+        self._legend.items = [LegendItem(label={"value": name}, renderers=[self._key], index=i) for name, i in entries]
         label_ticks(self.figure.xaxis[0], {place: value_text(value)[:24] for value, place in places.items()})
         self.figure.xaxis[0].axis_label = setting
         self.figure.yaxis[0].axis_label = score

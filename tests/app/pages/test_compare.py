@@ -64,9 +64,26 @@ def test_every_series_has_its_own_look_or_is_said_to_have_none(count):
     assert len(named) >= 12
     looks = list(zip(points["colour"], points["marker"], strict=True))
     for item in named:
-        alike = {name for name, look in zip(points["series"], looks, strict=True) if look == looks[item.index]}
+        shown = tuple(item.renderers[0].data_source.data[column][item.index] for column in ("colour", "marker"))
+        alike = {name for name, look in zip(points["series"], looks, strict=True) if look == shown}
         assert alike == {item.label.value}
     assert len(named) == count or items[-1].label.value.startswith(f"{count - len(named)} more")
+
+
+@pytest.mark.browser
+def test_the_legend_can_be_painted_before_its_points_arrive(visit, results):
+    tab = visit("?page=compare&compare.group=<i>grid")
+    expect(tab.page.locator("tbody tr")).to_have_count(5)
+    tab.page.evaluate(
+        """async (name) => {
+            const points = Bokeh.documents[0].get_model_by_name(name)
+            const first = Object.entries(points.data).map(([column, values]) => [column, values.slice(0, 1)])
+            points.setv({data: Object.fromEntries(first)}, {sync: false})
+            for (let frame = 0; frame < 10; frame++) await new Promise(requestAnimationFrame)
+        }""",
+        PLOT,
+    )
+    assert tab.errors == []
 
 
 @pytest.mark.browser
