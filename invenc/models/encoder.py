@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Self, TypeVar
 
 import torch
@@ -158,10 +159,29 @@ class Encoder(nn.Reversible):
         """
         return torch.add(self.y_mean, self.network(x - self.x_mean), alpha=1 / self.plan.gain)
 
-    def _halves(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Return y, then y as the last layer gave it, then the values that y lacks."""
+    def _spares_first_part(self, layer: nn.Reversible, beside: nn.Concatenate | nn.Split) -> bool:
+        """Whether a layer changes only the part that is dropped beside it. Work on it can then be saved, one way."""
+        coupled = isinstance(layer, nn.AffineCoupling) and (layer.split, layer.swap) == (beside.sizes[0], False)
+        return coupled and self.config.layer_count > 1  # A lone coupling would be left with no gradient at all.
+
+    def _decoder(self) -> nn.Sequential:
+        """The layers that the way back to x needs."""
+        spared = [
+            layer
+            for before, layer in pairwise(self.network)
+            if isinstance(before, nn.Concatenate) and self._spares_first_part(layer, before)
+        ]
+        return nn.Sequential(*(each for each in self.network if each not in spared)) if spared else self.network
+
+    def _halves(self, x: Tensor, through_lost: bool = True) -> tuple[Tensor, Tensor, Tensor]:
+        """Return y, then y as the last layer gave it, then the values that y lacks, which may need no gradient."""
         body, split, tail = self._around(nn.Split)
-        kept, lost = split.parts(body(x.to(self.y_mean) - self.x_mean))
+        *earlier, last = body
+        before = nn.Sequential(*earlier)(x.to(self.y_mean) - self.x_mean)
+        if not through_lost and self._spares_first_part(last, split):
+            kept, lost = split(before), split.parts(last(before.detach()))[1]
+        else:
+            kept, lost = split.parts(last(before))
         return torch.add(self.y_mean, tail(kept), alpha=1 / self.plan.gain), kept, lost
 
     def encode(self, x: TensorLike) -> tuple[Tensor, Tensor | None]:
@@ -188,7 +208,7 @@ class Encoder(nn.Reversible):
             y, and the term to add to the loss so that z becomes standard normal. It trains only `spread`.
         """
         assert self.spread is not None
-        y, kept, lost = self._halves(x)
+        y, kept, lost = self._halves(x, through_lost=False)
         return y, self.spread.misfit(kept, lost)
 
     def inverse(self, y: TensorLike, z: TensorLike | None = None) -> Tensor:
@@ -207,7 +227,7 @@ class Encoder(nn.Reversible):
         given = as_tensor(y)
         centred = (given.to(self.y_mean) - self.y_mean) * self.plan.gain
         if z is None:
-            return (self.network.inverse(centred) + self.x_mean).to(given)
+            return (self._decoder().inverse(centred) + self.x_mean).to(given)
         if self.spread is None:
             raise ValueError("This model has no latent z: call inverse(y).")
         body, split, tail = self._around(nn.Split)

@@ -83,6 +83,11 @@ def _marks(renderer: Any, labels: dict[int | None, str]) -> list[Mark]:
     ]
 
 
+def _is_nowhere(mark: Mark) -> bool:
+    """Such as a dot that is there only to lend its look to a legend."""
+    return mark.glyph == "Scatter" and all(isinstance(x, float) and math.isnan(x) for x in mark.data.get("x", [0]))
+
+
 def drawing_of(figure: Any, logs: tuple[bool, bool], raster: Raster | None) -> Drawing:
     """Read a figure, with the zoom that the user has given it, and without the series that they have hidden."""
     x, y = _axis(figure.xaxis[0], figure.x_range, logs[0]), _axis(figure.yaxis[0], figure.y_range, logs[1])
@@ -97,5 +102,6 @@ def drawing_of(figure: Any, logs: tuple[bool, bool], raster: Raster | None) -> D
             marks.append(Mark("Line", {"x": x.limits if flat else level, "y": level if flat else y.limits}, style))
         elif isinstance(part, LabelSet) and part.source.length:
             marks.append(Mark("Text", dict(part.source.data), {"text_color": part.text_color}))
+    marks = [mark for mark in marks if mark.label or not _is_nowhere(mark)]
     colour_bar = any(isinstance(part, ColorBar) for part in figure.right)
     return Drawing(figure.title.text, x, y, marks, raster, colour_bar, figure.match_aspect)

@@ -66,7 +66,7 @@ def admm(
     def convolved(spectrum: Tensor, image: Tensor) -> Tensor:
         return image if response is None else torch.fft.irfft2(spectrum * response, grid)
 
-    data_state, edge_state, sign_state = convolved(torch.fft.rfft2(x), x).clone(), _differences(x), x
+    data_state, edge_state, sign_state = convolved(torch.fft.rfft2(x), x), _differences(x), x
     taken, done = 0, False
     while taken < steps and not done:
         give_way()
@@ -85,7 +85,7 @@ def admm(
         torch.view_as_real(spectrum).mul_(reciprocal[..., None])
         previous, x, taken = x, torch.fft.irfft2(spectrum, grid), taken + 1
         done = taken % CHECK_EVERY == 0 and float(watched(x - previous).detach().square().mean().sqrt()) <= tolerance
-        data_state.add_(convolved(spectrum, x).sub(fitted), alpha=RELAXATION)
+        data_state = data_state.add(convolved(spectrum, x).sub(fitted), alpha=RELAXATION)
         edge_state.lerp_(_differences(x).add_(dual), RELAXATION)
         if positive:
             sign_state = sign_state.add(x - sign_state.clamp(min=0), alpha=RELAXATION)

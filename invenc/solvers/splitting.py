@@ -43,7 +43,8 @@ class _OrthogonalRows(Splitting):
         cover = self.op.adjoint(self.op(self.y.new_ones(self.grid)))
         spread = self.op.adjoint(self.y)
         level = spread.sum((-2, -1), keepdim=True) / cover.sum().abs().clamp(min=1e-30)
-        return torch.where(cover > 0.1 * cover.abs().max(), spread / cover, level)
+        covered = cover > 0.1 * cover.abs().max()
+        return torch.where(covered, spread / cover.where(covered, 1), level)  # Dividing by 0 would spoil a gradient.
 
     def fit(self, near: Tensor, weight: float) -> Tensor:
         return near + self.op.adjoint((self.y - self.op(near)) / (self._row_norms + weight))

@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
+import torch
 
 from invenc import analysis, metrics, problems, solvers
 from invenc.config import ProblemConfig
@@ -23,6 +24,14 @@ def test_the_baselines_still_unpack_as_four():
     problem = problems.Problem(ProblemConfig(data="digits"))
     _, _, _, penalty = found = problems.baselines(problem, problem.held_out(8))
     assert (penalty, pickle.loads(pickle.dumps(found)).tv_lam) == (found.penalty, found.tv_lam)
+
+
+@pytest.mark.parametrize("spec", ["gaussian:1:reflect", "downsample:2", "mask:0.5", "radon:8", "mri:2", "identity"])
+def test_total_variations_slope_is_that_of_its_differences_under_every_operator(spec):
+    problem = problems.Problem(ProblemConfig(data="digits", operator=spec))
+    x, y, _ = problem.held_out(2)
+    solve, y = analysis.variation_path(problem.operator, y, x, 0.01)[1].solver, y.double().requires_grad_()
+    assert torch.autograd.gradcheck(solve, y, eps=1e-7, atol=1e-3, rtol=0.02, fast_mode=True)
 
 
 def test_total_variations_path_trades_stability_for_a_closer_fit():
