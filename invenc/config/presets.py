@@ -83,8 +83,8 @@ PRESETS: dict[str, RunConfig] = {
     "deblur-latent": _run({}, {"family": "flow", "latent": True, "inner_depth": 3}, {"steps": 2000}),
     "deblur-best": _run(
         {"flips": True},
-        {"family": "flow", "latent": True, "depth": 2, "inner_depth": 6},
-        {"steps": 1100, "rate": 0.012, "loss": "logcosh", "loss_beta": 30},
+        {"family": "flow", "latent": True, "width": 24, "inner_depth": 5},
+        {"steps": 1700, "batch": 4, "rate": 0.007, "loss": "logcosh", "loss_beta": 30},
     ),
     "upscale": _run(
         {"operator": "downsample:4", "noise": 0, "patch": 96, "flips": True},
@@ -117,7 +117,7 @@ PRESETS: dict[str, RunConfig] = {
 - "deblur": a convolutional pseudo-invertible encoder (PIE) that undoes a 3×3 box blur of photographs.
 - "deblur-exact": one bounded convolution for the same blur, which starts from the least-squares fit.
 - "deblur-latent": a flow for the same blur, with a latent z that holds what the noise hid.
-- "deblur-best": a flow like that, with two layers of deeper networks. It passes total variation.
+- "deblur-best": a flow like that, with larger networks in its layers. It passes total variation.
 - "upscale": a flow with a latent z that undoes down-sampling by 4.
 - "classify": a dense classifier of the 8×8 digits.
 - "generate": a variational model that classifies the digits and draws new ones.

@@ -33,6 +33,18 @@ def test_with_z_down_sampling_is_exact_and_its_log_det_is_the_jacobians(family, 
 
 
 @pytest.mark.parametrize("layer", ["conv", "patch", "dense"])
+@pytest.mark.parametrize("depth", [1, 2, 3])
+def test_sparing_a_flows_couplings_changes_no_value_and_no_gradient(layer, depth, generator, randn):
+    config = ModelConfig(family="flow", layer=layer, latent=True, depth=depth, kernel_size=3, patch_size=2)
+    model, (x, y) = shaken(Encoder(config, (1, 4, 4), (1, 4, 4), generator), generator), randn(2, 2, 1, 4, 4)
+    spared = model.encode_for_training(x)[0], model.inverse(y)
+    whole = model(x), model.inverse(y, torch.zeros_like(model.encode(x)[1]))
+    assert_close(spared, whole)
+    weights = list(model.network.parameters())
+    assert_close(*(torch.autograd.grad((code + image).square().sum(), weights) for code, image in (spared, whole)))
+
+
+@pytest.mark.parametrize("layer", ["conv", "patch", "dense"])
 def test_the_networks_bound_holds_whatever_the_weights(layer, generator, randn):
     config = ModelConfig(family="bounded", layer=layer, bound=5, k=1.2, kernel_size=3, patch_size=2)
     model = shaken(Encoder(config, (1, 4, 4), (1, 4, 4), generator), generator, 3)
