@@ -37,6 +37,7 @@ def test_with_z_down_sampling_is_exact_and_its_log_det_is_the_jacobians(family, 
 def test_sparing_a_flows_couplings_changes_no_value_and_no_gradient(layer, depth, generator, randn):
     config = ModelConfig(family="flow", layer=layer, latent=True, depth=depth, kernel_size=3, patch_size=2)
     model, (x, y) = shaken(Encoder(config, (1, 4, 4), (1, 4, 4), generator), generator), randn(2, 2, 1, 4, 4)
+    model.requires_grad_()
     spared = model.encode_for_training(x)[0], model.inverse(y)
     whole = model(x), model.inverse(y, torch.zeros_like(model.encode(x)[1]))
     assert_close(spared, whole)
