@@ -136,7 +136,8 @@ def encoder() -> None:
         for pairs in (trainer.watched, trainer.problem.held_out()):
             ours, theirs = analysis.score(trainer.model, pairs), problems.baselines(trainer.problem, pairs).psnr_tv
             print(
-                f"{len(pairs.x)} patches: {ours.psnr_x:.2f} dB, TV {theirs:.2f}; ŷ {ours.psnr_y:.1f} dB; round trip {ours.round_trip_error:.0e}"
+                f"{len(pairs.x)} patches: {ours.psnr_x:.2f} dB, TV {theirs:.2f};",
+                f"ŷ {ours.psnr_y:.1f} dB; round trip {ours.round_trip_error:.0e}",
             )
 
 
