@@ -91,7 +91,7 @@ def test_the_flow_is_the_preset_and_passes_total_variation():
     run = trainer("passing")
     assert run.config == PRESETS["deblur-best"]
     last = run.fit().latest
-    assert last.psnr_x > problems.baselines(run.problem, run.watched).psnr_tv + 0.15
+    assert last.psnr_x > problems.baselines(run.problem, run.watched).psnr_tv + 0.3
     assert (last.round_trip_error < 1e-5, last.psnr_y > 45) == (True, True)
 
 
