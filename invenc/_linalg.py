@@ -68,6 +68,13 @@ def exponential(matrices: Tensor) -> Tensor:
 
 def leading_pair(matrices: Tensor) -> tuple[Tensor, Tensor]:
     """Which of a stack of matrices has the largest norm, as a one-element index, and u vᴴ for its top singular pair."""
+    if matrices.shape[-2] < matrices.shape[-1]:  # The smaller Gramian has the same eigenvalues.
+        peak, pair = leading_pair(matrices.mH)
+        return peak, pair.mH
+    if matrices.shape[-1] == 1:
+        lengths = (matrices * matrices.conj()).real.sum((1, 2)).sqrt()
+        peak = lengths.argmax(0, keepdim=True)
+        return peak, matrices.index_select(0, peak)[0] / lengths.index_select(0, peak).clamp(min=1e-30)
     grams = matrices.mH @ matrices
     if not is_remote(matrices):
         peak = torch.linalg.eigvalsh(grams)[:, -1].argmax(0, keepdim=True) if len(grams) > 1 else torch.tensor([0])

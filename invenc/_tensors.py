@@ -5,6 +5,8 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
+from invenc._tape import held
+
 TensorLike = Tensor | ArrayLike
 Shape = tuple[int, ...]
 HOST = "cpu"
@@ -33,7 +35,7 @@ def is_remote(value: Tensor) -> bool:
 
 
 def sent(value: Tensor, like: Tensor) -> Tensor:
-    """Move a tensor made on the processor, such as a random draw, to the device of `like` without waiting."""
+    """Move a tensor made on the processor to the device of `like` without waiting."""
     return value.to(like.device, non_blocking=value.is_cpu)
 
 
@@ -81,4 +83,4 @@ class Constant:
         if key not in self._copies:
             with torch.inference_mode(False):  # The copy may serve training later.
                 self._copies[key] = self.value.to(other.device, dtype, copy=self.value.is_inference())
-        return self._copies[key]
+        return held(self._copies[key])

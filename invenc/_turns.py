@@ -40,6 +40,16 @@ def takes_turns() -> bool:
     return _THREAD.task is not None
 
 
+@contextmanager
+def undisturbed() -> Iterator[None]:
+    """Have `give_way` do nothing, for a moment's work that can be neither paused nor cancelled."""
+    task, _THREAD.task = _THREAD.task, None
+    try:
+        yield
+    finally:
+        _THREAD.task = task
+
+
 def clock() -> float:
     """Seconds, on a clock that stands still while this thread waits for a turn."""
     return time.perf_counter() - _THREAD.waited

@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 
 from benchmarks.speed.timing import Setting
-from invenc.training.devices import choose_device
+from invenc._devices import choose_device
 
 SECTIONS = {
     "operators": "tomography and the general form, minutes",  # First, since it reads the process's peak memory.

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 
+from invenc._devices import label, working_device
 from invenc.app.pages import PAGE_TYPES, Page
 from invenc.app.pages.base import RunPage
 from invenc.app.server.refresh import Draw, Refresher
@@ -19,6 +20,10 @@ from invenc.config.scenarios import SCENARIOS
 
 HEADER_COLOUR = "#1d3a75"
 SIDEBAR_WIDTH = 280
+
+
+def _device_line() -> Text:
+    return Text(text=f"Computing on {label(working_device())}.", margin=(12, 8, 0, 8), css_classes=["device"])
 
 
 class Shell:
@@ -123,7 +128,7 @@ class Shell:
     def _show_controls(self) -> None:
         wanted = PAGE_TYPES[self._settings["page"]].controls
         if self.sidebar.visible and not self.sidebar.objects:
-            self.sidebar.objects = [sidebar.problem_controls(self.session), *self._groups.values()]
+            self.sidebar.objects = [sidebar.problem_controls(self.session), *self._groups.values(), _device_line()]
         if self.sidebar.visible and not self._groups[wanted].objects:
             self._groups[wanted].objects = [wanted(self.session)]
         for controls, group in self._groups.items():

@@ -8,7 +8,7 @@ from typing import Any
 
 import typer
 
-from invenc.cli import data, evaluate, inspect, notebooks, reproduce, restore, serve, sweep, train
+from invenc.cli import data, devices, evaluate, inspect, notebooks, reproduce, restore, serve, sweep, train
 from invenc.cli.arguments import ManyValuesCommand
 from invenc.config import explain
 
@@ -25,6 +25,7 @@ app.command()(restore.restore)
 app.command()(inspect.inspect)
 app.command()(reproduce.reproduce)
 app.command()(sweep.sweep)
+app.command()(devices.devices)
 app.command()(notebooks.notebooks)
 app.add_typer(data.app, name="data")
 

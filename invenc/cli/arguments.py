@@ -26,6 +26,7 @@ Psf = Annotated[
     typer.Option(metavar="FILE|SPEC", help="The blur: an image, .npy or text table, or a spec such as airy:2."),
 ]
 Bead = Annotated[bool, typer.Option("--bead", help="The PSF file shows a bead: remove its background and centre it.")]
+Device = Annotated[str, typer.Option(help="auto (a graphics card if there is one), cpu, cuda or cuda:N.")]
 Plugins = Annotated[
     list[Path] | None,
     typer.Option(

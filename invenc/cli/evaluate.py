@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from invenc.cli.arguments import Data, Measured, Plugins, print_scores
+from invenc.cli.arguments import Data, Device, Measured, Plugins, print_scores
 from invenc.register import run_plugins
 
 
@@ -14,18 +14,19 @@ def evaluate(
     run: Annotated[Path, typer.Argument(help="A run folder or a .safetensors file.")],
     data: Data = None,
     measured: Measured = None,
-    device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
+    device: Device = "auto",
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
     plugins: Plugins = None,
 ) -> None:
     """Score a model on held-out images."""
     run_plugins(plugins or ())
+    from invenc._devices import attempt
     from invenc.models import load
-    from invenc.training.devices import choose_device
     from invenc.training.folders import json_ready
     from invenc.workflows import evaluate as workflow
 
-    scores = workflow.evaluate(load(run).to(choose_device(device)), data or (), measured or ())
+    model = load(run)
+    scores = attempt(device, lambda on: workflow.evaluate(model.frozen().to(on), data or (), measured or ()))
     if as_json:
         print(json.dumps(json_ready(scores)))
     else:

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from invenc.cli.arguments import Plugins
+from invenc.cli.arguments import Device, Plugins
 from invenc.register import run_plugins
 
 
@@ -33,6 +33,7 @@ def inspect(
     as_json: Annotated[bool, typer.Option("--json", help="Print a list of the table's rows.")] = False,
     out: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Also write the report, with figures.")] = None,
     plugins: Plugins = None,
+    device: Device = "auto",
 ) -> None:
     """Measure how orthogonal each weight of a checkpoint is."""
     shape = _shape(input_shape)
@@ -43,8 +44,8 @@ def inspect(
     from invenc.inspection.text import remarks
     from invenc.training.folders import json_ready
 
-    report = inspection.inspect(file, shape, heads, operators)
-    result = report if against is None else inspection.inspect(against, shape, heads, operators).compare(report)
+    report = inspection.inspect(file, shape, heads, operators, device)
+    result = report if against is None else inspection.inspect(against, shape, heads, operators, device).compare(report)
     print(json.dumps(list(map(json_ready, result.rows))) if as_json else result)
     for remark in remarks(report) if as_json or against else ():
         print(f"invenc: {remark}", file=sys.stderr)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from invenc.cli.arguments import Device
 from invenc.cli.progress import Meter, interruptible
 from invenc.experiments.recipes import choose, examples, recipes
 
@@ -25,7 +26,7 @@ def reproduce(
     ] = None,
     fraction: Annotated[float, typer.Option(help="The share of the published steps to take.")] = 1.0,
     seed: Annotated[int | None, typer.Option(help="In place of the published one.")] = None,
-    device: Annotated[str, typer.Option(help="auto, cpu, cuda or cuda:N.")] = "auto",
+    device: Device = "auto",
     listing: Annotated[bool, typer.Option("--list", help="Print the experiments and their models.")] = False,
 ) -> None:
     """Run the thesis's experiments, and report them beside the published figures."""

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, TextIO
 import typer
 
 from invenc._files import identity
-from invenc.cli.arguments import Bead, Plugins
+from invenc.cli.arguments import Bead, Device, Plugins
 from invenc.config import RestoreConfig, explain, limits, specs
 from invenc.config.parts.methods import METHODS, ROUNDS
 from invenc.config.restore import Dtype
@@ -49,6 +49,7 @@ def restore(
     skip_existing: Annotated[bool, typer.Option("--skip-existing", help="Keep them, and do the rest.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Report on each file in one line of JSON.")] = False,
     plugins: Plugins = None,
+    device: Device = "auto",
 ) -> None:
     """Restore your own images."""
     with redirect_stdout(sys.stderr if as_json else sys.stdout):  # What a plugin prints is no JSON.
@@ -66,7 +67,7 @@ def restore(
 
     from invenc.workflows.restore_files import jobs
 
-    restorer, report = _restorer(psf, bead, model, config), _Report(sys.stdout if as_json else None)
+    restorer, report = _restorer(psf, bead, model, config, device), _Report(sys.stdout if as_json else None)
     pairs = jobs(image, out, overwrite or skip_existing, [Path(each) for each in (psf, model, prior) if each], dtype)
     report.warn(restorer.warnings)
     with redirect_stdout(sys.stderr if as_json else sys.stdout):
@@ -78,17 +79,17 @@ def restore(
         raise typer.Exit(1)
 
 
-def _restorer(psf: str | None, bead: bool, model: Path | None, config: RestoreConfig) -> "Advised":
+def _restorer(psf: str | None, bead: bool, model: Path | None, config: RestoreConfig, device: str) -> "Advised":
     from invenc.models.files import read_model
     from invenc.workflows.psf import load_operator
     from invenc.workflows.restore import by_method, by_model
 
     operator = None if psf is None else load_operator(psf, bead)
     if model is not None:
-        return by_model(read_model(model, limits.MODEL_WEIGHTS), model, operator)
+        return by_model(read_model(model, limits.MODEL_WEIGHTS), model, operator, device)
     if operator is None:
         raise ValueError("Give --psf FILE or SPEC (such as gaussian:1.5), or --model DIR.")
-    return by_method(operator, config)
+    return by_method(operator, config, device=device)
 
 
 def _restore_each(pairs: list[tuple[Path, Path]], restorer: "Advised", dtype: Dtype, report: "_Report") -> None:

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from invenc import analysis
 from invenc._claims import claim
+from invenc._devices import choose_device
 from invenc._files import require_folder
 from invenc.config import ProblemConfig, RunConfig
 from invenc.experiments import thesis_data
@@ -20,7 +21,6 @@ from invenc.experiments.worked_examples import fitted_count, work_out
 from invenc.models import Classifier, Encoder
 from invenc.problems import Problem
 from invenc.training import Trainer, folders
-from invenc.training.devices import choose_device
 from invenc.workflows.train import train
 
 SCORE_EVERY = 30.0

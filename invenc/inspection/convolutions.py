@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from invenc._devices import CPU
 from invenc._tensors import Shape
 from invenc._turns import give_way
 from invenc.analysis import gramian
@@ -68,7 +69,7 @@ def work(shape: Shape, geometry: Geometry) -> float:
     return math.prod(_grid(shape, geometry)) / 2 * (geometry.groups * few * many * (few + taps) + 50 * taps)
 
 
-def _gramians(kernel: Tensor, geometry: Geometry) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
+def _gramians(kernel: Tensor, geometry: Geometry, device: torch.device) -> Iterator[tuple[Tensor, Tensor, Tensor]]:
     """Yield some frequencies in turns a sample, how many each stands for, and their Gramians (F, groups, n, n)."""
 
     def places(sides: Shape | list[int]) -> Tensor:
@@ -83,22 +84,26 @@ def _gramians(kernel: Tensor, geometry: Geometry) -> Iterator[tuple[Tensor, Tens
     # A real kernel has the same singular values at opposite frequencies.
     own, opposite = numbered(indices := places(grid), grid), numbered(-indices % torch.tensor(grid), grid)
     turns, counts = (indices.double() / torch.tensor(grid))[own <= opposite], (1 + (own < opposite))[own <= opposite]
-    taps, step = kernel.double().flatten(2).flatten(0, 1), max(1, CHUNK // max(len(kernel) * block[1], phases.numel()))
+    taps, step = (
+        kernel.to(device).double().flatten(2).flatten(0, 1),
+        max(1, CHUNK // max(len(kernel) * block[1], phases.numel())),
+    )
     for some, their_counts in zip(turns.split(step), counts.split(step), strict=True):
         give_way()
         waves = torch.exp(2j * math.pi * (some @ (offsets // stride).double().T))[..., None] * phases
+        waves = waves.to(device)
         responses = torch.complex(taps @ waves.real, taps @ waves.imag).view(len(some), geometry.groups, *block)
         yield some, their_counts, gramian(responses)
 
 
-def decomposed(kernel: Tensor, geometry: Geometry) -> tuple[Tensor, Tensor]:
+def decomposed(kernel: Tensor, geometry: Geometry, device: torch.device = CPU) -> tuple[Tensor, Tensor]:
     """The eigenvalues of the operator's Gramian, and its kernels (rows, columns, *lags) for a few channels."""
     grid, parts, taps = _grid(kernel.shape, geometry), [], torch.zeros(())
     reach = [min(2 * span - 1, count) for span, count in zip(_spans(kernel.shape, geometry), grid, strict=True)]
     lags = torch.cartesian_prod(*(torch.arange(count) - count // 2 for count in reach)).view(-1, len(reach)).double()
-    for turns, counts, grams in _gramians(kernel, geometry):
-        parts.append(torch.linalg.eigvalsh(grams).repeat_interleave(counts, 0).flatten())
-        shown = grams[:, : math.ceil(SHOWN_CHANNELS / grams.shape[-1]), :SHOWN_CHANNELS, :SHOWN_CHANNELS]
+    for turns, counts, grams in _gramians(kernel, geometry, device):
+        parts.append(torch.linalg.eigvalsh(grams).cpu().repeat_interleave(counts, 0).flatten())
+        shown = grams[:, : math.ceil(SHOWN_CHANNELS / grams.shape[-1]), :SHOWN_CHANNELS, :SHOWN_CHANNELS].cpu()
         taps = taps + (shown.movedim(0, -1) @ (counts[:, None] * torch.exp(-2j * math.pi * (turns @ lags.T)))).real
     whole = torch.einsum("gh,gijl->gihjl", torch.eye(len(taps)).to(taps), taps).flatten(2, 3).flatten(0, 1)
     repeats = math.prod(_outputs(geometry)) // math.prod(grid)
@@ -106,8 +111,8 @@ def decomposed(kernel: Tensor, geometry: Geometry) -> tuple[Tensor, Tensor]:
 
 
 @lru_cache(maxsize=32)
-def random_operator(shape: Shape, geometry: Geometry) -> Measures:
+def random_operator(shape: Shape, geometry: Geometry, device: torch.device = CPU) -> Measures:
     """Of a kernel with independent normal entries."""
     generator = torch.Generator().manual_seed(0)
     kernels = (torch.randn(shape, generator=generator, dtype=torch.float64) for _ in range(draws_for(math.prod(shape))))
-    return typical([decomposed(kernel, geometry)[0] for kernel in kernels])
+    return typical([decomposed(kernel, geometry, device)[0] for kernel in kernels])

@@ -13,7 +13,7 @@ from scipy import linalg
 from torch import Tensor
 
 from invenc._linalg import one_scipy_thread
-from invenc._tensors import widened
+from invenc._tensors import is_remote, widened
 from invenc._turns import give_way
 from invenc.inspection.measures import random_cosine
 
@@ -47,7 +47,7 @@ Pairs = tuple[tuple[Pair, ...], float]
 def gramians(blocks: Tensor) -> Tensor:
     """The smaller one of each block, in float64."""
     tall = blocks if blocks.shape[1] >= blocks.shape[2] else blocks.mT
-    total = torch.zeros(len(tall), side := tall.shape[2], side, dtype=torch.float64)
+    total = torch.zeros(len(tall), side := tall.shape[2], side, dtype=torch.float64, device=blocks.device)
     for piece in tall.split(max(1, CHUNK // (len(tall) * side)), 1):
         give_way()
         piece = piece.double()
@@ -57,10 +57,10 @@ def gramians(blocks: Tensor) -> Tensor:
 
 
 def leading_eigenvectors(gram: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """All the eigenvalues, and as rows the eigenvectors of the `count` largest."""
-    if len(gram) <= STRIP:
+    """All the eigenvalues, and as rows the eigenvectors of the `count` largest. Both are on the processor."""
+    if len(gram) <= STRIP or is_remote(gram):
         values, vectors = torch.linalg.eigh(gram)
-        return values, vectors.T[-count:].flip(0)
+        return values.cpu(), vectors.T[-count:].flip(0).cpu()
     # One reduction to tridiagonal form serves both, and the other vectors would take as long again.
     scale, side = float(gram.max()) or 1.0, len(gram)
     with one_scipy_thread():

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from invenc._devices import CPU
 from invenc._tensors import Shape
 from invenc._tiles import each_to_its_peak, largest_of_blocks, mosaic, square_layout
 from invenc.config import limits
@@ -50,6 +51,11 @@ class Effort(NamedTuple):
     """The most multiplications for a convolution as an operator. 0 leaves operators out."""
     assumed: float = 1.5e8
     """What those may come to before a smaller input is assumed."""
+    device: torch.device = CPU
+
+    def device_for(self, multiplications: float) -> torch.device:
+        """Small work is done before a GPU would have begun."""
+        return self.device if multiplications > 1e7 else CPU
 
 
 class Picture(NamedTuple):
@@ -205,8 +211,10 @@ def _operator(kernel: Tensor, geometry: Geometry, effort: Effort) -> tuple[Readi
         chosen, size_note = real, []
     if convolutions.work(shape, chosen) > effort.known:
         return None, replace(geometry, size=None), (CIRCULAR, NO_OPERATOR) if effort.known else ()
-    squares, gram = convolutions.decomposed(kernel, chosen)
-    reading = _reading(squares, convolutions.random_operator(shape, chosen), gram, effort.side, "channel")
+    squares, gram = convolutions.decomposed(
+        kernel, chosen, device := effort.device_for(convolutions.work(shape, chosen))
+    )
+    reading = _reading(squares, convolutions.random_operator(shape, chosen, device), gram, effort.side, "channel")
     return reading, chosen, (CIRCULAR, *size_note)
 
 
@@ -222,7 +230,7 @@ def _diagonal(source: Source, entries: Tensor, side: int | None) -> WeightReport
 
 
 def measured(source: Source, weight: Tensor, effort: Effort) -> WeightReport:
-    """Measure a finite, real weight on the processor."""
+    """Measure a finite, real weight that is on the processor, where the results are too."""
     if source.kind == "diagonal":
         return _diagonal(source, weight, effort.side)
     geometry, notes, is_tiled = source.geometry, source.notes, math.prod(weight.shape[2:]) > 1
@@ -231,21 +239,22 @@ def measured(source: Source, weight: Tensor, effort: Effort) -> WeightReport:
         weight = kernel.unflatten(0, (groups, -1)).transpose(1, 2).flatten(0, 1)
     # Filters of different groups meet different inputs, so their bank is block-diagonal.
     blocks = weight.flatten(1).unflatten(0, (groups, -1))
-    gram, norms, operator = matrices.gramians(blocks), matrices.row_norms(blocks), None
-    alive = matrices.are_alive(norms).flatten()
+    placed = blocks.to(effort.device_for(blocks.numel() * min(blocks.shape[1:])))
+    gram, norms, operator = matrices.gramians(placed), matrices.row_norms(placed), None
+    alive = matrices.are_alive(norms).flatten().cpu()
     if is_tiled or len(blocks) > 1:
-        squares, patterns = torch.linalg.eigvalsh(gram), _filters(weight, alive)
+        squares, patterns = torch.linalg.eigvalsh(gram).cpu(), _filters(weight, alive)
     else:
         squares, leading = matrices.leading_eigenvectors(gram[0], VECTORS)
         patterns = _principal_vectors(blocks[0], leading, effort.side)
     if geometry is not None:
         operator, geometry, more = _operator(kernel, geometry, effort)
         notes += more
-    whole = torch.block_diag(*gram[: max(1, 1024 // gram.shape[1])])
+    whole = torch.block_diag(*gram[: max(1, 1024 // gram.shape[1])].cpu())
     matrix = _reading(squares, random_matrix(*blocks.shape), whole, effort.side)
     by_columns = blocks.shape[1] > MOST_UNITS
     pairs, chance = (
-        matrices.column_pairs(gram, blocks.shape[1]) if by_columns else matrices.row_pairs(blocks, gram, norms)
+        matrices.column_pairs(gram, blocks.shape[1]) if by_columns else matrices.row_pairs(placed, gram, norms)
     )
     labels = ("input channel", "output channel") if geometry else ("input", "output")
     return WeightReport(

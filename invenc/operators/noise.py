@@ -1,11 +1,13 @@
 """Seeded measurement noise. `generator` is a `torch.Generator` or a seed."""
 
 import math
+from functools import partial
 
 import torch
 from torch import Tensor
 
-from invenc._tensors import TensorLike, as_generator, as_tensor, sent
+from invenc._tape import fresh
+from invenc._tensors import TensorLike, as_generator, as_tensor
 
 
 def gaussian_noise(y: TensorLike, sigma: float, generator: torch.Generator | int | None = None) -> Tensor:
@@ -23,8 +25,8 @@ def gaussian_noise(y: TensorLike, sigma: float, generator: torch.Generator | int
         raise ValueError(f"sigma must be zero or positive, not {sigma}.")
     clean, source = as_tensor(y), as_generator(generator)
     device = clean.device if source is None else source.device
-    draws = torch.randn(clean.shape, generator=source, dtype=clean.dtype, device=device)
-    return clean + sigma * sent(draws, clean)
+    draw = partial(torch.randn, clean.shape, generator=source, dtype=clean.dtype, device=device)
+    return clean + sigma * fresh(draw, clean)
 
 
 def poisson_noise(y: TensorLike, photons: float, generator: torch.Generator | int | None = None) -> Tensor:

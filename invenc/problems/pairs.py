@@ -1,12 +1,14 @@
 """Images with their measurements, simulated or given."""
 
 import copy
+from functools import partial
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from invenc import operators
+from invenc._tape import fresh
 from invenc._tensors import Constant, Shape, sent
 from invenc.config import ModelConfig, ProblemConfig
 from invenc.data import ImageSet, Labels, load_set
@@ -172,13 +174,16 @@ class Problem:
 
     def _draw(self, size: int | Tensor, generator: torch.Generator, like: Tensor | None) -> tuple[Tensor, Tensor]:
         scenes = self._train.value if like is None else self._train.like(like)
-        places = size if isinstance(size, Tensor) else torch.randint(len(scenes), (size,), generator=generator)
-        chosen = sent(places, scenes)
+        if isinstance(size, Tensor):
+            chosen = sent(size, scenes)
+        else:
+            chosen = fresh(partial(torch.randint, len(scenes), (size,), generator=generator), scenes)
         drawn = scenes.index_select(0, chosen)
         if self.config.flips and self.operator is not None:
-            across, down, turned = (torch.rand(3, generator=generator) < 0.5).tolist()
-            drawn = drawn.flip([-1] * across + [-2] * down)
-            drawn = drawn.mT.contiguous() if turned and drawn.shape[-1] == drawn.shape[-2] else drawn
+            across, down, turned = fresh(lambda: torch.rand(3, generator=generator) < 0.5, scenes)
+            drawn = torch.where(across, drawn.flip(-1), drawn)
+            drawn = torch.where(down, drawn.flip(-2), drawn)
+            drawn = torch.where(turned, drawn.mT, drawn).contiguous() if drawn.shape[-1] == drawn.shape[-2] else drawn
         return drawn, chosen
 
     def sample(self, size: int | Tensor, generator: torch.Generator, like: Tensor | None = None) -> Tensor:

@@ -196,7 +196,8 @@ class BackgroundRun:
         snapshots = tuple(trainer.snapshot() for trainer in trainers)
         states = tuple(each.state() if each.optimiser_bytes <= KEPT_STATE_BYTES else None for each in trainers)
         names = [f"{name}: " for name in ORDINALS] if len(trainers) > 1 else [""]
-        message = " ".join(name + each.message for name, each in zip(names, snapshots, strict=True) if each.message)
+        said = (name + each.message for name, each in zip(names, snapshots, strict=True) if each.message)
+        message = " ".join(filter(None, (trainers[0].fallback, *said)))
         frame = Frame("training" if self.playing else "paused", message, snapshots, trainers[0].watched, states)
         frame = replace(frame, past=_with_present(self.frame.past, snapshots))
         if not _any_ready(trainers):

@@ -1,38 +1,96 @@
-"""Replaying a step's forward and backward pass as one CUDA graph, for small models that are bound by launches."""
+"""Replaying a training step as CUDA graphs.
 
-from collections.abc import Callable, Sequence
+A small model keeps a GPU waiting, since launching each of its hundreds of operations takes longer than the operation.
+A CUDA graph is a recording of those launches, which the GPU repeats at one call.
+
+All graphs on a device share one pool of memory, so that many runs take no more of it than the largest. That is safe
+because they are replayed on one stream, one after another, and none leaves a result in the pool.
+"""
+
+import gc
+import threading
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
 
 import torch
-from torch import Tensor
 
-WARM_UP = 3
+from invenc._tape import Tape
+from invenc._turns import undisturbed
+
+LANES = 4
+_RECORDING = threading.Lock()
+"""CUDA records one graph at a time."""
+_LIVE: "weakref.WeakSet[Graph]" = weakref.WeakSet()
+
+
+@cache
+def _streams(device: torch.device) -> list[torch.cuda.Stream]:
+    """The stream that is recorded, and then the lanes. They serve nothing else."""
+    return [torch.cuda.Stream(device) for _ in range(1 + LANES)]
+
+
+def can_replay(device: torch.device) -> bool:
+    """Whether the caller's work goes to the one stream on which graphs are replayed."""
+    return device.type == "cuda" and torch.cuda.current_stream(device).cuda_stream == 0
+
+
+@contextmanager
+def _alone() -> Iterator[None]:
+    """A recording must not be paused, nor may the garbage collector destroy another graph in the middle of it."""
+    with undisturbed(), _RECORDING:
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            yield
+        finally:
+            if collecting:
+                gc.enable()
 
 
 class Graph:
-    """Records `loss(*batch)` and its gradient. `loss` may neither draw at random nor wait for the device."""
+    """Work that is done as it is at the first call, and replayed at each later one.
 
-    def __init__(self, loss: Callable[..., Tensor], parameters: Sequence[Tensor], batch: Sequence[Tensor]) -> None:
-        self._parameters, self._batch = parameters, [part.clone() for part in batch]
+    The work may not wait for the device. It takes new values only through `fresh`, and writes its results into
+    tensors that existed before.
 
-        def both_ways() -> tuple[Tensor, Sequence[Tensor | None]]:
-            value = loss(*self._batch)
-            return value.detach(), torch.autograd.grad(value, parameters, allow_unused=True)
+    Attributes:
+        failure: What stopped the recording, if anything did. The work is then done as it is at every call.
+    """
 
-        with torch.cuda.device(batch[0].device):
-            side, self._graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
-            side.wait_stream(torch.cuda.current_stream())
-            with torch.cuda.stream(side):  # Plans and tables are made at first use, which cannot be recorded.
-                for _ in range(WARM_UP):
-                    both_ways()
-            torch.cuda.current_stream().wait_stream(side)
-            with torch.cuda.graph(self._graph, capture_error_mode="thread_local"):
-                self._loss, self._gradients = both_ways()
+    def __init__(self, device: torch.device) -> None:
+        self._device, self._tape = device, Tape()
+        self._graph: torch.cuda.CUDAGraph | None = None
+        self.failure: Exception | None = None
 
-    def __call__(self, *batch: Tensor) -> Tensor:
-        """The loss on this batch. Each parameter's `grad` becomes its gradient."""
-        for kept, part in zip(self._batch, batch, strict=True):
-            kept.copy_(part)
-        self._graph.replay()
-        for parameter, gradient in zip(self._parameters, self._gradients, strict=True):
-            parameter.grad = gradient
-        return self._loss.clone()
+    def __call__(self, work: Callable[[], None]) -> None:
+        if self._graph is not None:
+            self._tape.refill()
+            self._graph.replay()
+        elif self.failure is not None:
+            work()
+        else:
+            self._tape = Tape()
+            # The backward pass must run on this thread, which has the tape and the recording.
+            with torch.cuda.device(self._device), torch.autograd.set_multithreading_enabled(False):
+                with self._tape.rehearsed():  # It also makes the plans and tables, which cannot be recorded.
+                    work()
+                try:
+                    self._record(work)
+                except Exception as error:
+                    self.failure = error.with_traceback(None)
+
+    def _record(self, work: Callable[[], None]) -> None:
+        with _alone():
+            graph, (stream, *lanes) = torch.cuda.CUDAGraph(), _streams(self._device)
+            other = next((each._graph for each in _LIVE if each._device == self._device), None)
+            with torch.cuda.stream(stream):
+                graph.capture_begin(None if other is None else other.pool(), capture_error_mode="thread_local")
+                try:
+                    with self._tape.recorded(lanes):
+                        work()
+                finally:
+                    graph.capture_end()
+            self._graph = graph
+            _LIVE.add(self)

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from invenc import nn
-from invenc._tensors import TensorLike, as_tensor, sent
+from invenc._tape import fresh
+from invenc._tensors import TensorLike, as_tensor
 from invenc.analysis import gramian
 from invenc.config import TrainConfig
 from invenc.config.parts.losses import LOSSES
@@ -121,7 +123,8 @@ def _nested(model: Encoder, x: Tensor, code: Tensor, config: TrainConfig, genera
     """The mean, over every prefix of the code, of the cost of rebuilding x from that prefix alone."""
     size = code.shape[1]
     if model.config.depth > 1 or not LOSSES[config.loss].quadratic:  # No closed form: draw one prefix an image.
-        kept = sent(torch.arange(size) <= torch.randint(size, (len(code), 1), generator=generator), code)
+        lasts = fresh(partial(torch.randint, size, (len(code), 1), generator=generator), code)
+        kept = torch.arange(size, device=code.device) <= lasts
         return _cost(config)(model.inverse(code * kept), x)
     # With an affine decoder, dropping unit i adds zᵢdᵢ to the residual, and a share i/size of prefixes do.
     decoded = model.inverse(torch.eye(size + 1, size, dtype=code.dtype, device=code.device)).flatten(1)
@@ -191,10 +194,10 @@ def _autoencoded(model: Encoder, x: Tensor, config: TrainConfig, generator: torc
 
 def _denoised(model: Prior, x: Tensor, config: TrainConfig, generator: torch.Generator) -> Tensor:
     """Each error is divided by √σ, so that the weak noise is learned as well as the strong."""
-    least, most = PRIOR_NOISE
-    shares = (torch.arange(len(x)) + torch.rand(len(x), generator=generator)) / len(x)
-    sigma = sent(least * (most / least) ** shares, x).view(-1, 1, 1, 1)
-    estimate = model.denoise(x + sigma * sent(torch.randn(x.shape, generator=generator), x), sigma)
+    (least, most), count = PRIOR_NOISE, len(x)
+    shares = (torch.arange(count, device=x.device) + fresh(partial(torch.rand, count, generator=generator), x)) / count
+    sigma = (least * (most / least) ** shares).view(-1, 1, 1, 1)
+    estimate = model.denoise(x + sigma * fresh(partial(torch.randn, x.shape, generator=generator), x), sigma)
     return _cost(config)(estimate / sigma.sqrt(), x / sigma.sqrt())
 
 

@@ -4,11 +4,15 @@ import inspect
 import math
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 from torch.optim.optimizer import ParamsT
+
+from invenc._tape import fresh, side_by_side
+from invenc._tensors import sent
 
 REFRESH_EVERY = 10
 LONGEST_ROTATED_AXIS = 256
@@ -16,6 +20,19 @@ ROTATED_BETA = 0.99
 """Rotated coordinates drift as the basis moves, so their scale is remembered for less long than Adam's."""
 Options = dict[str, Any]
 State = dict[str, Any]
+
+
+class Member(NamedTuple):
+    """A parameter that has a gradient."""
+
+    array: Tensor
+    gradient: Tensor
+    state: State
+
+    @property
+    def axes(self) -> list[int]:
+        """Those along which it is rotated."""
+        return [axis for axis, name in enumerate(("basis0", "basis1", "basis2")) if name in self.state]
 
 
 class Optimiser(torch.optim.Optimizer):
@@ -119,62 +136,104 @@ class Optimiser(torch.optim.Optimizer):
             What `closure` returned, or None.
         """
         loss = None if closure is None else torch.enable_grad()(closure)()
-        for group in self.param_groups:
-            alike = defaultdict(list)
-            for parameter in group["params"]:
-                if parameter.grad is None:
-                    continue
-                state = self.state_of(parameter)
-                state["step"] += 1
-                if axes := [axis for axis in range(3) if f"basis{axis}" in state]:
-                    _soap_step(parameter, parameter.grad, state, axes, group)
-                else:
-                    alike[state["step"], parameter.device, parameter.dtype].append((parameter, parameter.grad, state))
-            for members in alike.values():
-                _adam_step(members, group)
+        self._gather()
+        self._advance()
+        self._move()
         return loss
 
+    # A step has three parts. A GPU can replay the first and the last, but the second runs on the processor.
 
-def _adam_step(members: list[tuple[Tensor, Tensor, State]], group: Options) -> None:
+    def _members(self, group: Options) -> list[Member]:
+        return [Member(each, each.grad, self.state_of(each)) for each in group["params"] if each.grad is not None]
+
+    @torch.no_grad()
+    def _gather(self) -> None:
+        """Add the gradients of the rotated weights to their running means and covariances."""
+        members = ((each, group) for group in self.param_groups for each in self._members(group))
+        side_by_side([partial(_gather, each, group["betas"][0]) for each, group in members if each.axes])
+
+    @torch.no_grad()
+    def _advance(self) -> None:
+        """Count the step, and now and then take the covariances' eigenvectors afresh."""
+        due = []
+        for member in (each for group in self.param_groups for each in self._members(group)):
+            state = member.state
+            periods = {axis: REFRESH_EVERY * max(1, len(state[f"basis{axis}"]) // 64) for axis in member.axes}
+            due += [(state, axis) for axis, period in periods.items() if state["step"] % period == 0]
+            state["step"] += 1
+        # The processor finds the eigenvectors of so small a matrix sooner than a GPU does.
+        covariances = [state[f"covariance{axis}"].cpu() for state, axis in due]
+        for (state, axis), covariance in zip(due, covariances, strict=True):
+            basis = state[f"basis{axis}"]
+            turned = sent(torch.linalg.eigh(covariance.double()).eigenvectors.to(basis.dtype), basis)
+            # The scales move with the basis. Left behind, a tiny one could meet a large mean and throw the weight away.
+            state["square"].copy_(_along(state["square"], axis, (basis.T @ turned).square()))
+            basis.copy_(turned)
+
+    @torch.no_grad()
+    def _move(self) -> None:
+        jobs: list[Callable[[], None]] = []
+        for group in self.param_groups:
+            alike = defaultdict(list)
+            for each in self._members(group):
+                alike[bool(each.axes), each.state["step"], each.array.device, each.array.dtype].append(each)
+            for (rotated, *_), members in alike.items():
+                numbers = fresh(partial(_numbers, group, members[0], rotated), members[0].array)
+                if rotated:
+                    jobs += [partial(_soap_step, each, group, *numbers) for each in members]
+                else:
+                    jobs.append(partial(_adam_step, members, group, *numbers))
+        side_by_side(jobs)
+
+
+def _numbers(group: Options, member: Member, rotated: bool) -> Tensor:
+    """What changes from step to step: SOAP's ε and rate with their corrections, or Adam's count and rate."""
+    state, dtype = member.state, torch.promote_types(member.array.dtype, torch.float32)
+    if not rotated:
+        return torch.tensor([state["step"], float(group["lr"])], dtype=torch.float32)
+    beta1, beta2 = group["betas"][0], min(group["betas"][1], ROTATED_BETA)
+    correction = math.sqrt(1 - beta2 ** state["step"])
+    rate = float(group["lr"]) * correction / (1 - beta1 ** state["step"])
+    return torch.tensor([group["eps"] * correction, rate], dtype=dtype)
+
+
+def _adam_step(members: list[Member], group: Options, count: Tensor, rate: Tensor) -> None:
     """Step parameters that share a count, device and dtype. The fused kernel passes over each once, not seven times."""
     # The kernel ignores strides, and a user's layer may hold a transposed parameter.
-    arrays = [parameter.contiguous() for parameter, _, _ in members]
-    gradients = [gradient.contiguous() for _, gradient, _ in members]
-    means, squares = ([state[name].view(each.shape) for each, _, state in members] for name in ("mean", "square"))
-    counts = [torch.full((), members[0][2]["step"], dtype=torch.float32, device=arrays[0].device)] * len(arrays)
-    options = {"lr": float(group["lr"]), "beta1": group["betas"][0], "beta2": group["betas"][1], "eps": group["eps"]}
-    torch._fused_adam_(
-        arrays, gradients, means, squares, [], counts, weight_decay=0, amsgrad=False, maximize=False, **options
-    )
-    for (parameter, _, _), array in zip(members, arrays, strict=True):
-        if array is not parameter:
-            parameter.copy_(array)
+    arrays, gradients = [each.array.contiguous() for each in members], [each.gradient.contiguous() for each in members]
+    means, squares = ([each.state[name].view(each.array.shape) for each in members] for name in ("mean", "square"))
+    options = {"beta1": group["betas"][0], "beta2": group["betas"][1], "eps": group["eps"], "weight_decay": 0}
+    options |= {"lr": rate if rate.is_cuda else float(group["lr"]), "amsgrad": False, "maximize": False}
+    torch._fused_adam_(arrays, gradients, means, squares, [], [count] * len(arrays), **options)
+    for member, array in zip(members, arrays, strict=True):
+        if array is not member.array:
+            member.array.copy_(array)
 
 
-def _soap_step(parameter: Tensor, gradient: Tensor, state: State, axes: list[int], group: Options) -> None:
-    beta1, beta2, gradient = group["betas"][0], min(group["betas"][1], ROTATED_BETA), _axes_merged(gradient)
-    mean = state["mean"].lerp_(gradient, 1 - beta1)
-    bases = {axis: _updated_basis(state, axis, gradient) for axis in axes}
-    for axis, basis in bases.items():
-        gradient, mean = _along(gradient, axis, basis), _along(mean, axis, basis)
+def _gather(member: Member, beta1: float) -> None:
+    gradient = _axes_merged(member.gradient)
+    member.state["mean"].lerp_(gradient, 1 - beta1)
+    for axis in member.axes:
+        rows = gradient.movedim(axis, 0).flatten(1)
+        member.state[f"covariance{axis}"].addmm_(rows, rows.T, beta=0.95, alpha=0.05)
+
+
+def _soap_step(member: Member, group: Options, eps: Tensor, rate: Tensor) -> None:
+    state, beta2 = member.state, min(group["betas"][1], ROTATED_BETA)
+    bases = [state.get(f"basis{axis}") for axis in range(state["mean"].ndim)]
+    both = torch.stack([_axes_merged(member.gradient), state["mean"]], -1)
+    gradient, mean = _rotated(both, bases).view(2, *state["mean"].shape)
     square = state["square"].mul_(beta2).addcmul_(gradient, gradient, value=1 - beta2)
-    correction = math.sqrt(1 - beta2 ** state["step"])
-    update = mean / square.sqrt().add_(group["eps"] * correction)
-    for axis, basis in bases.items():
-        update = _along(update, axis, basis.T)
-    parameter.sub_(update.reshape(parameter.shape), alpha=group["lr"] * correction / (1 - beta1 ** state["step"]))
+    update = _rotated(mean / square.sqrt().add_(eps), [None if basis is None else basis.T for basis in bases])
+    member.array.addcmul_(update.reshape(member.array.shape), rate, value=-1)
 
 
-def _updated_basis(state: State, axis: int, gradient: Tensor) -> Tensor:
-    """Add a gradient to an axis's covariance, and now and then take that covariance's eigenvectors afresh."""
-    rows, basis = gradient.movedim(axis, 0).flatten(1), state[f"basis{axis}"]
-    covariance = state[f"covariance{axis}"].addmm_(rows, rows.T, beta=0.95, alpha=0.05)
-    if (state["step"] - 1) % (REFRESH_EVERY * max(1, len(basis) // 64)) == 0:
-        fresh = torch.linalg.eigh(covariance.double()).eigenvectors.to(basis)
-        # The scales move with the basis. Left behind, a tiny one could meet a large mean and throw the weight away.
-        state["square"].copy_(_along(state["square"], axis, (basis.T @ fresh).square()))
-        basis.copy_(fresh)
-    return basis
+def _rotated(array: Tensor, bases: list[Tensor | None]) -> Tensor:
+    """Multiply each of the first axes by its basis, and send it to the back. So no product needs a copy."""
+    for side, basis in zip(array.shape, bases, strict=False):
+        array = array.reshape(side, -1).T
+        array = array if basis is None else array @ basis
+    return array.contiguous()
 
 
 def _along(array: Tensor, axis: int, matrix: Tensor) -> Tensor:

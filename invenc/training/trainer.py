@@ -1,5 +1,6 @@
 """The training loop."""
 
+import copy
 import math
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,6 +12,8 @@ import torch
 from torch import Tensor
 
 from invenc import metrics, nn
+from invenc._devices import attempt, memory_explained, wait_for
+from invenc._tape import fresh
 from invenc._turns import clock
 from invenc.analysis.scores import score_model
 from invenc.config import RunConfig
@@ -22,10 +25,9 @@ from invenc.models.progress import Progress, Record, assumed_finished
 from invenc.nn.layers.elementwise import Scaling
 from invenc.problems import Pairs, Problem
 from invenc.training import losses, schedules
-from invenc.training.devices import choose_device
-from invenc.training.graphs import Graph
 from invenc.training.optimiser import Optimiser
 from invenc.training.snapshot import Snapshot, Status
+from invenc.training.steps import Steps, is_replayed
 from invenc.training.verdicts import worse_than_input
 
 WATCHED_IMAGES = 64
@@ -36,6 +38,7 @@ CHECK_EVERY = 10
 BLOW_UP = 1000
 REBASE_NORM = 1.0
 SNAPSHOT_SHARE = 0.06
+LESS_MEMORY = "Go on when more is free, or choose a smaller batch or model, or the device cpu."
 
 
 def plan_for(config: RunConfig, problem: Problem) -> Plan:
@@ -64,7 +67,9 @@ class Trainer:
     same batches, whatever their models. If the loss blows up, it goes back to the last good weights and stops.
 
     It computes on `train.device`, by default a GPU if there is one, and keeps the data there. Only every tenth step
-    waits for the device, to look at the loss.
+    waits for the device, to look at the loss. A GPU replays each step from a recording, which calls no hooks that you
+    add to the model: set `train.eager` for those. If "auto" chose a GPU on which a first batch fails, the trainer warns
+    and uses the CPU.
 
     Args:
         config: The problem, the model and the training. A short trial turns a budget in `train.seconds` into steps.
@@ -84,6 +89,7 @@ class Trainer:
         seconds: The time that they took.
         history: A `Record` for each snapshot so far.
         divergence: Why the run diverged. It is empty if it did not.
+        fallback: Why it trains on the CPU although "auto" chose a GPU. Otherwise it is empty.
         pace: The seconds of training, from 0.3 to 2, beside which the cost of a snapshot is small.
 
     Raises:
@@ -117,24 +123,42 @@ class Trainer:
         if config.model.start == "fitted" and train.uses_operator:
             self.model.fit_start(*self.problem.batch(max(8, FITTED_VALUES // math.prod(plan.x_shape)), start)[:2])
         self.start = self.model.frozen()
-        self.model.to(choose_device(train.device))
         self.rate = train.rate or suggested_rate(config.model, plan.x_shape, train.uses_labels)
-        # A rotation would spread a masked gradient over the other rows.
-        soap = train.optimiser == "soap" and train.ordering != "masked"
-        self.optimiser = Optimiser(parameter_groups(self.model, soap), self.rate)
-        self.optimiser_bytes = sum(value.nbytes for value in self.optimiser_tensors().values())
         self.watched: Pairs = self.problem.held_out(WATCHED_IMAGES)
         self.step_count, self.seconds = 0, 0.0
         self.history: list[Record] = []
         self.divergence = ""
         self._progress, self._resumed_at = Progress(), 0
         self._losses: list[Tensor] = []
-        self._graph: Graph | None = None
-        self.pace = 0.0
-        with torch.no_grad():
-            self._first_loss = self._last_loss = float(self._objective(start))
-        self._keep_as_good()
+        self._steps: Steps | None = None
+        self.pace, self.fallback = 0.0, ""
+        attempt(train.device, partial(self._settle, self.model, start.get_state()), self._fall_back)
         self._note()
+
+    def _settle(self, built: Encoder, draws: Tensor, device: torch.device) -> None:
+        """Put the model on the device, and try a batch. On a GPU that includes the gradient, to see that it works."""
+        train, remote = self.config.train, device.type != "cpu"
+        self.model = copy.deepcopy(built).to(device) if remote else built
+        # A rotation would spread a masked gradient over the other rows.
+        soap = train.optimiser == "soap" and train.ordering != "masked"
+        self.optimiser = Optimiser(parameter_groups(self.model, soap), self.rate)
+        self.optimiser_bytes = sum(value.nbytes for value in self.optimiser_tensors().values())
+        with torch.set_grad_enabled(remote):
+            loss = self._objective(torch.Generator().set_state(draws))
+            if loss.requires_grad:
+                loss.backward()
+                self.optimiser.zero_grad()
+        self._first_loss = self._last_loss = float(loss.detach())
+        self._keep_as_good()
+
+    def _fall_back(self, message: str) -> None:
+        self.fallback = message
+        warnings.warn(message, stacklevel=4)
+
+    @property
+    def device(self) -> torch.device:
+        """Where the model trains."""
+        return self.model.y_mean.device
 
     def _note(self, **changes: Any) -> None:
         """Tell the model how far it has got."""
@@ -173,7 +197,7 @@ class Trainer:
         self.step_count, self.seconds, self.history, self.divergence = step, seconds, list(history), divergence
         for parameter in self.model.parameters():
             self.optimiser.state_of(parameter)["step"] = step
-        self._last_loss = history[-1].loss if history else self._first_loss
+        self._last_loss, self._steps = history[-1].loss if history else self._first_loss, None
         self._keep_as_good()
         self._note(history=tuple(history))
 
@@ -211,7 +235,6 @@ class Trainer:
         changes = self._progress.term_changes
         first = self._progress.first_terms if changes else self.config.model.terms
         self.model.set_terms(terms)
-        self._graph = None
         self._note(term_changes=(*changes, (self.step_count, terms)), first_terms=first)
         self.config = self.config.replace(model=self.model.config)
 
@@ -219,7 +242,8 @@ class Trainer:
         train, like = self.config.train, self.model.y_mean
         chosen: int | Tensor = train.batch
         if train.shuffle:
-            chosen = schedules.shuffled(self.step_count, train.batch, len(self.problem.images.train), train.seed)
+            count = len(self.problem.images.train)
+            chosen = fresh(lambda: schedules.shuffled(self.step_count, train.batch, count, train.seed), like)
         if train.uses_labels:
             return self.problem.labelled(chosen, generator, like)
         if train.objective == "reconstruct" or self.config.model.prior:
@@ -234,20 +258,6 @@ class Trainer:
         """The loss on one fixed batch, which leaves the run's own draws as they are."""
         return float(self._objective(torch.Generator().manual_seed(0)))
 
-    def _backpropagate(self) -> Tensor:
-        """Leave the gradient of a new batch's loss in the parameters, and return that loss."""
-        train = self.config.train
-        self.optimiser.zero_grad()
-        draws_at_random = self.config.model.stochastic or self.config.model.prior or train.ordering == "nested"
-        if train.graphs and self.model.y_mean.is_cuda and not draws_at_random:
-            batch = self._batch(self.generator)
-            loss = partial(losses.objective, self.model, config=train, generator=self.generator)
-            self._graph = self._graph or Graph(loss, list(self.model.parameters()), batch)
-            return self._graph(*batch)
-        value = self._objective(self.generator)
-        value.backward()
-        return value.detach()
-
     def step(self, past_end: bool = False) -> None:
         """Train on one batch, unless the run is over.
 
@@ -258,15 +268,27 @@ class Trainer:
             return
         began = clock()
         try:
-            self._descend()
+            with memory_explained(f"The run stands at step {self.step_count}. {LESS_MEMORY}"):
+                self._descend()
         except torch.linalg.LinAlgError:  # Factorisations refuse weights that are no longer finite.
             self._diverge("the weights stopped being finite")
+        if self.status != "ready":
+            self._steps = None  # Its graphs hold memory.
+            wait_for(self.model.y_mean)
         self.seconds += clock() - began
         self._note()
 
     def _descend(self) -> None:
         train = self.config.train
-        loss = self._backpropagate()
+        if self._steps is None or not self._steps.serve(self.optimiser, self.config):
+            replayed = self.status == "ready" and is_replayed(self.config, self.problem, self.device)
+            self._steps = Steps(self.optimiser, self.config, self.device, replayed)
+        draws = self.generator.get_state()
+        try:
+            loss = self._steps.backpropagate(partial(self._objective, self.generator))
+        except torch.OutOfMemoryError:  # Nothing has changed yet, so the step can be tried again.
+            self.generator.set_state(draws)
+            raise
         if self.step_count % CHECK_EVERY == 0:
             if not self._is_sound(float(loss)):
                 return
@@ -280,7 +302,7 @@ class Trainer:
             self._note(repeatable=False)
         for group in self.optimiser.param_groups:
             group["lr"] = share * self.rate
-        self.optimiser.step()
+        self._steps.move()
         self.step_count += 1
         self._losses.append(loss)
         if train.rebase and self.step_count % CHECK_EVERY == 0:
@@ -314,6 +336,10 @@ class Trainer:
 
     def snapshot(self) -> Snapshot:
         """Score the model on `watched`, add that to `history`, and return a copy of the run as it now stands."""
+        with memory_explained(LESS_MEMORY):
+            return self._snapshot()
+
+    def _snapshot(self) -> Snapshot:
         began = clock()
         if self.step_count > self._good[0]:  # The steps since the last look may have gone wrong.
             try:

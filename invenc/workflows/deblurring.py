@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from invenc._devices import CPU
 from invenc.config import RestoreConfig
 from invenc.data.outliers import fill
 from invenc.data.picture import Picture
@@ -48,7 +49,7 @@ def _channel(blank: partial[Blurred], picture: Picture, unit: float, y: Tensor, 
     return replace(image, ceiling=highest) if clipped else image
 
 
-def deblurring(kernel: Tensor, config: RestoreConfig) -> Restorer:
+def deblurring(kernel: Tensor, config: RestoreConfig, device: torch.device = CPU) -> Restorer:
     """Make the restorer for a kernel that sums to 1. The planes of each channel share a noise model and a weight."""
 
     def restore(picture: Picture, progress: Progress) -> tuple[Picture, Restoration]:
@@ -76,7 +77,7 @@ def deblurring(kernel: Tensor, config: RestoreConfig) -> Restorer:
             if image.lost is not None:
                 missing[members] = image.lost
             misfit, report = 0.0, part_of(progress, index, len(channels))
-            for member, result in zip(members, deconvolve_planes(image, config, report), strict=True):
+            for member, result in zip(members, deconvolve_planes(image, config, report, device), strict=True):
                 torch.mul(result.x, unit, out=flat[member])
                 results[member], misfit = (result.parameter, result.converged, image.noise), max(misfit, result.misfit)
             del result

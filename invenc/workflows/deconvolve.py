@@ -9,6 +9,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from invenc._devices import CPU, moved
 from invenc.config import RestoreConfig
 from invenc.solvers.automatic_weight import first_guess, solve_tile
 from invenc.solvers.blurred import Blurred
@@ -66,18 +67,20 @@ def _completed(image: Blurred, tile: Tile) -> Tensor:
     return y
 
 
-def deconvolve_planes(image: Blurred, config: RestoreConfig, progress: Progress) -> Iterator[Deconvolved]:
-    """Restore each plane in turn. One parameter serves them all."""
+def deconvolve_planes(
+    image: Blurred, config: RestoreConfig, progress: Progress, device: torch.device = CPU
+) -> Iterator[Deconvolved]:
+    """Restore each plane in turn. One parameter serves them all. It is chosen on the CPU, and the device solves."""
     method, settings = config.part, config.settings
     solve = method.settle(image, settings) if method.settle else lambda tile: run(method, settings, tile.op, tile.y)
     outcomes: list[tuple[float, bool, float]] = []
 
     def solved(tile: Tile) -> Tensor:
-        solution = solve(tile)
+        solution = solve(tile := moved(tile, device))
         left = tile.residual(tile.op(solution.x)).square()
         misfit = float((left if tile.precision is None else left * tile.precision).mean())
         outcomes.append((solution.parameter, solution.status == "solved", misfit))
-        return tile.op.observed(solution.x)
+        return tile.op.observed(solution.x).to(image.planes.device)
 
     def restored(tile: Tile) -> Tensor:
         return solved(tile if method.skips_unobserved else Tile(tile.op, _completed(image, tile)))

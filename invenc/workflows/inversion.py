@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from invenc import metrics, solvers
+from invenc._devices import choose_device, memory_explained, moved
 from invenc.config import Config
 from invenc.config.parts.methods import METHODS, Method, Rule
 from invenc.operators import Operator, SingularSystem
@@ -19,6 +20,9 @@ from invenc.solvers.solution import measurement
 
 QUICK_SEARCH = 2**17
 """The most unknowns times rounds that are spent on the leading singular values."""
+DEVICE_UNKNOWNS = 64**2
+"""For fewer, launching a GPU's operations takes longer than the CPU needs for them."""
+_explained = memory_explained("Choose a smaller image, or try again when more is free.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +69,8 @@ class Inversion:
         y: The measurement. It gets a leading axis if it has none, and so does `truth`.
         truth: The true x. Without it, every PSNR is NaN.
         noise: The noise's standard deviation. Without it, the discrepancy principle chooses nothing.
+        device: Where the iterative methods run, on 4,096 unknowns or more: "cpu", "cuda", "cuda:N" or "auto". The
+            results come back to the device of y. By default all work is done there.
 
     Attributes:
         peak: The value that the peak signal-to-noise ratio (PSNR) takes for white.
@@ -74,7 +80,15 @@ class Inversion:
     truth: Any
     noise: Any
 
-    def __init__(self, operator: Operator, y: Tensor, truth: Tensor | None = None, noise: float | None = None) -> None:
+    def __init__(
+        self,
+        operator: Operator,
+        y: Tensor,
+        truth: Tensor | None = None,
+        noise: float | None = None,
+        device: str | None = None,
+    ) -> None:
+        self._device = None if device is None else choose_device(device)
         y = measurement(operator, y)
         single = y.ndim == len(operator.range_shape)
         self.operator, self.y, self.noise = operator, y[None] if single else y, noise
@@ -127,7 +141,12 @@ class Inversion:
     def _new_path(self, method: Method, settings: Config) -> Path:
         if reason := self.why_unfit(method.name):
             raise ValueError(reason)
-        path = method.path(method, settings, self.operator, self.y, self.spectral)
+        # A filter takes one transform, and a plugin's method may know no GPU.
+        at_home = (method.is_filter and self.spectral is not None) or not method.built_in
+        if at_home or self._device in (None, self.y.device) or math.prod(self.operator.domain_shape) < DEVICE_UNKNOWNS:
+            path = method.path(method, settings, self.operator, self.y, self.spectral)
+        else:
+            path = method.path(method, settings, self.operator, self.y.to(self._device), None)
         self._set_span(path)
         return path
 
@@ -139,13 +158,14 @@ class Inversion:
 
     def _new_sweep(self, path: Path) -> Sweep:
         truth = torch.zeros_like(self.operator.adjoint(self.y)) if self.truth is None else self.truth
-        curve = path.curve(truth, self._observed)
+        curve = moved(path.curve(truth.to(path.y.device), self._observed), self.y.device)
         assert curve.errors is not None
         psnr = -10 * torch.log10((curve.errors.double() / self.peak).square().clamp(min=1e-12) / truth.numel())
         rules = (rule for rule in path.method.rules if rule != "discrepancy" or self.noise is not None)
         choices = {rule: curve.choose(rule, self.noise) for rule in rules}
         return Sweep(curve, psnr * math.nan if self.truth is None else psnr, choices)
 
+    @_explained
     def solved(self, method: str, **settings: Any) -> solvers.Solution:
         """Return a method's `Solution` to its full accuracy. Its parameter may lie outside the usual range.
 
@@ -154,7 +174,7 @@ class Inversion:
             **settings: Its settings, such as `lam`, `rank` or `steps`.
         """
         path, value = self._path_and_value(method, settings)
-        return path.solved(value)
+        return moved(path.solved(value), self.y.device)
 
     def span(self, method: str, **settings: Any) -> tuple[float, float]:
         """Return the least and the largest value that are worth trying for a method's parameter.
@@ -165,6 +185,7 @@ class Inversion:
         """
         return self._path_and_value(method, settings)[0].span
 
+    @_explained
     def sweep(self, method: str, **settings: Any) -> Sweep | None:
         """Follow a method along its parameter.
 
@@ -179,6 +200,7 @@ class Inversion:
         path, _ = self._path_and_value(method, settings)
         return self._sweep(path) if path.method.parameter else None
 
+    @_explained
     def trial(self, method: str, **settings: Any) -> Trial:
         """Restore the measurement. Iterative solvers stop sooner than in `solvers.solve`, so as to follow a slider.
 
@@ -190,7 +212,7 @@ class Inversion:
             The estimate `x`, its `psnr`, the `solution`, and the filter `factors` if the method has any.
         """
         path, value = self._path_and_value(method, settings)
-        solution = path.solved(None) if value is None else path.quickly(value)
+        solution = moved(path.solved(None) if value is None else path.quickly(value), self.y.device)
         value = solution.parameter if value is None else value
         x, factors = self._observed(solution.x), path.factors(value)
         variance = None if factors is None or self.noise is None else path.variance(value, factors, self.noise)

@@ -1,10 +1,13 @@
 """Restorers: functions that take a measured picture to a restored one, by a classical method or by a model."""
 
 import math
+from collections.abc import Callable
+from functools import cache, partial
 
 import torch
 from torch import Tensor
 
+from invenc._devices import CPU, attempt, choose_device
 from invenc._tensors import TensorLike
 from invenc.config import OperatorConfig, RestoreConfig, limits
 from invenc.config.parts.methods import ROUNDS
@@ -16,7 +19,7 @@ from invenc.models.unfinished import shortfall
 from invenc.operators import Operator, from_config
 from invenc.problems.pairs import needs_back_projection
 from invenc.solvers.methods import run, why_unfit
-from invenc.workflows.advice import Advised
+from invenc.workflows.advice import Advised, General
 from invenc.workflows.deblurring import deblurring
 from invenc.workflows.doubts import lost_pixels, negative_counts
 from invenc.workflows.psf import inspected, psf_mismatch
@@ -29,7 +32,7 @@ DENOISES = (
 )
 
 
-def classical(psf: TensorLike | OperatorConfig, config: RestoreConfig | None = None) -> Restorer:
+def classical(psf: TensorLike | OperatorConfig, config: RestoreConfig | None = None, device: str = "auto") -> Restorer:
     """Make a restorer that undoes a known operator by a classical method, or with a learned prior.
 
     Args:
@@ -40,15 +43,17 @@ def classical(psf: TensorLike | OperatorConfig, config: RestoreConfig | None = N
             inspected too, but is used as it stands.
         config: The method and its settings. The default is total variation, with an automatic weight.
             `RestoreConfig(method="prior", prior="ridge")` names a prior, which may also be a file or a run folder.
+        device: Where to compute: "cpu", a graphics card ("cuda" or "cuda:N"), or "auto" for a card if there is one.
+            If "auto" chose a card on which a picture fails, the CPU restores it, with a warning.
 
     Returns:
         A restorer, for `restore_file`.
     """
-    return by_method(psf, config or RestoreConfig())
+    return by_method(psf, config or RestoreConfig(), device=device)
 
 
 def by_method(
-    operator: Psf | OperatorConfig | TensorLike, config: RestoreConfig, prior: Prior | None = None
+    operator: Psf | OperatorConfig | TensorLike, config: RestoreConfig, prior: Prior | None = None, device: str = "auto"
 ) -> Advised:
     """As `classical`, for the command and the page. A `prior` takes the place of the one that the config names."""
     said: tuple[str, ...] = ()
@@ -56,11 +61,35 @@ def by_method(
         name, prior = "The prior" if prior else config.prior, prior or read_prior(config.prior)
         idle = config.rounds != ROUNDS and getattr(prior.denoiser, "convex", False)
         said = shortfall(prior, name), "A convex prior takes no rounds, so their number plays no part." * idle
-        config = config.model_copy(update={"prior": prior})
-    if (psf := inspected(operator)) is not None:
-        return Advised(deblurring(psf.kernel, config), psf, said)
-    assert isinstance(operator, OperatorConfig)
-    return Advised(_in_one_piece(operator, config), None, said)
+    psf = inspected(operator)
+
+    def restorer_on(place: torch.device) -> Restorer:
+        own = config.model_copy(update={"prior": _placed(prior, place)}) if prior and config.part.learned else config
+        if psf is not None:
+            return deblurring(psf.kernel, own, place)
+        assert isinstance(operator, OperatorConfig)
+        return _in_one_piece(operator, own, place)
+
+    return Advised(_on_device(restorer_on, device), psf, said)
+
+
+def _placed(model: Encoder, device: torch.device) -> Encoder:
+    """The model itself if it is there already, and otherwise a copy."""
+    return model if model.y_mean.device == device else model.frozen().to(device)
+
+
+def _on_device(restorer_on: Callable[[torch.device], Restorer], device: str) -> Restorer:
+    """A restorer that tries each picture on the device. The one for the CPU is made now, to refuse bad settings."""
+    restorer_on = cache(restorer_on)
+    restorer_on(CPU)
+    choose_device(device)
+
+    def restore(picture: Picture, progress: Progress) -> tuple[Picture, Restoration]:
+        said: list[str] = []
+        restored, outcome = attempt(device, lambda place: restorer_on(place)(picture, progress), said.append)
+        return restored.with_warnings(*map(General, said)) if said else restored, outcome
+
+    return restore
 
 
 def _operator_behind(config: OperatorConfig, y_shape: tuple[int, ...]) -> Operator:
@@ -79,7 +108,7 @@ def _operator_behind(config: OperatorConfig, y_shape: tuple[int, ...]) -> Operat
     return op
 
 
-def _in_one_piece(operator: OperatorConfig, config: RestoreConfig) -> Restorer:
+def _in_one_piece(operator: OperatorConfig, config: RestoreConfig, device: torch.device) -> Restorer:
     if operator.part.exercise:
         raise ValueError(f"{operator.part.label} is only an exercise. Choose the blur that measured your image.")
 
@@ -89,8 +118,8 @@ def _in_one_piece(operator: OperatorConfig, config: RestoreConfig) -> Restorer:
         if reason := why_unfit(config.part, op):
             raise ValueError(reason)
         for done, y in enumerate(planes, 1):
-            solution = run(config.part, config.settings, op, y / scale)
-            images.append(solution.x * scale)
+            solution = run(config.part, config.settings, op, (y / scale).to(device))
+            images.append(solution.x.cpu() * scale)
             results.append((solution.parameter, solution.status == "solved"))
             progress(done / len(planes))
         parameters, converged = zip(*results, strict=True)
@@ -109,21 +138,25 @@ def untiled_operator(model: Encoder) -> Operator | None:
     return None if op.y_is_image else op
 
 
-def learned(model: Encoder, psf: TensorLike | OperatorConfig | None = None) -> Restorer:
+def learned(model: Encoder, psf: TensorLike | OperatorConfig | None = None, device: str = "auto") -> Restorer:
     """Make a restorer that applies a model's inverse, in overlapping tiles, to pictures of any size.
 
     Args:
         model: A model that was trained to undo an operator. If that operator's y is no picture, such as a sinogram,
             the model takes only measurements of the size that it was trained on.
         psf: The blur that measured the pictures. It is only compared with the model's own, to warn if they differ.
+        device: Where to compute: "cpu", a graphics card ("cuda" or "cuda:N"), or "auto" for a card if there is one.
+            If "auto" chose a card on which a picture fails, the CPU restores it, with a warning.
 
     Returns:
         A restorer, for `restore_file`.
     """
-    return by_model(model, "The model", psf)
+    return by_model(model, "The model", psf, device)
 
 
-def by_model(model: Encoder, name: object, operator: Psf | OperatorConfig | TensorLike | None = None) -> Advised:
+def by_model(
+    model: Encoder, name: object, operator: Psf | OperatorConfig | TensorLike | None = None, device: str = "auto"
+) -> Advised:
     """As `learned`, with the name that the user knows the model by."""
     if model.y_shape is None:
         kind = "a classifier" if model.classes else "an autoencoder"
@@ -132,7 +165,12 @@ def by_model(model: Encoder, name: object, operator: Psf | OperatorConfig | Tens
     ringing = "A bounded convolution may ring on real images; the preset deblur does not." * model.config.by_frequency
     mismatch = DENOISES if isinstance(model, Prior) else psf_mismatch(model, psf.kernel) if psf else ""
     warnings = shortfall(model, name), mismatch, ringing
-    channels, factor, op = model.y_shape[0], model.plan.factor, untiled_operator(model)
+    return Advised(_on_device(partial(_decoding, model), device), psf, warnings)
+
+
+def _decoding(model: Encoder, device: torch.device) -> Restorer:
+    assert model.y_shape is not None
+    channels, factor, op, model = model.y_shape[0], model.plan.factor, untiled_operator(model), _placed(model, device)
 
     def restore(picture: Picture, progress: Progress) -> tuple[Picture, Restoration]:
         planes = picture.mended(specks=op is None).planes()
@@ -156,7 +194,7 @@ def by_model(model: Encoder, name: object, operator: Psf | OperatorConfig | Tens
         restored = _holding(picture, torch.stack(parts) * (high - low) + low, same_scene=True)
         return restored.with_defects_of(picture) if factor == 1 else restored, outcome
 
-    return Advised(restore, psf, warnings)
+    return restore
 
 
 def _holding(picture: Picture, planes: Tensor, same_scene: bool) -> Picture:

@@ -35,6 +35,7 @@ class Study(Inversion):
         penalty: The penalty that `with_weight` and `tikhonov` use: "gradient" or "identity".
         lams: The least and the largest λ on Tikhonov's curve.
         unobserved: With real edges, solve for the rim of the scene too, in place of assuming a boundary.
+        device: Where the iterative methods run, as for `Inversion`.
 
     Attributes:
         truth: The part of the scene that was measured.
@@ -62,6 +63,7 @@ class Study(Inversion):
         penalty: Penalty = "gradient",
         lams: tuple[float, float] = (1e-10, 100),
         unobserved: bool = False,
+        device: str | None = None,
     ) -> None:
         self.truth, self.penalty, self._spans = scene, penalty, {"tikhonov": lams}
         camera = operators.Blur(kernel_of(config.operator), scene.shape[-2:], "valid") if config.real_edges else None
@@ -75,7 +77,7 @@ class Study(Inversion):
         self.y_is_image = camera is not None or self.operator.y_is_image
         self.naive = self._observed(self.operator.back_project(self.y))
         self.condition = self.operator.condition_number()
-        super().__init__(self.operator, self.y, self.truth, self.noise)
+        super().__init__(self.operator, self.y, self.truth, self.noise, device)
 
     @classmethod
     def on_signal(cls, config: ProblemConfig, size: int = 256, signal: Literal["own", "steps"] = "own") -> "Study":

@@ -34,7 +34,7 @@ def _weights(side: int, rim: int, fade: int, factor: int) -> Tensor:
 def decode_tiled(model: Encoder, y: Tensor, progress: Progress = lambda _: None) -> Tensor:
     """Decode (C, H, W) in overlapping tiles whose weights sum to 1, so that no seam shows."""
     assert model.y_shape is not None
-    factor = model.plan.factor
+    factor, device = model.plan.factor, model.y_mean.device
     spans, windows, indices = [], [], []
     for trained, extent in zip(model.y_shape[1:], y.shape[1:], strict=True):
         side, rim, fade = _geometry(model, trained, extent)
@@ -50,7 +50,9 @@ def decode_tiled(model: Encoder, y: Tensor, progress: Progress = lambda _: None)
         strip = padded[:, row * down : row * down + height].unfold(2, width, across).permute(2, 0, 1, 3)
         chunks = strip.split(max(1, 2**17 // (height * width)))
         band = total[:, factor * row * down : factor * (row * down + height)]
-        for column, tile in enumerate(torch.cat([model.inverse(chunk) for chunk in chunks]) * window):
+        for column, tile in enumerate(
+            torch.cat([model.inverse(chunk.to(device)).to(y.device) for chunk in chunks]) * window
+        ):
             band[:, :, factor * column * across : factor * (column * across + width)] += tile
         progress((row + 1) / rows)
     return total[:, factor * top : factor * (top + y.shape[1]), factor * left : factor * (left + y.shape[2])]

@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from invenc._claims import claim, is_empty
+from invenc._devices import DeviceFullError
 from invenc._files import require_folder
 from invenc.config import RunConfig
 from invenc.config.differences import differences
@@ -83,6 +84,10 @@ def train(trainer: Trainer, folder: Path, every: float) -> Generator[int, None, 
                     folders.save_run(trainer, folder)
                     saved = recorded
             yield trainer.step_count
-            trainer.step()
+            try:
+                trainer.step()
+            except DeviceFullError as error:
+                folders.save_run(trainer, folder)
+                raise DeviceFullError(f"{error} It is saved, for --resume.") from error
     trainer.snapshot()
     folders.save_run(trainer, folder)

@@ -7,6 +7,7 @@ import torch
 from torch.testing import assert_close
 
 from invenc import _tensors
+from invenc._tape import Tape
 from invenc.config import PRESETS, RunConfig
 from invenc.training import Optimiser, Trainer, losses
 from tests.devices import NoWaiting
@@ -21,6 +22,7 @@ CHANGES = [
     {"model.activation": "spline", "train.tv2": 0.1, "problem.flips": True},
     {"model.learnable": True, "train.parseval": 0.1, "train.weight_penalty": 0.1, "train.loss": "logcosh"},
     {"problem.noise_kind": "poisson"},
+    {"train.shuffle": True, "problem.operator": "radon:6"},
     {"problem.operator": "downsample:2", "model.family": "flow", "model.latent": True},
     *(
         {"model.layer": "dense", "model.depth": depth, "model.bottleneck": 4, "train.objective": "reconstruct"}
@@ -33,6 +35,7 @@ CONFIGS = [SMALL.with_values(changes) for changes in CHANGES] + [
     for name in ("classify", "generate")
     for head in ("softmax", "dirichlet")
 ]
+CONFIGS.append(PRESETS["prior"].with_values({"train.device": "cpu", "train.batch": 2}))
 
 
 @cache
@@ -67,12 +70,38 @@ class TestStep:
         monkeypatch.setattr(_tensors, "HOST", None)
         assert_close(gradients(), expected, atol=1e-4, rtol=1e-3)
 
+    def test_a_tape_gives_the_batches_of_a_plain_run(self, config):
+        """The recording is stood in for by doing the work again on the tape's buffers."""
+        plain, taped, tape = Trainer(config), Trainer(config), Tape()
+        with torch.no_grad():
+            with tape.rehearsed():
+                first = taped._objective(taped.generator)
+            assert first == plain._objective(plain.generator)
+            with tape.recorded():
+                assert taped._objective(taped.generator) == first or config.problem.noise_kind == "poisson"
+            plain.step_count = taped.step_count = 1
+            plain._objective(plain.generator)
+            tape.refill()
+        same = torch.equal(plain.generator.get_state(), taped.generator.get_state())
+        assert same != (config.problem.noise_kind == "poisson")
+
     @pytest.mark.gpu
-    @pytest.mark.parametrize("graphs", [False, True])
-    def test_cuda_follows_the_cpu(self, config, graphs):
+    @pytest.mark.parametrize("eager", [False, True])
+    def test_cuda_follows_the_cpu(self, config, eager):
         config = config.with_values({"train.optimiser": "adam", "train.rate": 1e-3, "train.steps": 12})
-        cuda = Trainer(config.with_values({"train.device": "cuda", "train.graphs": graphs}))
+        cuda = Trainer(config.with_values({"train.device": "cuda", "train.eager": eager}))
         assert cuda.fit().latest.psnr_x == pytest.approx(Trainer(config).fit().latest.psnr_x, abs=0.05)
+
+    @pytest.mark.gpu
+    def test_a_replay_takes_the_same_steps(self, config):
+        config = config.with_values({"train.device": "cuda", "train.rate": 1e-3, "train.steps": 30})
+        replayed, eager = Trainer(config), Trainer(config.with_values({"train.eager": True}))
+        for _ in range(13):
+            replayed.step()
+            eager.step()
+        assert replayed._steps.are_replayed != (config.problem.noise_kind == "poisson")
+        assert not eager._steps.are_replayed
+        assert_close(torch.stack(replayed._losses), torch.stack(eager._losses), rtol=1e-2, atol=0)
 
     @pytest.mark.gpu
     def test_cuda_never_waits(self, config):

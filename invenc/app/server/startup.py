@@ -19,6 +19,7 @@ import panel as pn
 import torch
 from sklearn.exceptions import ConvergenceWarning
 
+from invenc._devices import working_device
 from invenc.app.server.addresses import LOOPBACK, bare_address, origin_spellings, url_host, url_prefix
 from invenc.app.server.bokeh_patches import patch_process
 from invenc.app.server.server_repairs import ignore_closed_tabs, repair_server
@@ -64,6 +65,7 @@ def prepare() -> None:
     pins.results_folder()
     runs.most_runs()
     runs.starters()
+    working_device()
     _unlock_cached_properties()
     threading.Thread(target=datasets.problem_for, args=(DEFAULTS.problem,)).start()
 

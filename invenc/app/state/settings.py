@@ -31,6 +31,7 @@ SERVER_SIDE = {
     "problem.grey",
     "train.device",
     "train.graphs",
+    "train.eager",
     "train.seconds",
     "train.ordering",
 }

@@ -3,6 +3,7 @@
 from functools import lru_cache
 from typing import Any
 
+from invenc._devices import working_device
 from invenc.app.state import datasets
 from invenc.config import ProblemConfig, limits
 from invenc.data.builtin import TRAINING_PHOTOS
@@ -22,7 +23,9 @@ def study_of(problem: ProblemConfig, photo: str, signal: Any, size: int, unobser
             f"The pixels times the views come to {cost / 1e6:.1f} million, past this page's limit of "
             f"{limits.LIVE_SHADOWS / 1e6:g} million. Lower the image's side, or the views."
         )
-    return Study(problem, scene, unobserved=unobserved)
+    return Study(
+        problem, scene, unobserved=unobserved, device=str(working_device()) if problem.operator.part.built_in else None
+    )
 
 
 @lru_cache(maxsize=6)

@@ -10,6 +10,7 @@ from torch.nn import functional
 from invenc._linalg import dct
 from invenc._tensors import TensorLike, as_tensor
 from invenc.nn.denoisers.base import Denoiser, mirrored
+from invenc.nn.numerics.convolution import conv2d, conv_transpose2d
 
 PIECES, GAP = 16, 0.5
 """The straight pieces of a spline on each side of 0, and their length. The last one has no end."""
@@ -92,7 +93,7 @@ class Ridge(Denoiser):
     @property
     def knots(self) -> Tensor:
         """The inputs, from 0 upwards, at which the splines can bend."""
-        return GAP * torch.arange(PIECES).to(self.log_scales)
+        return GAP * torch.arange(PIECES, dtype=self.log_scales.dtype, device=self.log_scales.device)
 
     def scales(self, sigma: float = 1.0) -> Tensor:
         """Compute each filter's s.
@@ -122,7 +123,7 @@ class Ridge(Denoiser):
 
     def _responses(self, images: Tensor, filters: Tensor) -> Tensor:
         """With the filters along the last axis."""
-        return functional.conv2d(images, filters.to(memory_format=torch.channels_last)).permute(0, 2, 3, 1)
+        return conv2d(images, filters.to(memory_format=torch.channels_last)).permute(0, 2, 3, 1)
 
     def gradient(self, x: TensorLike, sigma: float) -> Tensor:
         """Compute the regulariser's gradient, Wᵀ s φ(Wx / s).
@@ -137,7 +138,7 @@ class Ridge(Denoiser):
         given, filters = as_tensor(x), self.filters
         scales, images = self._scales(filters, sigma), given.to(filters).reshape(-1, 1, *given.shape[-2:])
         bent = self.spline(self._responses(images, filters / scales)).permute(0, 3, 1, 2)
-        return functional.conv_transpose2d(bent, filters * scales).reshape(given.shape).to(given)
+        return conv_transpose2d(bent, filters * scales).reshape(given.shape).to(given)
 
     def energy(self, x: TensorLike, sigma: float) -> Tensor:
         """Compute the regulariser R(x) = Σ s² ψ(Wx / s).

@@ -8,6 +8,7 @@ from torch.nn import functional
 
 from invenc._turns import give_way
 from invenc.nn.denoisers.base import Denoiser, mirrored
+from invenc.nn.numerics.convolution import conv2d
 from invenc.nn.weights.initialisation import initial
 
 BLOCKS = 2
@@ -23,7 +24,7 @@ class _Convolution(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         halves = self.weight.shape[-1] == 2
-        return functional.conv2d(x, self.weight, self.bias, 1 + halves, self.weight.shape[-1] // 3)
+        return conv2d(x, self.weight, self.bias, 1 + halves, self.weight.shape[-1] // 3)
 
 
 class _Blocks(nn.Module):
@@ -72,7 +73,7 @@ class UNet(Denoiser):
     def _noise_in(self, images: Tensor) -> Tensor:
         height, width = images.shape[-2:]
         padded, filters = mirrored(images, 2, (2 + -height % CELL, 2 + -width % CELL)), self.entry.weight
-        x = functional.conv2d(padded, filters - filters.mean((-2, -1), keepdim=True), self.entry.bias, stride=2)
+        x = conv2d(padded, filters - filters.mean((-2, -1), keepdim=True), self.entry.bias, stride=2)
         halved, skipped = self.trains_in_bfloat16 and filters.requires_grad and torch.is_grad_enabled(), []
         with torch.autocast("cuda" if x.is_cuda else "cpu", torch.bfloat16, halved):
             x = x.to(torch.bfloat16 if halved else x.dtype).contiguous(memory_format=torch.channels_last)

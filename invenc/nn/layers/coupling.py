@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from invenc._tensors import TensorLike, as_tensor, require_axis
 from invenc.nn.base import Isometry, Reversible, follows_input
+from invenc.nn.numerics.convolution import conv2d
 from invenc.nn.weights.initialisation import initial
 from invenc.nn.weights.matrix_or_kernel import pad_circular
 
@@ -42,11 +43,11 @@ class Perceptron(nn.Module):
             if weight.ndim == 2:
                 value = functional.linear(value, weight, bias)
             elif self.padding == "circular":
-                value = functional.conv2d(pad_circular(value, weight.shape[2:], mirrored=False), weight, bias)
+                value = conv2d(pad_circular(value, weight.shape[2:], mirrored=False), weight, bias)
             else:
                 taps = weight.shape[-1]
                 value = functional.pad(value, 2 * (taps // 2, (taps - 1) // 2), "replicate")
-                value = functional.conv2d(value, weight, bias)
+                value = conv2d(value, weight, bias)
         return value.reshape(leading + value.shape[1:])
 
 

@@ -1,9 +1,12 @@
 """Layers that set part of a signal aside, or draw it at random."""
 
+from functools import partial
+
 import torch
 from torch import Tensor
 
-from invenc._tensors import Shape, TensorLike, as_generator, as_tensor, require_axis, sent
+from invenc._tape import fresh
+from invenc._tensors import Shape, TensorLike, as_generator, as_tensor, require_axis
 from invenc.nn.base import Reversible, Structure, Wrapper
 
 LOG_VARIANCES = -20, 10
@@ -132,7 +135,7 @@ def gaussian_kl(mean: Tensor, log_variance: Tensor) -> Tensor:
 
 def gaussian_sample(mean: Tensor, log_variance: Tensor, generator: torch.Generator | int | None) -> Tensor:
     """Draw from N(mean, variance) in a way that gradients pass through."""
-    noise = sent(torch.randn(mean.shape, generator=as_generator(generator), dtype=mean.dtype), mean)
+    noise = fresh(partial(torch.randn, mean.shape, generator=as_generator(generator), dtype=mean.dtype), mean)
     return torch.addcmul(mean, noise, (log_variance / 2).exp())
 
 

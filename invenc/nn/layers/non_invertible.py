@@ -5,6 +5,7 @@ from torch.nn import functional
 
 from invenc._tensors import Shape, TensorLike, as_tensor
 from invenc.nn.base import Bounds, InputShape, Reversible, Structure, follows_input
+from invenc.nn.numerics.convolution import conv2d, conv_transpose2d
 from invenc.nn.weights.base import TiedWeight, UntiedWeight
 from invenc.nn.weights.matrix_or_kernel import ConvAction
 
@@ -39,13 +40,13 @@ class PaddedConv2d(Reversible):
 
     @follows_input
     def forward(self, x: Tensor) -> Tensor:
-        y = functional.conv2d(x.reshape(-1, *x.shape[-3:]), self.weight.weight, None, self.stride, self._padding)
+        y = conv2d(x.reshape(-1, *x.shape[-3:]), self.weight.weight, None, self.stride, self._padding)
         return y.reshape(x.shape[:-3] + y.shape[1:])
 
     @follows_input
     def inverse(self, y: Tensor) -> Tensor:
         batch, kernel = y.reshape(-1, *y.shape[-3:]), self.weight.free_arrays()[-1]
-        x = functional.conv_transpose2d(batch, kernel, None, self.stride, self._padding, self.stride - 1)
+        x = conv_transpose2d(batch, kernel, self.stride, self._padding)
         return x.reshape(y.shape[:-3] + x.shape[1:])
 
     def output_shape(self, shape: Shape) -> Shape:

@@ -9,11 +9,13 @@ import torch
 from torch import Tensor
 
 from invenc._linalg import wrap_kernel
-from invenc._tensors import Constant, Shape, widened
+from invenc._tensors import Constant, Shape, is_remote, widened
 from invenc.nn.numerics.caching import compute_once
 from invenc.nn.numerics.custom_gradients import FastFunction, in_func_transform
 
 TABLE_ENTRIES = 2**17
+AT_ONCE = 2**22
+"""Up to so many products, a GPU takes all pairs of channels in one launch."""
 
 
 @lru_cache(maxsize=32)
@@ -40,6 +42,8 @@ def symbol(kernel: Tensor, size: Shape) -> Tensor:
 
 
 def _filter_spectrum(response: Tensor, spectrum: Tensor, size: Shape) -> Tensor:
+    if is_remote(spectrum) and len(response[0]) > 1 and spectrum.numel() * len(response) <= AT_ONCE:
+        return torch.fft.irfft2((spectrum.unsqueeze(1) * response).sum(2), size)
     # A channel at a time, because the product of all pairs at once would not stay in the processor's cache.
     first, *others = zip(spectrum.unsqueeze(1).unbind(2), response.resolve_conj().unbind(1), strict=True)
     total = torch.mul(*first)
@@ -50,6 +54,8 @@ def _filter_spectrum(response: Tensor, spectrum: Tensor, size: Shape) -> Tensor:
 
 def _correlations(first: Tensor, second: Tensor) -> Tensor:
     """Σ first · conj(second) over the batch, for each pair of their channels."""
+    if is_remote(first) and first.numel() * second.shape[1] <= AT_ONCE:
+        return (first.unsqueeze(2) * second.conj().unsqueeze(1)).sum(0)
     if second.shape[1] > first.shape[1]:
         return _correlations(second, first).conj().transpose(0, 1)
     channels = second.conj().resolve_conj().unsqueeze(1).unbind(2)

@@ -13,6 +13,7 @@ from torch.nn import functional
 from invenc._linalg import lanczos, leading_pair
 from invenc._tensors import Shape, is_remote, widened
 from invenc.nn.numerics.caching import Memo
+from invenc.nn.numerics.convolution import conv2d
 from invenc.nn.numerics.custom_gradients import in_func_transform
 from invenc.nn.numerics.fourier import apply_response, symbol
 from invenc.nn.numerics.linear_solves import lu_factors, solve_rows
@@ -66,6 +67,8 @@ class MatrixAction(Action):
         return solve_rows(shifted, y, self._factors(shifted, lambda: lu_factors(shifted)))
 
     def norm_direction(self, weight: Tensor) -> Tensor:
+        if len(weight) < weight.shape[1]:
+            return self.norm_direction(weight.T).T
         weight, margin = widened(weight), 1.0 if weight.shape[1] <= 128 else LANCZOS_MARGIN
         if margin == 1 or is_remote(weight):
             return margin * leading_pair(weight[None])[1]
@@ -112,7 +115,7 @@ class ConvAction(Action):
     def apply(self, weight: Tensor, x: Tensor) -> Tensor:
         if self.stride == 1 and self._by_frequency(weight, x):
             return apply_response(symbol(weight, x.shape[-2:]), x)
-        return functional.conv2d(pad_circular(x, weight.shape[2:], mirrored=False), weight, stride=self.stride)
+        return conv2d(pad_circular(x, weight.shape[2:], mirrored=False), weight, stride=self.stride)
 
     def adjoint(self, weight: Tensor, y: Tensor) -> Tensor:
         if self.stride > 1:
@@ -120,7 +123,7 @@ class ConvAction(Action):
             y = functional.pad(y[..., None, :, None], gaps).flatten(-2).flatten(-3, -2)
         if self._by_frequency(weight, y):
             return apply_response(symbol(weight, y.shape[-2:]).conj().transpose(0, 1), y)
-        return functional.conv2d(pad_circular(y, weight.shape[2:], mirrored=True), weight.flip(2, 3).transpose(0, 1))
+        return conv2d(pad_circular(y, weight.shape[2:], mirrored=True), weight.flip(2, 3).transpose(0, 1))
 
     def resolve(self, weight: Tensor, y: Tensor) -> Tensor:
         if y.element_size() < 4:
