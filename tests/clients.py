@@ -9,7 +9,8 @@ import time
 from tornado.httpclient import AsyncHTTPClient
 from tornado.websocket import websocket_connect
 
-STATUS = re.compile(r'(?:Train(?:ing:|ed beforehand)|Finished at|Untrained|Preparing the|Paused at|at its limit)[^"<]*')
+OPENINGS = r"Train(?:ing:|ed beforehand)|Finished |Untrained|Preparing the|Paused at|at its limit|\d+ models of"
+STATUS = re.compile(rf'(?:{OPENINGS})[^"<]*')
 
 
 def _objects(value):

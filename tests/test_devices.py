@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 import torch
 
-from invenc import analysis, operators, representer, solvers
-from invenc.config import RunConfig
+from invenc import analysis, data, inspection, operators, representer, solvers, workflows
+from invenc.config import OperatorConfig, RestoreConfig, RunConfig
+from invenc.data.picture import Picture
 from invenc.problems import Pairs
 from invenc.training import Trainer
 from tests.devices import PRETENDED, Pretence
@@ -119,3 +120,26 @@ def test_analyses(examine, changes, agrees):
 def test_classical_paths(agrees, generator):
     op, x = OPERATORS["mask"], torch.rand(2, SIDE, SIDE, generator=generator).double()
     agrees(lambda device: analysis.classical_paths(op, op(x).to(device), x.to(device), 2))
+
+
+@pytest.mark.parametrize("operator", ["gaussian:1", "mask:0.5"])
+@pytest.mark.parametrize("method", ["tv", "tikhonov", "richardson-lucy", "cgls", "prior"])
+@pytest.mark.gpu
+def test_restoring(method, operator):
+    config = OperatorConfig.parse(operator)
+    y = operators.gaussian_noise(operators.from_config(config, (96, 96))(data.photograph("camera", 96)[0]), 0.01, 0)
+    found, expected = (
+        workflows.classical(config, RestoreConfig(method=method), device)(Picture(y.numpy(), "YX"), lambda _: None)[0]
+        for device in ("cuda", "cpu")
+    )
+    assert np.abs(found.pixels - expected.pixels).mean() < 2e-4
+
+
+@pytest.mark.gpu
+def test_inspecting(generator):
+    shapes = {"wide": (300, 700), "tall": (700, 300), "conv": (64, 64, 3, 3)}
+    weights = {f"{name}.weight": torch.randn(shape, generator=generator) for name, shape in shapes.items()}
+    found, expected = (inspection.inspect(weights, device=device) for device in ("cuda", "cpu"))
+    assert numbers(found.rows) == pytest.approx(numbers(expected.rows), rel=1e-5, nan_ok=True)
+    for name in weights:
+        torch.testing.assert_close(found[name].patterns.values, expected[name].patterns.values, equal_nan=True)

@@ -15,8 +15,11 @@ SECTIONS = {
     "layers": "BiCELU and 8.R, seconds",
     "solving": "a new λ or K, seconds",
     "training": "the trainer's overhead and time to quality, minutes",
+    "device": "a GPU beside this machine's CPU, a minute; it needs --device cuda",
+    "maps": "a live map, and whether one batched model would be quicker, minutes",
     "inspection": "two pretrained models beside WeightWatcher, Watch and the certificate, minutes",
     "growth": "time and memory by size, minutes",
+    "opening": "the first page beside a bare one, a minute",
     "serving": "the dashboard in Chromium, minutes",
     "cells": "a notebook's sliders under JupyterHub, minutes",
 }

@@ -3,7 +3,7 @@
 import statistics
 import time
 
-from benchmarks.speed.timing import Row, Rows, Setting, seconds
+from benchmarks.speed.timing import Row, Rows, Setting, race, seconds
 from invenc import analysis
 from invenc.config import PRESETS, RunConfig
 from invenc.problems import Problem
@@ -41,12 +41,16 @@ def quality(work: str, config: RunConfig, least: float) -> Row:
     return Row(work, result, f"≥ {least} dB in {BUDGET} s", psnr >= least and taken <= BUDGET)
 
 
+def residual(layer: str, setting: Setting) -> Row:
+    base = RunConfig().with_values({"model.layer": layer, "train.device": str(setting.device), "train.steps": 2000})
+    times = race({name: Trainer(base.with_values({"model.family": name})).step for name in ("residual", "tied")})
+    return Row(f"A residual step beside a tied one, {layer}", "{residual:.1f} ms against {tied:.1f}".format(**times))
+
+
 def rows(setting: Setting) -> Rows:
     device = {"train.device": str(setting.device)}
     yield overhead(RunConfig().with_values(device))
-    if setting.device.type == "cuda":
-        times = [Trainer(RunConfig().with_values(device | {"train.graphs": on})).fit().latest.seconds for on in (0, 1)]
-        yield Row("The default run, without and with a CUDA graph", f"{times[0]:.2f} s; {times[1]:.2f} s")
+    yield from (residual(layer, setting) for layer in ("conv", "dense", "patch"))
     if setting.cifar:
         config = PRESETS["deblur"].with_values(
             device | {"problem.data": sorted(map(str, setting.cifar.glob("cifar100*.npz")))}

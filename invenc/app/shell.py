@@ -23,7 +23,7 @@ SIDEBAR_WIDTH = 280
 
 
 def _device_line() -> Text:
-    return Text(text=f"Computing on {label(working_device())}.", margin=(12, 8, 0, 8), css_classes=["device"])
+    return Text(text=f"Computing on {label(working_device())}.", margin=(6, 8, 0, 8), css_classes=["device"])
 
 
 class Shell:
@@ -128,7 +128,7 @@ class Shell:
     def _show_controls(self) -> None:
         wanted = PAGE_TYPES[self._settings["page"]].controls
         if self.sidebar.visible and not self.sidebar.objects:
-            self.sidebar.objects = [sidebar.problem_controls(self.session), *self._groups.values(), _device_line()]
+            self.sidebar.objects = [_device_line(), sidebar.problem_controls(self.session), *self._groups.values()]
         if self.sidebar.visible and not self._groups[wanted].objects:
             self._groups[wanted].objects = [wanted(self.session)]
         for controls, group in self._groups.items():

@@ -20,6 +20,7 @@ from invenc.config.with_parts import OnePart
 PAGES = {
     "regularise": "Regularise",
     "train": "Train",
+    "map": "Map",
     "prior": "Prior",
     "weights": "Weights",
     "principal": "Principal vectors",
@@ -79,6 +80,37 @@ class TwinConfig(Config):
 
     def unused(self) -> dict[str, str]:
         return {} if self.on else {"family": "No second model is being trained."}
+
+
+def _values(way: str) -> Any:
+    about = f"Up to {limits.MAP_SIDE} values, with commas between them. Left empty, they are chosen for you."
+    return Field("", max_length=200, title=f"Values {way}", description=about)
+
+
+class MapConfig(Config):
+    """The Map page: which model it varies, and over which two settings."""
+
+    source: Literal["hybrid", "train"] = choice(
+        "hybrid",
+        "Model",
+        "The hybrid uses both k and λ. Any other model is set up on the Train page.",
+        {"hybrid": "The hybrid, as it starts", "train": "As set on the Train page"},
+    )
+    across: str = Field("model.k", max_length=80, title="Setting across", description="Any that the model uses.")
+    across_values: str = _values("across")
+    down: str = Field("model.lam", max_length=80, title="Setting down", description="Any that the model uses.")
+    down_values: str = _values("down")
+    size: int = number(4, "Cells a side", 2, limits.MAP_SIDE, "For an axis whose values are chosen for you.", step=1)
+    steps: int = number(150, "Steps", 10, 5000, "How many times each cell's weights are updated.")
+    colour: Literal["score", "round_trip_error", "certificate"] = choice(
+        "score",
+        "Colour by",
+        "The held-out score, how exactly the decoder undoes the encoder, or a guaranteed bound on the decoder's gain.",
+        {"round_trip_error": "Round-trip error"},
+    )
+    cell: int | None = number(
+        None, "Open cell", 0, limits.MAP_SIDE**2 - 1, "From 0, column by column. Unset, the best one.", step=1
+    )
 
 
 class PriorPageConfig(Config):
@@ -218,6 +250,7 @@ class DashboardConfig(Config):
     page: Literal[
         "regularise",
         "train",
+        "map",
         "prior",
         "weights",
         "principal",
@@ -241,6 +274,7 @@ class DashboardConfig(Config):
     model: ModelConfig = ModelConfig()
     train: TrainConfig = TrainConfig()
     twin: TwinConfig = TwinConfig()
+    map: MapConfig = MapConfig()
     prior: PriorPageConfig = PriorPageConfig()
     weight: int = number(1, "Weight", 0, limits.LIVE_INSPECTED, "Which weight the Weights page shows.", step=1)
     inspect: InspectConfig = InspectConfig()

@@ -35,6 +35,8 @@ LIVE_SHADOWS = 6_000_000
 """The pixels times the views of a tomography that follows a slider."""
 LIVE_KERNEL_SIDE = 257
 LIVE_POINTS = 1000
+MAP_SIDE = 8
+"""The values along each axis of a live map."""
 LIVE_RUNS = 64
 """Training at once, over all tabs. They take turns."""
 LIVE_RESTORES = 4

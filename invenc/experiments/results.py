@@ -214,14 +214,15 @@ def dataset(runs: Sequence[Result] | str | Path) -> Any:
         values = [result.settings.get(path) for result in finished]
         numeric = all(isinstance(value, int | float) for value in values)
         columns[path] = values if numeric else ["unset" if value is None else str(value) for value in values]
-    scores = [name for name in SCORES if any(name in result.scores for result in finished)]
+    titles = SCORES | {"certificate": "Certified gain"}  # Only the cells of a live map have that.
+    scores = [name for name in titles if any(name in result.scores for result in finished)]
     columns |= {name: [result.scores.get(name, math.nan) for result in finished] for name in scores}
-    return hv.Dataset(columns, paths, [(name, SCORES[name]) for name in scores], datatype=["dataframe"])
+    return hv.Dataset(columns, paths, [(name, titles[name]) for name in scores], datatype=["dataframe"])
 
 
-def results_csv(results: Sequence[Result], paths: Sequence[str]) -> bytes:
-    """A table of comma-separated values with a row for each run: the settings at `paths`, and the scores."""
-    own = [name for name in SCORES if name not in BASELINES]
+def results_csv(results: Sequence[Result], paths: Sequence[str], more: Sequence[str] = ()) -> bytes:
+    """A table of comma-separated values with a row for each run: the settings at `paths`, the scores, and `more`."""
+    own = [*(name for name in SCORES if name not in BASELINES), *more]
     rows = (
         (group, name, *map(settings.get, paths), *map(scores.get, own), status, message, *map(scores.get, BASELINES))
         for group, name, settings, scores, status, message, _ in results

@@ -92,8 +92,8 @@ def dashboard(page: str, settings: Mapping[str, Any] | None = None, height: int 
     that you have registered. The settings of Panel and torch, and the warning filters, stay as they are.
 
     Args:
-        page: The page to show: "regularise", "train", "prior", "weights", "principal", "robustness", "generate",
-            "representers", "restore" or "compare".
+        page: The page to show: "regularise", "train", "map", "prior", "weights", "principal", "robustness",
+            "generate", "representers", "restore" or "compare".
         settings: Settings to open with, by their keys in the dashboard's address, such as `{"model.k": 3}`.
         height: Its height in pixels.
         port: If you give one, the kernel serves the dashboard on that port of its own machine, and the cell shows it in

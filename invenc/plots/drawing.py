@@ -101,7 +101,9 @@ def drawing_of(figure: Any, logs: tuple[bool, bool], raster: Raster | None) -> D
             style = {name: getattr(part, name) for name in ("line_color", "line_dash", "line_width")}
             marks.append(Mark("Line", {"x": x.limits if flat else level, "y": level if flat else y.limits}, style))
         elif isinstance(part, LabelSet) and part.source.length:
-            marks.append(Mark("Text", dict(part.source.data), {"text_color": part.text_color}))
+            marks.append(
+                Mark("Text", dict(part.source.data), {"text_color": part.text_color, "text_align": part.text_align})
+            )
     marks = [mark for mark in marks if mark.label or not _is_nowhere(mark)]
     colour_bar = any(isinstance(part, ColorBar) for part in figure.right)
     return Drawing(figure.title.text, x, y, marks, raster, colour_bar, figure.match_aspect)

@@ -20,8 +20,8 @@ def _with_gaps(parts: Any) -> np.ndarray:
 def _add(axes: Axes, mark: Mark) -> None:
     data, style = mark.data, mark.style
     if mark.glyph == "Text":
-        labels = hv.Labels((data["x"], data["y"], [f"  {each}" for each in data["text"]]), axes.dimensions, "text")
-        return axes.add(labels, text_align="left", tools=[], **style)
+        texts = ["  " * (style["text_align"] == "left") + each for each in data["text"]]
+        return axes.add(hv.Labels((data["x"], data["y"], texts), axes.dimensions, "text"), tools=[], **style)
     if mark.glyph == "VBar":
         x, reach = np.asarray(data["x"]), style["width"] / 2
         bars = hv.Rectangles((x - reach, 0 * x, x + reach, data["top"]), label=mark.label)

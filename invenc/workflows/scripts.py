@@ -298,3 +298,21 @@ def comparison(runs: Sequence[Run], images: int) -> str:
 
     purpose = "Bring back each pinned model and score it, as on the Compare page."
     return _script(purpose, _TRAINING_IMPORTS, "\n".join(_training(run) + scoring(run) for run in runs))
+
+
+def score_map(base: RunConfig, axes: Mapping[str, Sequence[Any]], starting_point: bool) -> str:
+    """The cells are trained one after another, which gives the same models."""
+    return _script(
+        "Train a model for each cell, as on the Map page.",
+        "from invenc import analysis, experiments\nfrom invenc.config import RunConfig\n"
+        "from invenc.training import Trainer",
+        f"base = {_literal(base)}\n"
+        f"for point in experiments.grid(base, {dict(axes)!r}, starting_point={starting_point!r}):\n"
+        "    if point.conflict:\n"
+        '        print(f"{point.label}: {point.conflict}")\n'
+        "        continue\n"
+        "    last = Trainer(point.config).fit()\n"
+        "    scores, gain = last.latest, analysis.certificate(last.model, effort=0).inverse[1]\n"
+        '    main = f"{scores.psnr_x:.2f} dB" if scores.accuracy is None else f"{scores.accuracy:.1%}"\n'
+        '    print(f"{point.label}: {main}, round-trip error {scores.round_trip_error:.2g}, certificate {gain:.3g}")\n',
+    )

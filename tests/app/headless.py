@@ -70,6 +70,13 @@ class Headless:
             getattr(self.slot, {"Train": "toggle"}.get(button, button.lower()))()
         self.settle()
 
+    def train_map(self):
+        self.page._toggle()
+        deadline = time.monotonic() + 120
+        while self.session.map.busy:
+            assert time.monotonic() < deadline
+            time.sleep(0.002)
+
     def upload(self, handler, contents, **options):
         """`contents` gives each file's bytes by its name."""
         files = Files(list(contents))

@@ -1,14 +1,17 @@
 """Training on a GPU, and as much of that as can be checked without one."""
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 import pytest
 import torch
+from torch.nn import functional
 from torch.testing import assert_close
 
-from invenc import _tensors
+from invenc import _tensors, metrics
 from invenc._tape import Tape
-from invenc.config import PRESETS, RunConfig
+from invenc.config import PRESETS, RunConfig, with_starting_point
+from invenc.nn.numerics.convolution import conv2d, conv_transpose2d
 from invenc.training import Optimiser, Trainer, losses
 from tests.devices import NoWaiting
 
@@ -136,3 +139,37 @@ def test_caching_changes_no_gradient(config):
         for objective in (losses.objective, losses.objective.__wrapped__)
     )
     assert_close(*(torch.autograd.grad(loss, list(model.parameters()), materialize_grads=True) for loss in both))
+
+
+@pytest.mark.gpu
+def test_runs_on_several_threads_do_not_disturb_each_other():
+    """Their graphs share memory, and each is recorded while the others replay."""
+    configs = [
+        SMALL.with_values({"train.device": "cuda", "train.steps": 60, "model.width": width, "train.rate": 1e-3})
+        for width in range(2, 14)
+    ]
+
+    def last_loss(config):
+        trainer = Trainer(config)
+        trainer.step()
+        assert trainer._steps.are_replayed
+        return trainer.fit().latest.loss
+
+    with ThreadPoolExecutor(4) as threads:
+        assert list(threads.map(last_loss, configs)) == pytest.approx(list(map(last_loss, configs)), rel=1e-3)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("family", ["flow", "residual", "orthogonal", "resolvent"])
+def test_exact_layers_stay_exact_and_the_process_keeps_its_settings(family):
+    config = with_starting_point(RunConfig().with_values({"model.family": family, "train.steps": 40}))
+    errors = [Trainer(config.with_values({"train.device": on})).fit().latest.round_trip_error for on in ("cuda", "cpu")]
+    assert errors[0] < 3 * errors[1] + 3e-7
+    assert torch.backends.cudnn.allow_tf32
+
+
+@pytest.mark.gpu
+def test_a_convolution_keeps_its_digits(randn):
+    x, kernel = randn(8, 64, 32, 32), randn(64, 64, 3, 3)
+    for ours, theirs in ((conv2d, functional.conv2d), (conv_transpose2d, functional.conv_transpose2d)):
+        assert metrics.relative_error(ours(x.float().cuda(), kernel.float().cuda()).cpu(), theirs(x, kernel)) < 1e-5

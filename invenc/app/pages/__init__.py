@@ -9,12 +9,14 @@ from invenc.app.pages.regularise import RegularisePage
 from invenc.app.pages.representers import RepresentersPage
 from invenc.app.pages.restore import RestorePage
 from invenc.app.pages.robustness import RobustnessPage
+from invenc.app.pages.score_map import MapPage
 from invenc.app.pages.train import TrainPage
 from invenc.app.pages.weights import WeightsPage
 
 PAGE_TYPES: dict[str, type[Page]] = {
     "regularise": RegularisePage,
     "train": TrainPage,
+    "map": MapPage,
     "prior": PriorPage,
     "weights": WeightsPage,
     "principal": PrincipalPage,

@@ -8,6 +8,7 @@ from copy import copy
 from dataclasses import replace
 from functools import cache, partial
 from operator import attrgetter
+from typing import Protocol
 
 from invenc.app.server.refresh import WORKERS
 from invenc.app.state import datasets
@@ -38,12 +39,27 @@ STARTERS = {
     ASSETS / "upscaler.safetensors": upscaler_configs,
 }
 """The model files that pages open on. Each is the finished run that this function makes of the default settings."""
-_RUNS: "weakref.WeakSet[BackgroundRun]" = weakref.WeakSet()
+_RUNS: "weakref.WeakSet[Playing]" = weakref.WeakSet()
+
+
+class Playing(Protocol):
+    playing: bool
 
 
 def most_runs() -> int:
     """How many runs the server trains at once."""
     return int(os.environ.get(RUNS_VARIABLE, limits.LIVE_RUNS))
+
+
+def _require_room() -> None:
+    if sum(run.playing for run in _RUNS) >= (most := most_runs()):
+        raise ValueError(f"The server is at its limit of {most} training at once. Try again soon.")
+
+
+def admit(run: Playing) -> None:
+    """Count other training among the server's runs, or raise `ValueError` if there is no room for it."""
+    _require_room()
+    _RUNS.add(run)
 
 
 @cache
@@ -242,8 +258,7 @@ class RunSlot:
         """Train or pause. A run that is over starts again."""
         if self.playing:
             return self.pause()
-        if sum(run.playing for run in _RUNS) >= (most := most_runs()):
-            raise ValueError(f"The server is at its limit of {most} training at once. Try again soon.")
+        _require_room()
         self.wake()
         if [run.is_over for run in self.models()] == [True] * len(self._origins):
             self.reset()

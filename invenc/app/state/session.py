@@ -12,6 +12,7 @@ from invenc.app.server.screens import Screen
 from invenc.app.state import datasets, pins
 from invenc.app.state.checkpoint import Checkpoint
 from invenc.app.state.kept_runs import KeptRun, KeptRuns
+from invenc.app.state.map_runs import MapRun
 from invenc.app.state.own_problem import OwnProblem
 from invenc.app.state.restore_jobs import Job
 from invenc.app.state.run_configs import (
@@ -85,6 +86,7 @@ class Session:
         self.psf: UploadedPsf | None = None
         self.checkpoint: Checkpoint | None = None
         self.job: Job | None = None
+        self.map: MapRun | None = None
         self.own_problem, self.own_lock = OwnProblem(), threading.Lock()
         """It is replaced on a worker, under the lock, so that uploads which arrive together all count."""
         self.pins = KeptRuns(limits.PINS, limits.PINNED_WEIGHTS)
@@ -122,6 +124,14 @@ class Session:
         self.say("")
         self._performing.add(refresher := Refresher(work, self.say, self.working, self.screen))
         refresher.request()
+
+    def replace_map(self, run: MapRun | None) -> None:
+        """Let go of the tab's map, and keep this one."""
+        if self.map is not None:
+            self.map.close()
+        self.map = run
+        if run is not None:
+            run.notify = self.notify
 
     def pin(self) -> None:
         """Keep the Train page's models for the Compare page."""
@@ -177,6 +187,8 @@ class Session:
         self.dataset, self.images, self.model = self.dataset or old.dataset, old.images, old.model
         self.psf, self.own_problem, self.checkpoint = old.psf, old.own_problem, old.checkpoint
         old._bookmark()
+        self.replace_map(old.map)
+        old.map = None
         self.job, old.job, self._bookmarks = old.job, None, old._bookmarks
         if self.job is not None:
             self.job.notify = self.notify
@@ -206,6 +218,8 @@ class Session:
         """The bytes worth keeping for a reload, by block. It is empty if the address alone would do."""
         blocks = {key: size for each in (self.pins, *self.slots) for key, size in each.memory().items()}
         kernel = self.settings.config.problem.operator.kernel
+        if self.map is not None:
+            blocks |= self.map.memory()
         if self.model is not None:
             blocks[id(self.model)] = 4 * self.model.model.parameter_count
         if self.checkpoint is not None:
@@ -224,6 +238,8 @@ class Session:
             slot.pause()
         for refresher in list(self._performing):
             refresher.close()
+        if self.map is not None:
+            self.map.pause()
         if self.job is not None:
             self.job.cancel()
 
@@ -232,5 +248,6 @@ class Session:
         self.suspend()
         for slot in self.slots:
             slot.close()
+        self.replace_map(None)
         self.dataset = self.images = self.model = self.psf = self.job = self.checkpoint = None
         self.pins.runs, self._bookmarks, self.own_problem = (), {}, OwnProblem()

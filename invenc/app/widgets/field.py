@@ -56,3 +56,32 @@ class Field(JSComponent):
                 self.param.update(**changes)
         finally:
             self._showing = False
+
+
+class TextField(JSComponent):
+    """A line of text, which is sent at Enter or when the cursor leaves it."""
+
+    label = param.String()
+    about = param.String()
+    text = param.String(doc="Only the server sets it.")
+    hint = param.String(doc="What is shown, faintly, while it is empty.")
+
+    _esm = """
+    export function render({model}) {
+      const field = Object.assign(document.createElement("label"), {textContent: model.label, title: model.about})
+      const input = field.appendChild(Object.assign(document.createElement("input"), {type: "text", maxLength: 200}))
+      const draw = () => Object.assign(input, {value: model.text, placeholder: model.hint})
+      input.onchange = () => model.send_msg({text: input.value})
+      model.on(["text", "hint"], draw)
+      draw()
+      return field
+    }
+    """
+    _stylesheets = Field._stylesheets
+
+    def __init__(self, on_edit: Callable[[str], None], **parameters: Any) -> None:
+        super().__init__(sizing_mode="stretch_width", margin=(4, 8), **parameters)
+        self._on_edit = on_edit
+
+    def _handle_msg(self, data: dict[str, Any]) -> None:
+        self._on_edit(str(data["text"]))
