@@ -39,9 +39,12 @@ STILL_SPINNER = """{
   sheet.replaceSync("#loader .spinner { animation: none }")
   document.adoptedStyleSheets = [sheet]
 }"""
-# A digest of a named ColumnDataSource, as the browser holds it; null while it is missing or empty.
+# A digest of a named ColumnDataSource, as the browser holds it; null while it is missing, empty or not yet drawn.
+# A figure that waits to be scrolled to is asked for, as printing does.
 DIGEST = """(name) => {
-  const source = window.Bokeh?.documents[0]?.get_model_by_name(name)
+  if (!(window.wasDrawn ||= window.Bokeh?.documents[0]?.is_idle)) return null
+  const source = Bokeh.documents[0].get_model_by_name(name)
+  if (!source) dispatchEvent(new Event("beforeprint"))
   if (!source || !source.get_length()) return null
   let sum = 0, place = 0
   const add = (v) => v.forEach ? v.forEach(add) : sum += (+v || 0) * (1 + place++ % 97)

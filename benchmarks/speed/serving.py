@@ -48,6 +48,15 @@ ARM = """() => {
     view.repainted.connect(painted)
   })
 }"""
+# The time, once the figure that draws this source has painted it at its size, and is under no veil.
+PAINTED = """(name) => {
+  const doc = window.Bokeh?.documents[0], source = doc?.is_idle && doc.get_model_by_name(name)
+  if (!source || !source.get_length()) return false
+  const drawsIt = (model) => model.renderers?.some?.((each) => each.data_source === source) && model.toolbar
+  const plot = Bokeh.index.find_one([...doc.all_models].find(drawsIt))
+  const painted = plot?.frame.bbox.width > 50 && plot.has_finished() && !plot._needs_paint
+  return painted && !document.getElementById("loader")?.checkVisibility() && performance.now()
+}"""
 # From the click until the frame after the loss curve has a second point.
 FIRST_FRAME = """() => {
   window.latency = new Promise((resolve) => document.addEventListener("click", (event) => {
@@ -80,10 +89,9 @@ def slider(tab: Tab, work: str, most: int) -> Row:
 
 
 def opening(browser: Any, url: str, source: str = IMAGE) -> float:
-    """With an empty cache, until a picture is in the page."""
+    """With an empty cache, until the page has painted a picture."""
     tab = Tab(browser, url)
-    tab.data(source)
-    taken = tab.page.evaluate("new Promise((done) => requestAnimationFrame(() => done(performance.now())))")
+    taken = tab.page.wait_for_function(PAINTED, arg=source, polling="raf").json_value()
     tab.page.close()
     return taken
 

@@ -13,7 +13,7 @@ from invenc.app.state.session import Session
 from invenc.app.widgets import sidebar
 from invenc.app.widgets.file_widgets import Downloads
 from invenc.app.widgets.guide import Guide, scenario_config
-from invenc.app.widgets.layout import Text, column
+from invenc.app.widgets.layout import Text, column, sparse_column
 from invenc.app.widgets.menu import Header
 from invenc.config.dashboard import PAGES
 from invenc.config.scenarios import SCENARIOS
@@ -54,7 +54,7 @@ class Shell:
         self._guide = Guide(self._follow_guide, visible=guided)
         self.header = Header(session, pages, {**actions, "Export script": self._export})
         self.sidebar = column(margin=(0, 2, 24, 2))
-        self.main = column(self._guide, self._notice, *self._bodies.values(), working, margin=8)
+        self.main = column(self._guide, self._notice, sparse_column(*self._bodies.values()), working, margin=8)
 
     def open(self) -> None:
         """Show the page that the settings name, and follow them from now on."""
@@ -128,7 +128,11 @@ class Shell:
     def _show_controls(self) -> None:
         wanted = PAGE_TYPES[self._settings["page"]].controls
         if self.sidebar.visible and not self.sidebar.objects:
-            self.sidebar.objects = [_device_line(), sidebar.problem_controls(self.session), *self._groups.values()]
+            self.sidebar.objects = [
+                _device_line(),
+                sidebar.problem_controls(self.session),
+                sparse_column(*self._groups.values()),
+            ]
         if self.sidebar.visible and not self._groups[wanted].objects:
             self._groups[wanted].objects = [wanted(self.session)]
         for controls, group in self._groups.items():

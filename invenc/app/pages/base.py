@@ -37,8 +37,12 @@ class Page(ABC):
         self.view = column(
             column(top, self.notice, self._results, styles={"container-type": "inline-size"}), self._working
         )
-        for pane in self._results.select(PlotPane):
-            pane.export = session.download
+        self.let_save(self._results)
+
+    def let_save(self, *rows: Any) -> None:
+        """Have the figures in these rows save their files through the session."""
+        for pane in (pane for row in rows for pane in row.select(PlotPane)):
+            pane.export = self.session.download
 
     @abstractmethod
     def layout(self) -> list[Any]:

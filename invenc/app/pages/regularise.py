@@ -1,50 +1,36 @@
 """Regularise: classical inverses of one measurement, which is simulated or uploaded."""
 
 import math
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
 import panel as pn
 
 from invenc.app.pages.base import Page
+from invenc.app.pages.regularise_curves import Curves, Results
 from invenc.app.server.refresh import Draw
 from invenc.app.state.exports import Export
 from invenc.app.state.own_problem import OwnProblem
 from invenc.app.state.settings import DEFAULTS
 from invenc.app.state.studies import study_of, trained_on
 from invenc.app.widgets import sidebar
-from invenc.app.widgets.cards import Card, cards
+from invenc.app.widgets.cards import ROW_HEIGHT
 from invenc.app.widgets.controls import Control
 from invenc.app.widgets.explorer_sheet import ExplorerSheet
-from invenc.app.widgets.layout import Text, Tiles, action, bar, column, decibels, words
-from invenc.app.widgets.spectrum_cards import SpectrumCards
+from invenc.app.widgets.layout import Text, Tiles, action, bar, column, decibels, sparse_column, words
+from invenc.app.widgets.lazy import Later, SparseRow
 from invenc.app.widgets.study_pictures import StudyPictures
 from invenc.config import ProblemConfig
 from invenc.config.dashboard import DashboardConfig, RegulariseConfig
 from invenc.config.parts.methods import METHODS, Method, Rule
 from invenc.models.shipped_priors import shipped
-from invenc.plots.spectra import (
-    FilterPlot,
-    LCurvePlot,
-    QualityPlot,
-)
 from invenc.workflows import scripts
 from invenc.workflows.inversion import Sweep, Trial
 from invenc.workflows.rule_remarks import RULE_NAMES, Remark, how_solved, remark_on, slider_value
 from invenc.workflows.study import Study
 
-NO_SYSTEM = (
-    "No fast transform diagonalises this blur with this boundary, so the solver iterates instead. "
-    "Assume a circular boundary to see its singular values."
-)
-NO_SQUARE_SYSTEM = (
-    "With the border unknown too, no fast transform diagonalises the blur, so the solver iterates instead."
-)
-NO_STRUCTURE = "No fast transform diagonalises this operator, and at this size it is too large for a dense SVD."
-NO_FACTORS = "The gradient penalty mixes this operator's singular vectors. Choose the identity penalty, or TSVD."
 UPLOAD = "Upload {} in the sidebar. Or upload one .npz or .mat file that holds both, under the names A and y."
-NOT_A_FILTER = "This method has none: it does not scale each singular component by a factor of its own."
-NO_PARAMETER = "This method names no parameter to follow. register.method takes one, as parameter=."
 COMPACT = "div[role].info, div[role].warning { padding: 4px 10px; margin: -4px 0 8px; font-size: 13px }"
 
 
@@ -77,20 +63,27 @@ class RegularisePage(Page):
 
     def layout(self) -> list[Any]:
         self._study: Study | None = None
-        self._sweeps: dict[Method, Sweep | None] = {}
+        self._sweeps: Mapping[Method, Sweep | None] = {}
         self._tiles, self._pictures = Tiles(), StudyPictures(self.session.download)
-        self._spectrum = spectrum = SpectrumCards(self._refresher.screen, self._pick_vector)
-        self._factors, self._l_curve, self._quality = FilterPlot(), LCurvePlot(), QualityPlot()
-        self._factor_card, self._sweep_cards = Card(self._factors), [Card(self._quality), Card(self._l_curve)]
+        self._curves: Curves | None = None
+        self._drawn: Results | None = None
         self._own: tuple[OwnProblem, ExplorerSheet | None] | None = None
         self._own_view, self._example_bar = column(visible=False), self._bar()
         return [
-            column(self._own_view, self._example_bar),
+            sparse_column(self._own_view, self._example_bar),
             self._tiles,
             self._pictures.view,
-            cards(275, spectrum.values, self._factor_card, self._sweep_cards[0]),
-            cards(275, spectrum.vector, spectrum.picard, self._sweep_cards[1]),
+            *(Later(partial(self._row, index), ROW_HEIGHT) for index in range(2)),
         ]
+
+    def _row(self, index: int) -> pn.Row:
+        """The curves lie below the pictures, so the page opens without them."""
+        if self._curves is None:
+            self._curves = Curves(self._refresher.screen, self._pick_vector)
+            self.let_save(*self._curves.rows)
+            if self._drawn is not None:
+                self._curves.show(self._drawn)
+        return self._curves.rows[index]
 
     def _pick_vector(self, index: int) -> None:
         self.settings.update({"regularise.vector": index})
@@ -101,7 +94,8 @@ class RegularisePage(Page):
         super().activate()
 
     def close(self) -> None:
-        self._spectrum.close()
+        if self._curves is not None:
+            self._curves.spectrum.close()
         self._close_own()
         super().close()
 
@@ -154,7 +148,7 @@ class RegularisePage(Page):
             for rule, name in RULE_NAMES.items()
         }
         rules = column(words("Set the sliders by a rule"), pn.Row(*self._buttons.values(), margin=(0, 3, 4, 3)))
-        row = pn.Row(*(each.widget for each in sliders), sizing_mode="stretch_width", margin=0)
+        row = SparseRow(*(each.widget for each in sliders), sizing_mode="stretch_width", margin=0)
         self._rule: Rule | None = None
         self._remark = Text(css_classes=["remark"], stylesheets=[COMPACT])
         return column(bar("165px 1fr 262px", method.widget, row, rules), self._remark)
@@ -186,7 +180,7 @@ class RegularisePage(Page):
             remark = f"{seen} {remark[0] if remark else ''}".strip(), True
 
         def draw() -> None:
-            self._draw(config, chosen, study, trial, sweeps)
+            self._draw(Results(config, chosen, study, trial, sweeps))
             text, failed = remark or ("", False)
             self._remark.param.update(text=text, tone="warning" if failed else "info")
 
@@ -198,13 +192,10 @@ class RegularisePage(Page):
         problem = config.problem.replace(data="photos") if config.on_signal else config.problem
         return scripts.regularisation(export.problem(problem), _study_for(config)[1], config.on_signal)
 
-    def _draw(
-        self, config: DashboardConfig, chosen: RegulariseConfig, study: Study, trial: Trial, sweeps: dict[Method, Any]
-    ) -> None:
+    def _draw(self, results: Results) -> None:
+        config, chosen, study, trial, sweeps = results
         self._sweeps, method, unfit = sweeps, chosen.part, study.why_unfit(config.regularise.method)
         self.report(unfit and f"{unfit} {method.label} is shown instead.", stale=False)
-        no_system = NO_SQUARE_SYSTEM if chosen.unobserved and config.problem.real_edges else NO_SYSTEM
-        no_system = no_system if config.problem.operator.is_blur else NO_STRUCTURE
         if study is not self._study:
             self._study = study
             for control in self._depend_on_study:
@@ -213,21 +204,9 @@ class RegularisePage(Page):
         self._tiles.rows = _figures(study, method, trial)
         for rule, button in self._buttons.items():
             button.disabled = not (sweeps and rule in method.rules)
-        for card in self._sweep_cards:
-            card.withdraw("" if sweeps else NO_PARAMETER)
-        if sweep := sweeps.get(method):
-            name, field = method.slider
-            value = trial.solution.parameter if method.is_filter else getattr(chosen, name) or math.nan
-            self._quality.update(sweep, field.title or name, value, trial.psnr, study.psnr_input)
-            self._l_curve.update(sweep, trial.residual_norm, trial.penalty_norm)
-        why_none = NOT_A_FILTER if not method.is_filter else NO_FACTORS if study.spectral else no_system
-        self._factor_card.withdraw(why_none if trial.factors is None else "")
-        if trial.factors is not None:
-            self._factors.update(trial.factors)
-        cut = min(chosen.rank, study.spectral.rank) if study.spectral and method.is_filter else math.nan
-        # A signal's hundredth vector is a blur of ink, so until one is clicked it shows an early one.
-        unpicked = config.on_signal and chosen.vector == DEFAULTS.regularise.vector
-        self._spectrum.show(study, no_system, cut, 5 if unpicked else chosen.vector)
+        self._drawn = results
+        if self._curves is not None:
+            self._curves.show(results)
 
 
 def _own_script(problem: OwnProblem, export: Export) -> str:

@@ -23,6 +23,7 @@ import panel.io.location
 import panel.io.server
 from bokeh.core.property.bases import ParameterizedProperty
 from bokeh.core.property.descriptors import PropertyDescriptor
+from bokeh.settings import settings
 from panel.custom import JSComponent
 from panel.io.resources import LOCAL_DIST
 
@@ -134,7 +135,7 @@ def merge_layouts(page: "pmui.Page") -> None:
 
     Saves 30% of the browser's time for opening the dashboard (3.1 to 2.2 s), and 76% for a second page (4.7 to 1.1 s).
     """
-    page.header = [LayoutMerger(margin=0), *page.header]
+    page.header[0].insert(0, LayoutMerger(margin=0))
 
 
 def skip_unused_scripts(page: "pmui.Page") -> None:
@@ -145,11 +146,23 @@ def skip_unused_scripts(page: "pmui.Page") -> None:
     pn.state._extensions_.setdefault(pn.state.curdoc, [])
 
 
-PROCESS_SPEEDUPS: list[Callable[[], None]] = [remember_defaults]
+def load_frame_early(page: "pmui.Page") -> None:
+    """Load the window's own script while the browser waits for the page's content, and not only after that."""
+    script = f"importShim({page._render_esm(server=True)!r}) //"
+    page.config.js_modules = page.config.js_modules | {"frame": f"data:text/javascript,{quote(script)}"}
+
+
+def skip_validation() -> None:
+    """Do not have Bokeh walk each new page in search of its author's mistakes."""
+    settings.perform_document_validation = False
+
+
+PROCESS_SPEEDUPS: list[Callable[[], None]] = [remember_defaults, skip_validation]
 PAGE_SPEEDUPS: list[Callable[["pmui.Page"], None]] = [
     skip_css_lookups,
     merge_layouts,
     skip_unused_scripts,
+    load_frame_early,
 ]
 
 

@@ -1,10 +1,13 @@
 """Where results are drawn. A browser tab of the server is one such place, and a notebook's cell another."""
 
 import asyncio
+import threading
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
+from queue import Empty, SimpleQueue
 from typing import Any
 
 import panel as pn
@@ -70,3 +73,36 @@ class TabScreen(Screen):
                     draw()
         finally:
             then()
+
+
+class OpeningScreen(TabScreen):
+    """A tab's screen, whose first quick results are drawn before the page is sent. The browser then paints once."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._first: SimpleQueue[tuple[Draw, Callable[[], None]]] | None = SimpleQueue()
+        self._expected, self._lock = threading.Semaphore(0), threading.Lock()
+
+    def expect(self) -> None:
+        if self._first is not None:
+            self._expected.release()
+
+    def show(self, draw: Draw, then: Callable[[], None]) -> None:
+        with self._lock:
+            if self._first is not None:
+                return self._first.put((draw, then))
+        super().show(draw, then)
+
+    def draw_first(self, seconds: float) -> None:
+        """Wait so long at most for what is being worked out. It holds up the server, so it must be brief."""
+        first, deadline = self._first, time.monotonic() + seconds
+        assert first is not None
+        with suppress(Empty):
+            while time.monotonic() < deadline and self._expected.acquire(blocking=False):
+                draw, then = first.get(timeout=max(0, deadline - time.monotonic()))
+                draw()
+                then()
+        with self._lock:
+            self._first = None
+        while not first.empty():
+            self.show(*first.get())

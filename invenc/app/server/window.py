@@ -10,6 +10,7 @@ import panel as pn
 import panel_material_ui as pmui
 
 from invenc.app.server.bokeh_patches import patch_page
+from invenc.app.server.screens import OpeningScreen
 from invenc.app.server.session_cache import SessionCache
 from invenc.app.shell import HEADER_COLOUR, SIDEBAR_WIDTH, Shell
 from invenc.app.state.session import Session
@@ -29,10 +30,17 @@ PAGE_STYLE = {
     "& .MuiToolbar-root > .MuiIconButton-root": {"marginRight": "2px"},
     "& .main-content": {"padding": 0},
 }
+OPENING_STYLE = """
+#loader:not(.error) { display: none !important }
+body::before { content: "Opening invenc…"; position: fixed; z-index: -1; top: 45%; width: 100%; text-align: center;
+               font: 16px sans-serif; color: #888 }
+"""
+"""A still line, which the page covers. Without a GPU, each turn of a spinner has the CPU draw the whole window."""
 WORK_GONE = (
     "Your settings are back, but this tab's models and uploads are not: the server was restarted, or could keep "
     "them no longer."
 )
+FIRST_DRAW_SECONDS = 0.1
 SESSIONS = SessionCache()
 
 
@@ -48,7 +56,7 @@ class Window(Shell):
         if query.keys() - {"dark"} == {"guide"} and query["guide"] in SCENARIOS:  # Its sentence needs its settings.
             query = query | scenario_query(query["guide"])
         config, self._refused = from_query(query, browser=browser)
-        session = Session(config, browser)
+        session = Session(config, browser, screen := OpeningScreen())
         self._query, self._token, self._loop = query, SESSIONS.add(session), asyncio.get_running_loop()
         self._address = Address(session.query, self._went_back)
         self._memory = TabMemory(self._token, browser, self._arrived)
@@ -56,9 +64,10 @@ class Window(Shell):
         pages = {name: title for name, title in PAGES.items() if name == config.page or not config.embedded}
         actions = {} if config.embedded else {"Guide": self._toggle_guide}
         super().__init__(session, pages, actions, guided=config.guide is not None or not query.keys() - {"dark"})
+        invisible = self._address, self.downloads, self._memory, Connection(margin=0), Enlarger(margin=0)
         self.page = pmui.Page(
             title="invenc",
-            header=[self._address, self.downloads, self._memory, Connection(margin=0), Enlarger(margin=0), self.header],
+            header=[pn.Row(*invisible, self.header, sizing_mode="stretch_width", margin=0)],
             sidebar=[self.sidebar],
             main=[self.main],
             sidebar_width=SIDEBAR_WIDTH,
@@ -69,9 +78,11 @@ class Window(Shell):
             busy_indicator=None,
             site_url="",
             sx=PAGE_STYLE,
+            raw_css=[OPENING_STYLE],
         )
         self.page.param.watch(lambda event: self._settings.update({"dark": event.new}), "dark_theme")
         self.open()
+        screen.draw_first(FIRST_DRAW_SECONDS)
 
     def _scroll_to_top(self) -> None:
         self._address.scroll_to_top()

@@ -9,10 +9,13 @@ from bokeh.models import CustomAction, CustomJS, SaveTool
 
 from invenc.app.widgets.field import ASSETS
 from invenc.app.widgets.layout import CARD, Text, column, grid, words
+from invenc.app.widgets.lazy import SparseColumn
 from invenc.plots.base import Plot
 from invenc.plots.drawing import Drawing
 
 HEIGHT = "clamp(250px, 16vw, 340px)"
+ROW_HEIGHT = 330
+"""About that of a row of such cards, in pixels."""
 CAPTION_CSS = (ASSETS / "caption.css").read_text(encoding="utf-8")
 ENLARGED = (ASSETS / "card.css").read_text(encoding="utf-8")
 ENLARGE = '<button class="enlarge" aria-label="Enlarge" title="Fill the window, or go back"></button>'
@@ -67,7 +70,7 @@ class PlotPane(pn.pane.Bokeh):
             self.export(lambda: (f"{name}.csv", table.csv()))
 
 
-class _Frame(pn.Column):
+class _Frame(SparseColumn):
     def _compute_sizing_mode(self, children: Any, props: Any) -> dict[str, Any]:
         """Panel would have a figure that fills its frame stretch every ancestor too."""
         return {}
@@ -86,7 +89,7 @@ class Card:
 
     def __init__(self, plot: Plot, shape: float | str = HEIGHT) -> None:
         size = {"height": shape} if isinstance(shape, str) else {"aspect-ratio": f"var(--shape, {shape})"}
-        self._absence = Text()
+        self._absence = Text(visible=False)
         # card.css and enlarge.js set these variables while the card is enlarged.
         size |= {"flex": "var(--grow, none)", "align-self": "center"}
         size |= {"max-width": "var(--figure-width, none)", "max-height": "var(--figure-height, none)"}
@@ -108,13 +111,13 @@ class Card:
     def replace(self, plot: Plot) -> None:
         """Hold another figure, with its caption."""
         before = self.pane
-        self._frame[1], self.pane.export = self._pane_for(plot), before.export
+        self._frame[-1], self.pane.export = self._pane_for(plot), before.export
         self.view[-1].object = ENLARGE + SAVE + escape(plot.caption)
 
     def withdraw(self, reason: str) -> None:
         """Show `reason` in place of the figure, or the figure again if it is empty."""
         self._figure.visible = not reason  # The pane's own `visible` loses step with the figure's when it returns.
-        self._absence.param.update(text=reason and f"{self._title}. {reason}", tone="info")
+        self._absence.param.update(text=reason and f"{self._title}. {reason}", tone="info", visible=bool(reason))
 
 
 def cards(smallest: int, *plots: Card) -> pn.Row:

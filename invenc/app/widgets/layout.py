@@ -9,6 +9,7 @@ import param
 from panel.custom import JSComponent
 
 from invenc.app.widgets.button import Button
+from invenc.app.widgets.lazy import SparseColumn, SparseRow
 
 MUTED = "var(--mui-palette-text-secondary)"
 GAP = "8px"
@@ -119,10 +120,15 @@ def column(*parts: Any, **options: Any) -> pn.Column:
     return pn.Column(*parts, **{"sizing_mode": "stretch_width", "margin": 0} | options)
 
 
+def sparse_column(*parts: Any) -> pn.Column:
+    """A column to which a hidden part is added only when it first shows."""
+    return SparseColumn(*parts, sizing_mode="stretch_width", margin=0)
+
+
 def grid(columns: str, *parts: Any, **styles: str) -> pn.Row:
     """`columns` is a CSS grid template. On a narrow page there is one column."""
     look = {"display": "grid", "grid-template-columns": columns, "gap": GAP, "margin-bottom": GAP}
-    return pn.Row(*parts, styles=look | styles, stylesheets=[NARROW_GRID], sizing_mode="stretch_width", margin=0)
+    return SparseRow(*parts, styles=look | styles, stylesheets=[NARROW_GRID], sizing_mode="stretch_width", margin=0)
 
 
 def pair(*widgets: Any) -> pn.Row:

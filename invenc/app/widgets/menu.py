@@ -11,7 +11,11 @@ from invenc.app.state.session import Session
 from invenc.app.widgets import upload_handlers
 from invenc.app.widgets.field import ASSETS
 from invenc.app.widgets.file_widgets import MenuItem, Upload
+from invenc.app.widgets.layout import column
+from invenc.app.widgets.lazy import Later
 from invenc.app.widgets.own_problem import upload_button
+
+MENU_HEIGHT = 240
 
 
 def psf_buttons(session: Session, **options: Any) -> list[Upload]:
@@ -49,7 +53,8 @@ class Header(JSComponent):
     _stylesheets = [(ASSETS / name).read_text(encoding="utf-8") for name in ("button.css", "header.css")]  # noqa: RUF012
 
     def __init__(self, session: Session, pages: Mapping[str, str], actions: Mapping[str, Callable[[], None]]) -> None:
-        listed = {"pages": list(map(list, pages.items())), "actions": list(actions), "items": _file_items(session)}
+        items = [Later(lambda: column(*_file_items(session)), MENU_HEIGHT)]
+        listed = {"pages": list(map(list, pages.items())), "actions": list(actions), "items": items}
         super().__init__(sizing_mode="stretch_width", margin=(0, 4, 0, 14), **listed)
         self._settings, self._actions = session.settings, actions
 

@@ -12,7 +12,8 @@ from invenc.app.state.session import Session
 from invenc.app.state.settings import Settings
 from invenc.app.widgets.button import ICONS
 from invenc.app.widgets.controls import Control, part_widgets
-from invenc.app.widgets.layout import Text, action, column, heading, pair, words
+from invenc.app.widgets.layout import Text, action, column, heading, pair, sparse_column, words
+from invenc.app.widgets.lazy import Later
 from invenc.app.widgets.own_problem import own_controls
 from invenc.config.base import extra_of
 from invenc.config.dashboard import DashboardConfig, RegulariseConfig
@@ -29,6 +30,7 @@ RULES = (
     "A rule sets the sliders from y alone. Generalised cross-validation (GCV) would best predict a measurement that "
     "was left out. The L-curve takes that plot's corner. Discrepancy fits y to just within the noise."
 )
+METHOD_HEIGHT, RULES_HEIGHT = 280, 140
 CODED = ("reconstruct", "generate")
 
 
@@ -116,20 +118,22 @@ def regularise_controls(session: Session) -> pn.Column:
         if own.visible and not own.objects:
             own.objects = [own_controls(session)]
 
-    own = column()
-    example = column(
+    def method() -> pn.Column:
+        border = Control(settings, "regularise.unobserved", why_unused=no_border).widget
+        return sparse_column(heading("Method"), *method_controls(settings), border)
+
+    own = column(visible=False)
+    example = sparse_column(
         heading("Truth"),
         Control(settings, "regularise.signal", visible=lambda: bool(settings["problem.operator"].part.signal)).widget,
         Control(settings, "regularise.photo", why_unused=own_image, visible=pictured).widget,
         Control(settings, "regularise.size", shown=lambda: 64, why_unused=fixed_sheet).widget,
         Control(settings, "regularise.fourier", visible=pictured).widget,
-        heading("Method"),
-        *method_controls(settings),
-        Control(settings, "regularise.unobserved", why_unused=no_border).widget,
+        Later(method, METHOD_HEIGHT),
     )
     follow()
     settings.listen(follow)
-    return column(own, example, heading("Rules"), words(RULES, "13px"))
+    return sparse_column(own, example, Later(lambda: column(heading("Rules"), words(RULES, "13px")), RULES_HEIGHT))
 
 
 def patch_control(settings: Settings) -> Any:
