@@ -21,7 +21,7 @@ import psutil
 
 from invenc.app.server import bokeh_patches
 from invenc.register import PLUGIN_VARIABLE
-from tests.browser import STILL_SPINNER, Server, chromium, serving
+from tests.browser import Server, chromium, serving
 
 PATCHES = [patch.__name__ for patch in (*bokeh_patches.PROCESS_SPEEDUPS, *bokeh_patches.PAGE_SPEEDUPS)]
 MOVES = 6
@@ -46,7 +46,6 @@ def one_turn(browser: Any, server: Server) -> dict[str, float]:
     """Milliseconds, by column of the table."""
     page, process, taken, waits = browser.new_page(), psutil.Process(server.process.pid), {}, []
     page.set_viewport_size({"width": 1366, "height": 768})
-    page.add_init_script(STILL_SPINNER)
     page.set_default_timeout(120_000)
     page.goto(f"http://localhost:{server.port}/favicon.ico")  # Chromium picks the page's process now.
     devtools = page.context.new_cdp_session(page)

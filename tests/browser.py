@@ -33,12 +33,6 @@ FRUGAL_FLAGS = [
 ]
 FILE_MENU = "Upload data", "Add measurements", "Upload a PSF", "Upload a bead", "Open a model", "Save the model"
 TIMEOUT_MS = int(os.environ.get("BROWSER_TIMEOUT_MS", 120_000))
-# Without a GPU, each turn of the loading spinner has the CPU draw the whole window.
-STILL_SPINNER = """{
-  const sheet = new CSSStyleSheet()
-  sheet.replaceSync("#loader .spinner { animation: none }")
-  document.adoptedStyleSheets = [sheet]
-}"""
 # A digest of a named ColumnDataSource, as the browser holds it; null while it is missing, empty or not yet drawn.
 # A figure that waits to be scrolled to is asked for, as printing does.
 DIGEST = """(name) => {
@@ -50,6 +44,11 @@ DIGEST = """(name) => {
   const add = (v) => v.forEach ? v.forEach(add) : sum += (+v || 0) * (1 + place++ % 97)
   Object.values(source.data).forEach(add)
   return String(sum)
+}"""
+DRAWN = """(name) => {
+  const model = Bokeh.documents[0].get_model_by_name(name)
+  if (!model) dispatchEvent(new Event("beforeprint"))
+  return model && Bokeh.index.find_one(model)?.has_finished()
 }"""
 # The query string, once it has caught up with the settings: the page writes it a moment after they change.
 QUERY = """() => {
@@ -134,7 +133,6 @@ class Windows:
             self._spare[-1].set_viewport_size(viewport)
             return self._spare.pop()
         page = self._browser.new_page(viewport=viewport)
-        page.add_init_script(STILL_SPINNER)
         return page
 
     def take_back(self, tab):
@@ -256,4 +254,5 @@ class Tab:
           const outer = view.el.getBoundingClientRect(), frame = view.frame.bbox
           return {x: outer.x + frame.left, y: outer.y + frame.top, width: frame.width, height: frame.height}
         }"""
+        self.page.wait_for_function(DRAWN, arg=name, polling=50)
         return self.page.evaluate(script, name)

@@ -13,6 +13,7 @@ from invenc.app.state.exports import Export
 from invenc.app.state.session import Session
 from invenc.app.state.settings import DEFAULTS, from_query, to_query
 from invenc.app.widgets import upload_handlers
+from invenc.app.widgets.lazy import Later
 from tests.browser import run_script
 
 TINY = {"problem.data": "digits", "model.depth": 2, "model.width": 2, "train.steps": 6}
@@ -40,7 +41,9 @@ class Headless:
     @property
     def page(self):
         async def built():  # A page belongs to an event loop.
-            return PAGE_TYPES[self["page"]](self.session)
+            for later in (page := PAGE_TYPES[self["page"]](self.session)).view.select(Later):
+                later.arrive()
+            return page
 
         if self["page"] not in self._pages:
             with ThreadPoolExecutor(1) as apart:  # Playwright may have a loop running on this thread.

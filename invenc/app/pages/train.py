@@ -11,9 +11,10 @@ from invenc.app.server.refresh import Draw
 from invenc.app.state import model_ranking
 from invenc.app.state.datasets import problem_for
 from invenc.app.widgets import sidebar
-from invenc.app.widgets.cards import Card, card, cards
+from invenc.app.widgets.cards import ROW_HEIGHT, Card, card, cards
 from invenc.app.widgets.controls import Control
 from invenc.app.widgets.layout import Text, bar, column, grid, words
+from invenc.app.widgets.lazy import Later
 from invenc.config import ProblemConfig
 from invenc.config.dashboard import DashboardConfig
 from invenc.operators import Operator
@@ -21,6 +22,8 @@ from invenc.plots import diagram
 from invenc.plots.learning import ActivationPlot
 from invenc.training.background import ORDINALS, Frame
 from invenc.training.verdicts import gain_limit
+
+DIAGRAM_HEIGHT = 200
 
 
 @lru_cache(maxsize=8)
@@ -52,18 +55,15 @@ class TrainPage(RunPage):
         title = words("Architecture", "12px", color="var(--mui-palette-text-primary)")
         self._bend = Card(self._activation, SHEET_SHAPE / 2.1)
         self._k, self._terms = (Control(self.settings, path).widget for path in ("model.k", "model.terms"))
+        loss, forward = Card(figures.loss, SHEET_SHAPE / 2.1), Card(figures.forward, SHEET_SHAPE)
+        self.let_save(curves := grid("1fr 1fr 2.04fr", loss.view, self._bend.view, forward.view))
         return [
             bar("auto 1fr 230px", self.run_controls.buttons, self.run_controls.status, column(self._k, self._terms)),
             self._verdict,
             self._tiles,
             cards(420, Card(figures.psnr, SHEET_SHAPE), figures.decoding),
-            grid(
-                "1fr 1fr 2.04fr",
-                Card(figures.loss, SHEET_SHAPE / 2.1).view,
-                self._bend.view,
-                Card(figures.forward, SHEET_SHAPE).view,
-            ),
-            grid("minmax(0, 1fr)", card(title, self._diagram, caption=diagram.CAPTION)),
+            Later(lambda: curves, ROW_HEIGHT),
+            Later(lambda: grid("minmax(0, 1fr)", card(title, self._diagram, caption=diagram.CAPTION)), DIAGRAM_HEIGHT),
         ]
 
     def activate(self) -> None:

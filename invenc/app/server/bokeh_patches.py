@@ -8,6 +8,7 @@ quoted are CPU times from `python -m benchmarks.patches`: medians of five, on th
 `patch_process` changes Bokeh's own classes, so only a process that exists to serve the dashboard may call it.
 """
 
+import asyncio
 import logging
 import os
 import posixpath
@@ -23,14 +24,19 @@ import panel.io.location
 import panel.io.server
 from bokeh.core.property.bases import ParameterizedProperty
 from bokeh.core.property.descriptors import PropertyDescriptor
-from bokeh.settings import settings
 from panel.custom import JSComponent
 from panel.io.resources import LOCAL_DIST
+from panel.io.state import set_curdoc
 
 if TYPE_CHECKING:
     import panel_material_ui as pmui
 
 SWITCH_VARIABLE = "INVENC_PATCHES"
+SCRIPT_SECONDS = 0.11
+"""For the server to send the scripts, which it cannot do while it builds a page."""
+PRELOADING = """{% extends "base.html" %}
+{% block preamble %}{{ super() }}<link rel="preload" as="fetch" crossorigin href="{{ frame_script | e }}">{% endblock %}
+"""
 TESTED_VERSIONS = {"bokeh": "3.9", "panel": "1.9", "panel-material-ui": "0.16"}
 
 
@@ -148,16 +154,12 @@ def skip_unused_scripts(page: "pmui.Page") -> None:
 
 def load_frame_early(page: "pmui.Page") -> None:
     """Load the window's own script while the browser waits for the page's content, and not only after that."""
-    script = f"importShim({page._render_esm(server=True)!r}) //"
+    address = pn.state.curdoc.template_variables["frame_script"] = page._render_esm(server=True)
+    page.template, script = PRELOADING, f"importShim({address!r}) //"
     page.config.js_modules = page.config.js_modules | {"frame": f"data:text/javascript,{quote(script)}"}
 
 
-def skip_validation() -> None:
-    """Do not have Bokeh walk each new page in search of its author's mistakes."""
-    settings.perform_document_validation = False
-
-
-PROCESS_SPEEDUPS: list[Callable[[], None]] = [remember_defaults, skip_validation]
+PROCESS_SPEEDUPS: list[Callable[[], None]] = [remember_defaults]
 PAGE_SPEEDUPS: list[Callable[["pmui.Page"], None]] = [
     skip_css_lookups,
     merge_layouts,
@@ -179,6 +181,26 @@ def speedups_allowed() -> bool:
     if reasons:
         logging.getLogger(__name__).warning("Running without the speed patches: %s.", "; ".join(reasons))
     return not reasons
+
+
+def while_scripts_load(fill: Callable[[], None]) -> None:
+    """Fill the present tab's page after its HTML has gone out, while the browser is busy with the scripts.
+
+    The browser's request for the page's content waits for that. Panel would put off each change to a page that has no
+    browser yet, so it is told that there is one.
+    """
+    document = pn.state.curdoc
+
+    async def later() -> None:
+        await asyncio.sleep(SCRIPT_SECONDS)
+        pn.state._connected[document] = True
+        try:
+            with set_curdoc(document), document.models.freeze():
+                fill()
+        finally:
+            del pn.state._connected[document]
+
+    document.add_next_tick_callback(later) if speedups_allowed() else fill()
 
 
 def document_speedups() -> list[JSComponent]:

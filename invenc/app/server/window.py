@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl
 import panel as pn
 import panel_material_ui as pmui
 
-from invenc.app.server.bokeh_patches import patch_page
+from invenc.app.server.bokeh_patches import patch_page, while_scripts_load
 from invenc.app.server.screens import OpeningScreen
 from invenc.app.server.session_cache import SessionCache
 from invenc.app.shell import HEADER_COLOUR, SIDEBAR_WIDTH, Shell
@@ -56,7 +56,8 @@ class Window(Shell):
         if query.keys() - {"dark"} == {"guide"} and query["guide"] in SCENARIOS:  # Its sentence needs its settings.
             query = query | scenario_query(query["guide"])
         config, self._refused = from_query(query, browser=browser)
-        session = Session(config, browser, screen := OpeningScreen())
+        self._screen = OpeningScreen()
+        session = Session(config, browser, self._screen)
         self._query, self._token, self._loop = query, SESSIONS.add(session), asyncio.get_running_loop()
         self._address = Address(session.query, self._went_back)
         self._memory = TabMemory(self._token, browser, self._arrived)
@@ -68,8 +69,6 @@ class Window(Shell):
         self.page = pmui.Page(
             title="invenc",
             header=[pn.Row(*invisible, self.header, sizing_mode="stretch_width", margin=0)],
-            sidebar=[self.sidebar],
-            main=[self.main],
             sidebar_width=SIDEBAR_WIDTH,
             sidebar_open=not config.embedded,
             sidebar_resizable=False,
@@ -81,8 +80,11 @@ class Window(Shell):
             raw_css=[OPENING_STYLE],
         )
         self.page.param.watch(lambda event: self._settings.update({"dark": event.new}), "dark_theme")
-        self.open()
-        screen.draw_first(FIRST_DRAW_SECONDS)
+
+    def open(self) -> None:
+        super().open()
+        self._screen.draw_first(FIRST_DRAW_SECONDS)
+        self.page.param.update(sidebar=[self.sidebar], main=[self.main])
 
     def _scroll_to_top(self) -> None:
         self._address.scroll_to_top()
@@ -143,5 +145,6 @@ def create_page() -> pmui.Page:
     # The page reconnects by loading itself again, which Bokeh's own attempts and notices would get in the way of.
     pn.state.curdoc.config.update(reconnect_session=False, notify_connection_status=False)
     patch_page(window.page)
+    while_scripts_load(window.open)
     pn.state.on_session_destroyed(window.leave)
     return window.page

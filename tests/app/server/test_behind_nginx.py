@@ -15,7 +15,7 @@ import pytest
 import skimage.data
 import tifffile
 
-from tests.browser import ROOT, STILL_SPINNER, Tab, serving
+from tests.browser import ROOT, Tab, serving
 
 pytestmark = pytest.mark.browser
 NGINX = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
@@ -83,7 +83,6 @@ def test_a_lesson_works_under_a_sub_path_with_https_and_a_password(browser, tmp_
     with behind_nginx(tmp_path, wait) as (server, home, password), browser.new_context(ignore_https_errors=True) as own:
         requested = []
         own.on("request", lambda request: requested.append(request.url))
-        own.add_init_script(STILL_SPINNER)
         link = f"{home.rstrip('/')}?regularise.size=64&regularise.lam=0.25"
         tab = Tab(SimpleNamespace(new_page=lambda viewport: own.new_page()), link)
         log_in(tab, "guess")
