@@ -84,7 +84,7 @@ PRESETS: dict[str, RunConfig] = {
     "deblur-best": _run(
         {"flips": True},
         {"family": "flow", "latent": True, "width": 24, "inner_depth": 5},
-        {"steps": 1700, "batch": 4, "rate": 0.007, "loss": "logcosh", "loss_beta": 30},
+        {"steps": 2400, "batch": 4, "rate": 0.007, "loss": "logcosh", "loss_beta": 30},
     ),
     "upscale": _run(
         {"operator": "downsample:4", "noise": 0, "patch": 96, "flips": True},

@@ -108,7 +108,7 @@ SCENARIOS = {
             "train.loss": "logcosh",
             "train.loss_beta": "30",
             "train.batch": "4",
-            "train.steps": "1700",
+            "train.steps": "2400",
             "train.rate": "0.007",
         },
         True,

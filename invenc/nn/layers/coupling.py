@@ -11,10 +11,13 @@ from torch.nn import functional
 from invenc._tensors import TensorLike, as_tensor, require_axis
 from invenc.nn.base import Isometry, Reversible, follows_input
 from invenc.nn.numerics.convolution import conv2d
+from invenc.nn.numerics.custom_gradients import in_func_transform
 from invenc.nn.weights.initialisation import initial
 from invenc.nn.weights.matrix_or_kernel import pad_circular
 
 Padding = Literal["circular", "replicate"]
+SLOPE = 0.1
+"""The inner networks' slope below 0."""
 
 
 class Perceptron(nn.Module):
@@ -35,19 +38,32 @@ class Perceptron(nn.Module):
             self.weights.append(gain * initial((after, before, *taps), "uniform", generator))
             self.biases.append(torch.zeros(after))
 
+    def _padded(self, images: Tensor, taps: int) -> Tensor:
+        if self.padding == "circular":
+            return pad_circular(images, (taps, taps), mirrored=False)
+        return functional.pad(images, 2 * (taps // 2, (taps - 1) // 2), "replicate")
+
+    def _convolved(self, images: Tensor) -> Tensor:
+        # Wrapping the few input channels for all layers at once is quicker than wrapping each hidden layer.
+        sides = [weight.shape[-1] for weight in self.weights]
+        rim = sum(sides) - len(sides)
+        at_once = self.padding == "circular" and sides[0] % 2 == 1 and 2 * rim <= min(images.shape[-2:])
+        value = self._padded(images, rim + 1) if at_once else images
+        if at_once and not in_func_transform():
+            value = value.contiguous(memory_format=torch.channels_last)
+        for index, (weight, bias, side) in enumerate(zip(self.weights, self.biases, sides, strict=True)):
+            value = functional.leaky_relu(value, SLOPE) if index else value
+            value = conv2d(value if at_once else self._padded(value, side), weight, bias)
+        return value.contiguous()
+
     def forward(self, x: Tensor) -> Tensor:
         leading = x.shape[: 1 - self.weights[0].ndim]
         value = x.reshape(-1, *x.shape[len(leading) :])
-        for index, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
-            value = functional.leaky_relu(value, 0.1) if index else value
-            if weight.ndim == 2:
-                value = functional.linear(value, weight, bias)
-            elif self.padding == "circular":
-                value = conv2d(pad_circular(value, weight.shape[2:], mirrored=False), weight, bias)
-            else:
-                taps = weight.shape[-1]
-                value = functional.pad(value, 2 * (taps // 2, (taps - 1) // 2), "replicate")
-                value = conv2d(value, weight, bias)
+        if self.weights[0].ndim > 2:
+            value = self._convolved(value)
+        else:
+            for index, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
+                value = functional.linear(functional.leaky_relu(value, SLOPE) if index else value, weight, bias)
         return value.reshape(leading + value.shape[1:])
 
 
