@@ -28,6 +28,7 @@ nav:
       - inspect.md
       - extending.md
       - sweeps.md
+      - gpu.md
       - formats.md
   - Understand:
       - mathematics.md

@@ -1,6 +1,7 @@
 """Choosing where to compute, and what to do when a graphics card (GPU) fails."""
 
 import dataclasses
+import os
 import re
 import warnings
 from collections.abc import Callable, Iterator
@@ -14,6 +15,7 @@ from torch import Tensor
 
 Value = TypeVar("Value")
 CPU = torch.device("cpu")
+FULL_VARIABLE = "INVENC_FULL_GPU"
 
 
 class DeviceFullError(torch.OutOfMemoryError, ValueError):
@@ -30,6 +32,16 @@ def choose_device(name: str = "auto") -> torch.device:
     if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
         raise ValueError(f"There is no device {name!r}: torch sees {torch.cuda.device_count()} GPUs. Use cpu.")
     return device
+
+
+def uses_gpu_fully() -> bool:
+    """Whether the user has asked for the uses of a GPU that have not been measured on one: see docs/gpu.md."""
+    return os.environ.get(FULL_VARIABLE) == "1"
+
+
+def for_solving(name: str | None = None) -> str:
+    """The device that was named for restoring or inspecting, or else the usual one."""
+    return name or ("auto" if uses_gpu_fully() else "cpu")
 
 
 def label(device: torch.device) -> str:
@@ -89,14 +101,14 @@ def attempt(name: str, work: Callable[[torch.device], Value], warn: Callable[[st
 
 @cache
 def working_device() -> torch.device:
-    """What "auto" names, if the libraries that solvers need answer there. Otherwise the CPU, with one warning."""
+    """Where the dashboard solves. A GPU whose libraries do not answer gives way to the CPU, with one warning."""
 
     def tried(device: torch.device) -> torch.device:
         ones = torch.ones(1, 1, 4, 4, device=device)
         float((torch.fft.rfft2(ones @ ones).abs() + torch.conv2d(ones, ones)).sum())
         return device
 
-    return attempt("auto", tried)
+    return attempt(for_solving(), tried)
 
 
 def moved(value: Value, device: torch.device) -> Value:

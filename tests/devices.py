@@ -4,6 +4,8 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
+from invenc._tape import Tape
+
 # On CUDA these read a value or a status back, or have a result whose size depends on the values.
 WAITING = {"_local_scalar_dense", "equal", "nonzero", "masked_select", "_unique2", "bincount", "_linalg_check_errors"}
 WAITING |= {"_linalg_eigh", "_linalg_svd", "linalg_eig", "linalg_matrix_exp", "linalg_lstsq", "linalg_pinv"}
@@ -66,3 +68,27 @@ class Pretence(TorchDispatchMode):
         if name.endswith("_") and not name.endswith("__"):
             return args[0]
         return tree_map_only(torch.Tensor, _Held, result) if remote else result
+
+
+class Repeated:
+    """Stands in for a CUDA graph: later calls do the first call's work again, on the buffers that were recorded."""
+
+    failure = None
+
+    def __init__(self, device):
+        self._tape = self._work = None
+
+    def __call__(self, work):
+        if self._tape is None:
+            self._tape, self._work, self._makers = Tape(), work, []
+            take = self._tape.take
+            self._tape.take = lambda make, like: self._makers.append(make) or take(make, like)
+            with self._tape.rehearsed():
+                work()
+            del self._tape.take
+            return
+        self._tape._makers = self._makers
+        self._tape.refill()
+        self._tape._makers = []
+        with self._tape.recorded():
+            self._work()

@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 import torch
 
-from invenc import analysis, data, inspection, operators, representer, solvers, workflows
-from invenc.config import OperatorConfig, RestoreConfig, RunConfig
+from invenc import _devices, analysis, data, inspection, operators, representer, solvers, workflows
+from invenc.config import OperatorConfig, ProblemConfig, RestoreConfig, RunConfig
 from invenc.data.picture import Picture
 from invenc.problems import Pairs
 from invenc.training import Trainer
+from invenc.workflows import inversion, restore
 from tests.devices import PRETENDED, Pretence
 
 SIDE = 12
@@ -122,24 +123,51 @@ def test_classical_paths(agrees, generator):
     agrees(lambda device: analysis.classical_paths(op, op(x).to(device), x.to(device), 2))
 
 
-@pytest.mark.parametrize("operator", ["gaussian:1", "mask:0.5"])
-@pytest.mark.parametrize("method", ["tv", "tikhonov", "richardson-lucy", "cgls", "prior"])
-@pytest.mark.gpu
-def test_restoring(method, operator):
-    config = OperatorConfig.parse(operator)
-    y = operators.gaussian_noise(operators.from_config(config, (96, 96))(data.photograph("camera", 96)[0]), 0.01, 0)
-    found, expected = (
-        workflows.classical(config, RestoreConfig(method=method), device)(Picture(y.numpy(), "YX"), lambda _: None)[0]
-        for device in ("cuda", "cpu")
-    )
-    assert np.abs(found.pixels - expected.pixels).mean() < 2e-4
+@pytest.fixture
+def named(monkeypatch):
+    """Lets the stand-in be asked for by its name."""
+    for module in (_devices, restore, inversion):
+        monkeypatch.setattr(module, "choose_device", torch.device)
 
 
-@pytest.mark.gpu
-def test_inspecting(generator):
-    shapes = {"wide": (300, 700), "tall": (700, 300), "conv": (64, 64, 3, 3)}
+@pytest.mark.parametrize("operator", ["gaussian:1", "downsample:2"])
+@pytest.mark.parametrize("method", ["tv", "tikhonov", "richardson-lucy:3", "prior"])
+def test_restoring(method, operator, agrees, named):
+    config, method = OperatorConfig.parse(operator), RestoreConfig.parse(method)
+    method = method.replace(prior="ridge", rounds=2) if method.part.learned else method
+    method = method.replace(lam=0.02) if "lam" not in method.unused() else method
+    y = operators.gaussian_noise(operators.from_config(config, (24, 24))(data.photograph("camera", 24)[0]), 0.01, 0)
+    agrees(lambda device: workflows.classical(config, method, device)(Picture(y.numpy(), "YX"), lambda _: 0)[0].pixels)
+
+
+def test_restoring_by_a_model(agrees, named, generator):
+    model = Trainer(RunConfig().with_values({"problem.data": "digits", "train.device": "cpu"})).start
+    picture = Picture(torch.rand(20, 30, generator=generator).numpy(), "YX")
+    agrees(lambda device: workflows.learned(model, device=device)(picture, lambda _: None)[0].pixels)
+
+
+def test_a_study_solves_there_and_answers_on_the_cpu(agrees, named, monkeypatch):
+    monkeypatch.setattr(inversion, "DEVICE_UNKNOWNS", 0)
+
+    def compute(device):
+        study = workflows.Study(ProblemConfig(), data.photograph("camera", 16).double(), device=device)
+        trial, sweep = study.trial("tv", lam=0.01), study.sweep("richardson-lucy")
+        assert (trial.x.is_cpu, sweep.psnr.is_cpu) == (True, True)
+        assert study._path_and_value("tv", {})[0].y.device.type == torch.device(device).type
+        return trial.x, trial.residual_norm, sweep.psnr
+
+    agrees(compute)
+
+
+def test_inspecting(agrees, named, generator):
+    shapes = {"wide": (200, 300), "tall": (300, 270), "conv": (40, 40, 3, 3)}
     weights = {f"{name}.weight": torch.randn(shape, generator=generator) for name, shape in shapes.items()}
-    found, expected = (inspection.inspect(weights, device=device) for device in ("cuda", "cpu"))
-    assert numbers(found.rows) == pytest.approx(numbers(expected.rows), rel=1e-5, nan_ok=True)
-    for name in weights:
-        torch.testing.assert_close(found[name].patterns.values, expected[name].patterns.values, equal_nan=True)
+
+    def compute(device):
+        report = inspection.inspect(weights, device=device)
+        assert all(
+            each.patterns.values.is_cpu and each.matrix.gramian.values.is_cpu for each in report.weights.values()
+        )
+        return report.rows, report["tall"].patterns.values
+
+    agrees(compute)

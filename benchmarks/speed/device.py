@@ -27,16 +27,16 @@ def beside(work: str, job: Callable[[str], object], device: str, least: float | 
 
 def replaying(name: str, config: RunConfig, device: str) -> Row:
     times = []
-    for changes in ({"train.device": device}, {"train.device": device, "train.eager": True}, {"train.device": "cpu"}):
-        trainer = Trainer(config.with_values(changes | {"train.steps": 1000}))
+    for on, graphs in ((device, True), (device, False), ("cpu", False)):
+        trainer = Trainer(config.with_values({"train.device": on, "train.graphs": graphs, "train.steps": 1000}))
         seconds(trainer.step, 2)
-        times.append(1000 * seconds(trainer.step, 100 if len(changes) == 1 and not times else 10))
+        times.append(1000 * seconds(trainer.step, 100 if graphs else 10))
     return Row(f"A step of {name}: replayed, eager, on the CPU", "{:.2f}, {:.2f}, {:.1f} ms".format(*times))
 
 
 def five_by_five(device: str, problem: Problem) -> Row:
     base = RunConfig().with_values({"model.family": "hybrid", "train.steps": 150, "train.device": device})
-    base, began = with_starting_point(base), time.perf_counter()
+    base, began = with_starting_point(base.with_values({"train.graphs": True})), time.perf_counter()
     points = map_points(base, {path: axes.suggested(base, path, 5) for path in ("model.k", "model.lam")})
     cells = ScoreMap(points, lambda run: Trainer(run, problem))
     while not cells.is_over:
@@ -52,7 +52,7 @@ def rows(setting: Setting) -> Rows:
     device, problem = str(setting.device), Problem(RunConfig().problem)
 
     def default_run(on: str) -> object:
-        return Trainer(RunConfig().with_values({"train.device": on}), problem).fit()
+        return Trainer(RunConfig().with_values({"train.device": on, "train.graphs": True}), problem).fit()
 
     yield beside("The default run, from its config to its last score", default_run, device, 10, rounds=3)
     yield five_by_five(device, problem)

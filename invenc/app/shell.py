@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from invenc._devices import label, working_device
+from invenc._devices import choose_device, label, working_device
 from invenc.app.pages import PAGE_TYPES, Page
 from invenc.app.pages.base import RunPage
 from invenc.app.server.refresh import Draw, Refresher
@@ -23,7 +23,9 @@ SIDEBAR_WIDTH = 280
 
 
 def _device_line() -> Text:
-    return Text(text=f"Computing on {label(working_device())}.", margin=(6, 8, 0, 8), css_classes=["device"])
+    training, solving = label(choose_device()), label(working_device())
+    said = f"Computing on {training}." if training == solving else f"Training on {training}, and solving on {solving}."
+    return Text(text=said, margin=(6, 8, 0, 8), css_classes=["device"])
 
 
 class Shell:

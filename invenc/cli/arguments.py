@@ -27,6 +27,9 @@ Psf = Annotated[
 ]
 Bead = Annotated[bool, typer.Option("--bead", help="The PSF file shows a bead: remove its background and centre it.")]
 Device = Annotated[str, typer.Option(help="auto (a graphics card if there is one), cpu, cuda or cuda:N.")]
+SolvingDevice = Annotated[
+    str | None, typer.Option(help="cpu, cuda, cuda:N or auto. It is cpu if left out, or auto if INVENC_FULL_GPU is 1.")
+]
 Plugins = Annotated[
     list[Path] | None,
     typer.Option(

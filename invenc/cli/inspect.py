@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from invenc.cli.arguments import Device, Plugins
+from invenc.cli.arguments import Plugins, SolvingDevice
 from invenc.register import run_plugins
 
 
@@ -33,7 +33,7 @@ def inspect(
     as_json: Annotated[bool, typer.Option("--json", help="Print a list of the table's rows.")] = False,
     out: Annotated[Path | None, typer.Option(metavar="FILE.html", help="Also write the report, with figures.")] = None,
     plugins: Plugins = None,
-    device: Device = "auto",
+    device: SolvingDevice = None,
 ) -> None:
     """Measure how orthogonal each weight of a checkpoint is."""
     shape = _shape(input_shape)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, TextIO
 import typer
 
 from invenc._files import identity
-from invenc.cli.arguments import Bead, Device, Plugins
+from invenc.cli.arguments import Bead, Plugins, SolvingDevice
 from invenc.config import RestoreConfig, explain, limits, specs
 from invenc.config.parts.methods import METHODS, ROUNDS
 from invenc.config.restore import Dtype
@@ -49,7 +49,7 @@ def restore(
     skip_existing: Annotated[bool, typer.Option("--skip-existing", help="Keep them, and do the rest.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Report on each file in one line of JSON.")] = False,
     plugins: Plugins = None,
-    device: Device = "auto",
+    device: SolvingDevice = None,
 ) -> None:
     """Restore your own images."""
     with redirect_stdout(sys.stderr if as_json else sys.stdout):  # What a plugin prints is no JSON.
@@ -79,7 +79,7 @@ def restore(
         raise typer.Exit(1)
 
 
-def _restorer(psf: str | None, bead: bool, model: Path | None, config: RestoreConfig, device: str) -> "Advised":
+def _restorer(psf: str | None, bead: bool, model: Path | None, config: RestoreConfig, device: str | None) -> "Advised":
     from invenc.models.files import read_model
     from invenc.workflows.psf import load_operator
     from invenc.workflows.restore import by_method, by_model

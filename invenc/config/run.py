@@ -79,12 +79,7 @@ class TrainConfig(WithParts):
     )
     seed: int = number(0, "Seed", 0, 2**31 - 1, "Fixes the random start, the batches and the noise.", step=1)
     device: str = Field("auto", description="Where to train: cpu, a graphics card (cuda or cuda:N), or auto.")
-    graphs: bool = Field(
-        False,
-        description="A graphics card replays each step from a recording, a CUDA graph, if all its parts are built in. "
-        "This asks for that with your own parts too.",
-    )
-    eager: bool = Field(False, description="Never replay a step: launch each operation by itself, as for debugging.")
+    graphs: bool = Field(False, description="On a graphics card, replay each step from a recording: a CUDA graph.")
 
     @property
     def uses_operator(self) -> bool:

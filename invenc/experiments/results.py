@@ -80,7 +80,7 @@ def settings_of(config: RunConfig, changes: Mapping[str, Any] | None = None) -> 
     idle = {f"problem.operator.{name}": None for name in config.problem.operator.unused()}
     if config.model.layout is not None:
         idle |= {"model.depth": None, "model.width": None}
-    settings = dict(flattened(config.model_dump(exclude={"train": {"device", "graphs", "eager", "seconds"}}))) | idle
+    settings = dict(flattened(config.model_dump(exclude={"train": {"device", "graphs", "seconds"}}))) | idle
     settings[OPERATOR] = config.problem.operator.spec
     for path, value in (changes or {}).items():
         if path == OPERATOR and isinstance(value, str):

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from invenc._devices import attempt
+from invenc._devices import attempt, for_solving
 from invenc._progress import stage
 from invenc._turns import give_way
 from invenc.config import limits
@@ -87,7 +87,7 @@ def inspect(
     input_shape: Sequence[int] | None = None,
     heads: int | None = None,
     operators: bool = True,
-    device: str = "auto",
+    device: str | None = None,
 ) -> Report:
     """Measure how orthogonal each weight of a network is, beside a random matrix of the same shape.
 
@@ -108,7 +108,7 @@ def inspect(
         heads: The number of attention heads. If it is given, each head's query, key and value weights get rows too.
         operators: False leaves out the convolutions as operators, which take most of the time.
         device: Where large weights are measured: "cpu", a graphics card ("cuda" or "cuda:N"), or "auto" for a card if
-            there is one. The report is on the CPU in any case.
+            there is one. The default is the CPU, or "auto" if the environment variable `INVENC_FULL_GPU` is 1.
 
     Returns:
         The `Report`. Begin with its `table` and its `overview()`.
@@ -138,7 +138,7 @@ def inspect(
             f"inspect takes a torch module, a state dict or a file's path, not a {type(network).__name__}."
         )
     listed, effort = list(found), Effort() if operators else Effort(known=0)
-    report = attempt(device, lambda place: report_of(listed, title, effort._replace(device=place), heads))
+    report = attempt(for_solving(device), lambda place: report_of(listed, title, effort._replace(device=place), heads))
     if broken := not_finite(report):
         warnings.warn(
             f"{broken[0]} holds NaN or infinite values. Such weights are skipped: {len(broken)} in all.", stacklevel=2

@@ -101,7 +101,8 @@ class Path:
         with stage(f"{self.method.label}: tracing the curves", len(values)) as counted:
             for value, (x, nudged) in zip(counted(values), solutions, strict=True):
                 freedom = (self.op(nudged - x) * nudge).sum() / nudge.square().mean()
-                rows.append([value, (self.op(x) - self.y).norm(), self.size(x), freedom, (observed(x) - truth).norm()])
+                row = value, (self.op(x) - self.y).norm(), self.size(x), freedom, (observed(x) - truth).norm()
+                rows.append(list(map(float, row)))
         table = torch.tensor(rows, dtype=torch.float64)
         parameters, residuals, sizes, freedom, errors = (table if table[0, 1] >= table[-1, 1] else table.flip(0)).T
         return Curve(parameters, residuals, sizes, freedom, self.y.numel(), errors)

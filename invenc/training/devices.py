@@ -5,6 +5,7 @@ import platform
 import time
 from collections.abc import Iterator
 from importlib.metadata import version
+from itertools import product
 from typing import NamedTuple
 
 import torch
@@ -25,10 +26,14 @@ SETTLING_STEPS = 3
 
 
 class Check(NamedTuple):
-    """One family on one device. `difference` is that of a gradient from the CPU's, as a share of its length."""
+    """One family on one device, with its steps `replayed` as CUDA graphs or not.
+
+    `difference` is that of a gradient from the CPU's, as a share of its length.
+    """
 
     family: str
     device: torch.device
+    replayed: bool
     milliseconds: float = math.nan
     difference: float = math.nan
     failure: str = ""
@@ -81,14 +86,15 @@ def _check(config: RunConfig, problem: Problem, device: torch.device) -> Check:
         expected = _next_gradient(twin)
         difference = float((_next_gradient(trainer) - expected).norm() / expected.norm())
     failure = "" if difference <= TOLERANCE else "its gradient is not the CPU's"
-    return Check(config.model.family, device, _steps(trainer, CHECK_EVERY), difference, failure)
+    return Check(config.model.family, device, config.train.graphs, _steps(trainer, CHECK_EVERY), difference, failure)
 
 
 def checks(device: torch.device) -> Iterator[Check]:
     """Take some steps of each family on the default problem, from the settings that suit it."""
     problem = Problem(RunConfig().problem)
-    for name in FAMILIES:
+    for replayed, name in product([False] if device == CPU else [False, True], FAMILIES):
         try:
-            yield _check(with_starting_point(RunConfig().with_values({"model.family": name})), problem, device)
+            config = with_starting_point(RunConfig().with_values({"model.family": name, "train.graphs": replayed}))
+            yield _check(config, problem, device)
         except Exception as error:  # Whatever it is, it belongs in the report.
-            yield Check(name, device, failure=cause_of(error))
+            yield Check(name, device, replayed, failure=cause_of(error))

@@ -7,7 +7,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from invenc._devices import cause_of
+from invenc._devices import cause_of, uses_gpu_fully
 from invenc.config import RunConfig
 from invenc.config.parts.losses import LOSSES
 from invenc.problems import Problem
@@ -20,7 +20,8 @@ def is_replayed(config: RunConfig, problem: Problem, device: torch.device) -> bo
     model, train = config.model, config.train
     parts = problem.config.operator.part, model.traits, model.activation_traits, LOSSES[train.loss]
     counted = train.uses_operator and problem.config.noise_kind == "poisson"  # Its draws depend on the batch.
-    return can_replay(device) and not (train.eager or counted) and (train.graphs or all(p.built_in for p in parts))
+    wanted = train.graphs or (uses_gpu_fully() and all(part.built_in for part in parts))
+    return wanted and not counted and can_replay(device)
 
 
 class Steps:

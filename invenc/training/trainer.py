@@ -67,8 +67,7 @@ class Trainer:
     same batches, whatever their models. If the loss blows up, it goes back to the last good weights and stops.
 
     It computes on `train.device`, by default a GPU if there is one, and keeps the data there. Only every tenth step
-    waits for the device, to look at the loss. A GPU replays each step from a recording, which calls no hooks that you
-    add to the model: set `train.eager` for those. If "auto" chose a GPU on which a first batch fails, the trainer warns
+    waits for the device, to look at the loss. If "auto" chose a GPU on which a first step fails, the trainer warns
     and uses the CPU.
 
     Args:
@@ -136,19 +135,20 @@ class Trainer:
         self._note()
 
     def _settle(self, built: Encoder, draws: Tensor, device: torch.device) -> None:
-        """Put the model on the device, and try a batch. On a GPU that includes the gradient, to see that it works."""
+        """Put the model on the device, and try a batch. A GPU takes a whole step of length 0, to see that it can."""
         train, remote = self.config.train, device.type != "cpu"
         self.model = copy.deepcopy(built).to(device) if remote else built
         # A rotation would spread a masked gradient over the other rows.
         soap = train.optimiser == "soap" and train.ordering != "masked"
-        self.optimiser = Optimiser(parameter_groups(self.model, soap), self.rate)
-        self.optimiser_bytes = sum(value.nbytes for value in self.optimiser_tensors().values())
         with torch.set_grad_enabled(remote):
             loss = self._objective(torch.Generator().set_state(draws))
             if loss.requires_grad:
                 loss.backward()
-                self.optimiser.zero_grad()
+                Optimiser(parameter_groups(self.model, soap), lr=0).step()
+                self.model.zero_grad()
         self._first_loss = self._last_loss = float(loss.detach())
+        self.optimiser = Optimiser(parameter_groups(self.model, soap), self.rate)
+        self.optimiser_bytes = sum(value.nbytes for value in self.optimiser_tensors().values())
         self._keep_as_good()
 
     def _fall_back(self, message: str) -> None:

@@ -7,7 +7,7 @@ from functools import cache, partial
 import torch
 from torch import Tensor
 
-from invenc._devices import CPU, attempt, choose_device
+from invenc._devices import CPU, attempt, choose_device, for_solving
 from invenc._tensors import TensorLike
 from invenc.config import OperatorConfig, RestoreConfig, limits
 from invenc.config.parts.methods import ROUNDS
@@ -32,7 +32,9 @@ DENOISES = (
 )
 
 
-def classical(psf: TensorLike | OperatorConfig, config: RestoreConfig | None = None, device: str = "auto") -> Restorer:
+def classical(
+    psf: TensorLike | OperatorConfig, config: RestoreConfig | None = None, device: str | None = None
+) -> Restorer:
     """Make a restorer that undoes a known operator by a classical method, or with a learned prior.
 
     Args:
@@ -44,7 +46,8 @@ def classical(psf: TensorLike | OperatorConfig, config: RestoreConfig | None = N
         config: The method and its settings. The default is total variation, with an automatic weight.
             `RestoreConfig(method="prior", prior="ridge")` names a prior, which may also be a file or a run folder.
         device: Where to compute: "cpu", a graphics card ("cuda" or "cuda:N"), or "auto" for a card if there is one.
-            If "auto" chose a card on which a picture fails, the CPU restores it, with a warning.
+            If "auto" chose a card on which a picture fails, the CPU restores it, with a warning. The default is the
+            CPU, or "auto" if the environment variable `INVENC_FULL_GPU` is 1.
 
     Returns:
         A restorer, for `restore_file`.
@@ -53,7 +56,10 @@ def classical(psf: TensorLike | OperatorConfig, config: RestoreConfig | None = N
 
 
 def by_method(
-    operator: Psf | OperatorConfig | TensorLike, config: RestoreConfig, prior: Prior | None = None, device: str = "auto"
+    operator: Psf | OperatorConfig | TensorLike,
+    config: RestoreConfig,
+    prior: Prior | None = None,
+    device: str | None = None,
 ) -> Advised:
     """As `classical`, for the command and the page. A `prior` takes the place of the one that the config names."""
     said: tuple[str, ...] = ()
@@ -78,15 +84,15 @@ def _placed(model: Encoder, device: torch.device) -> Encoder:
     return model if model.y_mean.device == device else model.frozen().to(device)
 
 
-def _on_device(restorer_on: Callable[[torch.device], Restorer], device: str) -> Restorer:
+def _on_device(restorer_on: Callable[[torch.device], Restorer], device: str | None) -> Restorer:
     """A restorer that tries each picture on the device. The one for the CPU is made now, to refuse bad settings."""
     restorer_on = cache(restorer_on)
     restorer_on(CPU)
-    choose_device(device)
+    choose_device(name := for_solving(device))
 
     def restore(picture: Picture, progress: Progress) -> tuple[Picture, Restoration]:
         said: list[str] = []
-        restored, outcome = attempt(device, lambda place: restorer_on(place)(picture, progress), said.append)
+        restored, outcome = attempt(name, lambda place: restorer_on(place)(picture, progress), said.append)
         return restored.with_warnings(*map(General, said)) if said else restored, outcome
 
     return restore
@@ -138,7 +144,7 @@ def untiled_operator(model: Encoder) -> Operator | None:
     return None if op.y_is_image else op
 
 
-def learned(model: Encoder, psf: TensorLike | OperatorConfig | None = None, device: str = "auto") -> Restorer:
+def learned(model: Encoder, psf: TensorLike | OperatorConfig | None = None, device: str | None = None) -> Restorer:
     """Make a restorer that applies a model's inverse, in overlapping tiles, to pictures of any size.
 
     Args:
@@ -146,7 +152,8 @@ def learned(model: Encoder, psf: TensorLike | OperatorConfig | None = None, devi
             the model takes only measurements of the size that it was trained on.
         psf: The blur that measured the pictures. It is only compared with the model's own, to warn if they differ.
         device: Where to compute: "cpu", a graphics card ("cuda" or "cuda:N"), or "auto" for a card if there is one.
-            If "auto" chose a card on which a picture fails, the CPU restores it, with a warning.
+            If "auto" chose a card on which a picture fails, the CPU restores it, with a warning. The default is the
+            CPU, or "auto" if the environment variable `INVENC_FULL_GPU` is 1.
 
     Returns:
         A restorer, for `restore_file`.
@@ -155,7 +162,7 @@ def learned(model: Encoder, psf: TensorLike | OperatorConfig | None = None, devi
 
 
 def by_model(
-    model: Encoder, name: object, operator: Psf | OperatorConfig | TensorLike | None = None, device: str = "auto"
+    model: Encoder, name: object, operator: Psf | OperatorConfig | TensorLike | None = None, device: str | None = None
 ) -> Advised:
     """As `learned`, with the name that the user knows the model by."""
     if model.y_shape is None:

@@ -3,10 +3,11 @@
 import pytest
 import torch
 
+from invenc._devices import uses_gpu_fully
 from invenc.config.dashboard import PAGES
 from tests.clients import Classroom
 
-pytestmark = pytest.mark.gpu
+pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not uses_gpu_fully(), reason="needs INVENC_FULL_GPU=1")]
 
 
 @pytest.mark.parametrize("page", PAGES)

@@ -40,7 +40,9 @@ def test_restoring_and_inspecting_fall_back_too(broken, generator):
     assert [each[:14] for each in outcome.warnings if each not in plain.warnings] == ["The GPU failed"]
     weight = torch.randn(300, 200, generator=generator)
     with pytest.warns(UserWarning, match="The GPU failed"):
-        assert inspection.inspect(weight).rows[0]["largest"] == pytest.approx(float(torch.linalg.norm(weight, 2)))
+        assert inspection.inspect(weight, device="auto").rows[0]["largest"] == pytest.approx(
+            float(torch.linalg.norm(weight, 2))
+        )
 
 
 def test_the_users_own_error_is_not_blamed_on_the_gpu(broken, recwarn):
@@ -81,7 +83,7 @@ def test_a_real_one_says_so_and_then_goes_on():
 
 def test_the_check_reports_a_failure_in_place_of_raising_it(monkeypatch):
     monkeypatch.setattr(devices, "FAMILIES", ["bounded"])
-    [sound], [missing] = (devices.checks(torch.device(name)) for name in ("cpu", "cuda:99"))
+    [sound], [missing, _] = (devices.checks(torch.device(name)) for name in ("cpu", "cuda:99"))
     assert (sound.failure, sound.milliseconds > 0, "no device" in missing.failure) == ("", True, True)
 
 

@@ -9,11 +9,10 @@ from torch.nn import functional
 from torch.testing import assert_close
 
 from invenc import _tensors, metrics
-from invenc._tape import Tape
 from invenc.config import PRESETS, RunConfig, with_starting_point
-from invenc.nn.numerics.convolution import conv2d, conv_transpose2d
-from invenc.training import Optimiser, Trainer, losses
-from tests.devices import NoWaiting
+from invenc.nn.numerics.convolution import _exactly, conv2d, conv_transpose2d
+from invenc.training import Optimiser, Trainer, losses, steps
+from tests.devices import NoWaiting, Repeated
 
 SMALL = RunConfig().with_values({"problem.data": "digits", "train.batch": 4, "train.device": "cpu"})
 FAMILIES = "untied", "tied", "orthogonal", "resolvent", "hybrid", "bounded", "residual", "flow"
@@ -73,32 +72,31 @@ class TestStep:
         monkeypatch.setattr(_tensors, "HOST", None)
         assert_close(gradients(), expected, atol=1e-4, rtol=1e-3)
 
-    def test_a_tape_gives_the_batches_of_a_plain_run(self, config):
-        """The recording is stood in for by doing the work again on the tape's buffers."""
-        plain, taped, tape = Trainer(config), Trainer(config), Tape()
-        with torch.no_grad():
-            with tape.rehearsed():
-                first = taped._objective(taped.generator)
-            assert first == plain._objective(plain.generator)
-            with tape.recorded():
-                assert taped._objective(taped.generator) == first or config.problem.noise_kind == "poisson"
-            plain.step_count = taped.step_count = 1
-            plain._objective(plain.generator)
-            tape.refill()
-        same = torch.equal(plain.generator.get_state(), taped.generator.get_state())
-        assert same != (config.problem.noise_kind == "poisson")
+    def test_steps_that_take_their_values_from_a_tape_are_the_same_steps(self, config, monkeypatch):
+        config = config.with_values({"train.graphs": True, "train.steps": 20})
+        plain, taped = Trainer(config), Trainer(config)
+        for _ in range(4):
+            plain.step()
+        monkeypatch.setattr(steps, "can_replay", lambda device: True)
+        monkeypatch.setattr(steps, "Graph", Repeated)
+        for _ in range(4):
+            taped.step()
+        assert taped._steps.are_replayed != (config.problem.noise_kind == "poisson")
+        assert_close(taped.model.state_dict(), plain.model.state_dict(), rtol=0, atol=0)
+        assert_close(taped.state(), plain.state(), rtol=0, atol=0)
 
     @pytest.mark.gpu
-    @pytest.mark.parametrize("eager", [False, True])
-    def test_cuda_follows_the_cpu(self, config, eager):
+    @pytest.mark.parametrize("graphs", [False, True])
+    def test_cuda_follows_the_cpu(self, config, graphs):
         config = config.with_values({"train.optimiser": "adam", "train.rate": 1e-3, "train.steps": 12})
-        cuda = Trainer(config.with_values({"train.device": "cuda", "train.eager": eager}))
+        cuda = Trainer(config.with_values({"train.device": "cuda", "train.graphs": graphs}))
         assert cuda.fit().latest.psnr_x == pytest.approx(Trainer(config).fit().latest.psnr_x, abs=0.05)
 
     @pytest.mark.gpu
-    def test_a_replay_takes_the_same_steps(self, config):
+    def test_a_replay_takes_the_same_steps(self, config, monkeypatch):
         config = config.with_values({"train.device": "cuda", "train.rate": 1e-3, "train.steps": 30})
-        replayed, eager = Trainer(config), Trainer(config.with_values({"train.eager": True}))
+        monkeypatch.delenv("INVENC_FULL_GPU", raising=False)
+        replayed, eager = Trainer(config.with_values({"train.graphs": True})), Trainer(config)
         for _ in range(13):
             replayed.step()
             eager.step()
@@ -150,7 +148,7 @@ def test_runs_on_several_threads_do_not_disturb_each_other():
     ]
 
     def last_loss(config):
-        trainer = Trainer(config)
+        trainer = Trainer(config.with_values({"train.graphs": True}))
         trainer.step()
         assert trainer._steps.are_replayed
         return trainer.fit().latest.loss
@@ -173,3 +171,10 @@ def test_a_convolution_keeps_its_digits(randn):
     x, kernel = randn(8, 64, 32, 32), randn(64, 64, 3, 3)
     for ours, theirs in ((conv2d, functional.conv2d), (conv_transpose2d, functional.conv_transpose2d)):
         assert metrics.relative_error(ours(x.float().cuda(), kernel.float().cuda()).cpu(), theirs(x, kernel)) < 1e-5
+
+
+def test_the_call_that_a_gpu_convolves_by_is_torchs_convolution(randn):
+    x, kernel, bias = randn(2, 3, 8, 8).requires_grad_(), randn(3, 3, 3, 3).requires_grad_(), randn(3)
+    ours = _exactly(_exactly(x, kernel, bias, 2, 1, None), kernel, None, 2, 1, 1)
+    theirs = functional.conv_transpose2d(functional.conv2d(x, kernel, bias, 2, 1), kernel, None, 2, 1, 1)
+    assert_close(*((each, torch.autograd.grad(each.square().sum(), (x, kernel))) for each in (ours, theirs)))

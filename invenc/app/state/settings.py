@@ -31,7 +31,6 @@ SERVER_SIDE = {
     "problem.grey",
     "train.device",
     "train.graphs",
-    "train.eager",
     "train.seconds",
     "train.ordering",
 }
