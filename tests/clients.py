@@ -37,9 +37,10 @@ class Client:
         self._socket = await websocket_connect(address, subprotocols=protocols, max_message_size=2**28)
         await self._read()
         self._send("PULL-DOC-REQ", {})
+        self.statuses += STATUS.findall(content := await self._read())
         self._buttons = [
             each["id"]
-            for each in _objects(json.loads(await self._read()))
+            for each in _objects(json.loads(content))
             if each.get("attributes", {}).get("class_name") == "Button"
             and '"Train"' in json.dumps(each["attributes"]["data"])
         ]

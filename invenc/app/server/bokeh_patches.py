@@ -189,18 +189,20 @@ def speedups_allowed() -> bool:
 def while_scripts_load(fill: Callable[[], None]) -> None:
     """Fill the present tab's page after its HTML has gone out, while the browser is busy with the scripts.
 
-    The browser's request for the page's content waits for that. Panel would put off each change to a page that has no
-    browser yet, so it is told that there is one.
+    The browser's request for the page's content waits for that, so one that has connected already is sent none of the
+    changes. Panel would put each of them off until the page has loaded, so it is told that it has.
     """
     document = pn.state.curdoc
 
     async def later() -> None:
         await asyncio.sleep(SCRIPT_SECONDS)
-        pn.state._connected[document] = True
+        session, pn.state._connected[document] = document.session_context.session, True
+        connections, session._subscribed_connections = session._subscribed_connections, set()
         try:
             with set_curdoc(document), document.models.freeze():
                 fill()
         finally:
+            session._subscribed_connections = connections
             del pn.state._connected[document]
 
     document.add_next_tick_callback(later) if speedups_allowed() else fill()

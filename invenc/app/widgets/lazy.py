@@ -63,6 +63,8 @@ class Lookout(JSComponent):
 class Later(pn.Column):
     """Keeps `height` pixels free, until they are scrolled to. It then holds what `build` gives."""
 
+    objects: list[Any]
+
     def __init__(self, build: Callable[[], Any], height: int) -> None:
         super().__init__(Lookout(self.arrive, height), sizing_mode="stretch_width", margin=0)
         self._build = build
