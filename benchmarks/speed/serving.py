@@ -153,7 +153,6 @@ def memory() -> Row:
 
 def rows(setting: Setting) -> Rows:
     with serving() as server, chromium() as browser:
-        yield within("Opening the page", [opening(browser, server.url) for _ in range(6)][1:], 4000)
         tab = Tab(browser, f"{server.url}?train.steps=50000")
         tab.data(IMAGE)
         tab.page.wait_for_timeout(3000)

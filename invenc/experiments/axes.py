@@ -1,7 +1,9 @@
 """Values worth trying for a setting, and lists of values as a user types them. Nothing here imports torch."""
 
 import re
+import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import reduce
 from operator import attrgetter
 from typing import Any
@@ -10,7 +12,7 @@ import numpy as np
 from pydantic.fields import FieldInfo
 
 from invenc.config import RunConfig
-from invenc.config.base import extra_of, is_whole, names_of, range_of, registry_of
+from invenc.config.base import allowed, extra_of, is_whole, names_of, range_of, registry_of
 
 SPANS = {
     "model.k": (1, 4),
@@ -56,16 +58,22 @@ def suggested(run: RunConfig, path: str, count: int) -> list[Any]:
 
 
 def typed(run: RunConfig, path: str, text: str) -> list[Any]:
-    """The values in a list such as "1, 1.5, 2". The config checks them when they are used."""
+    """The values in a list such as "1, 1.5, 2"."""
     field, words = field_at(run, path), re.findall(r"[^\s,;]+", text)
     if "step" not in extra_of(field):
-        return [{"true": True, "false": False}.get(word.lower(), word) for word in words]
+        options = {listed([each]): each for each in suggested(run, path, sys.maxsize)}
+        for word in (word for word in words if word.lower() not in options):
+            raise ValueError(f"{field.title} takes {', '.join(options)}, not {word[:40]!r}.")
+        return [options[word.lower()] for word in words]
     if re.search(r"\d,\d", text) and re.search(r"\d[,;]?\s+\d|;", text):
         raise ValueError(f"In {text!r}, a comma may be a decimal mark. Write numbers with a point, as in 1.5, 2.")
-    try:
-        return [int(number) if number.is_integer() and is_whole(field) else number for number in map(float, words)]
-    except ValueError:
-        raise ValueError(f"{field.title} takes numbers with commas between them, not {text[:40]!r}.") from None
+    (least, most), whole = range_of(field), is_whole(field)
+    with suppress(ValueError):
+        numbers = list(map(float, words))
+        if all(least <= number <= most and (number.is_integer() or not whole) for number in numbers):
+            return list(map(int, numbers)) if whole else numbers
+    kind = "whole numbers" if whole else "numbers"
+    raise ValueError(f"{field.title} takes {kind} from {allowed(field)}, with commas between them, not {text[:40]!r}.")
 
 
 def listed(values: Sequence[Any]) -> str:

@@ -16,8 +16,8 @@ from invenc.training.background import KEPT_STATE_BYTES
 
 FIRST_STEPS = 10
 """Every cell takes so many before any takes more, so that the whole map soon shows."""
-ROUNDS = 6
-"""The rest of a run comes in so many parts, each with a score."""
+LEAD, LONGEST_ROUND = 1 / 2, 1 / 6
+"""The most that a cell gets ahead of the others: as a share of its steps so far, and of all its steps."""
 
 
 class Cell(NamedTuple):
@@ -105,7 +105,7 @@ class ScoreMap:
             self._trainers[index] = self._build(point.config)
             self._trainers[index].snapshot()  # Its curve begins at step 0.
         trainer, began = self._trainers[index], clock()
-        part = max(FIRST_STEPS, math.ceil(trainer.config.train.steps / ROUNDS))
+        part = max(FIRST_STEPS, min(LEAD * trainer.step_count, LONGEST_ROUND * trainer.config.train.steps))
         until = FIRST_STEPS if trainer.step_count < FIRST_STEPS else trainer.step_count + part
         while trainer.status == "ready" and trainer.step_count < until:
             give_way()

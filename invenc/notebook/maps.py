@@ -35,7 +35,7 @@ class _MapSheet(Sheet):
         self._figures = figures = MapFigures(live._toggle, live._pick, live._problem, live._reference)
         self._colour = Field(live._recolour, kind="list", label=field.title, css_classes=["map-colour"])
         self.lay_out(
-            bar("auto 1fr 170px 170px", figures.button, figures.status, self._colour, figures.choice), *figures.rows
+            bar("auto 1fr 160px 200px", figures.button, figures.status, self._colour, figures.choice), *figures.rows
         )
         self.on_frame()
 

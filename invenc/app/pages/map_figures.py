@@ -43,10 +43,15 @@ def _value(cell: Cell, score: str) -> float | str:
 
 
 def cell_name(plan: Plan, index: int) -> str:
-    """Such as "k 2, λ 1.5". A setting goes by its symbol, if its label ends in one."""
-    names = {path: plan.title(path).split()[-1] for path in plan.axes}
-    names = {path: name if len(name) == 1 else plan.title(path).lower() for path, name in names.items()}
-    return ", ".join(f"{names[path]} {value_text(value)}" for path, value in plan.points[index].values.items())
+    """Such as "k 2, λ 1.5". A setting goes by its symbol, if its label ends in one, and a choice by its name alone."""
+
+    def named(path: str, value: Any) -> str:
+        symbol = (title := plan.title(path)).split()[-1]
+        return (
+            value if isinstance(value, str) else f"{symbol if len(symbol) == 1 else title.lower()} {value_text(value)}"
+        )
+
+    return ", ".join(named(*each) for each in plan.points[index].values.items())
 
 
 def best(cells: Sequence[Cell]) -> int | None:
@@ -120,7 +125,7 @@ class MapFigures:
             )
             self._remark.param.update(text=cell.result.message if cell else "", tone="warning")
             for card in self._cards:
-                card.withdraw("" if draw_cell else NO_MODEL)
+                card.withdraw("" if draw_cell else (cell and cell.result.message) or NO_MODEL)
             self._run.tiles.visible = draw_cell is not None
             if draw_cell is not None:
                 draw_cell()

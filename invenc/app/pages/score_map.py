@@ -21,7 +21,7 @@ from invenc.app.widgets.layout import action, bar, column, heading, pair, words
 from invenc.config import explain
 from invenc.config.dashboard import DashboardConfig
 from invenc.experiments import axes
-from invenc.experiments.results import results_csv
+from invenc.experiments.results import BASELINES, results_csv
 from invenc.experiments.score_map import varies_architecture
 from invenc.workflows import scripts
 
@@ -32,6 +32,7 @@ HELP = (
 )
 OUTDATED = "This map was trained under other settings. Train replaces it with one for the present settings."
 TAKING = "“Take it to Train” shows the open cell's model on the Train page, and on the pages that examine its model."
+BEGUN_BEFORE = "This map goes on under the settings that it began with. For the present ones, press Pause, then Train."
 WAYS = "across", "down"
 
 
@@ -85,7 +86,7 @@ class MapPage(Page):
         self._state = Refresher(self._prepare_state, self.session.say, screen=self.session.screen)
         colour = Control(self.settings, "map.colour").widget
         return [
-            bar("auto 1fr 160px 160px 150px", figures.button, figures.status, colour, figures.choice, self._open),
+            bar("auto 1fr 160px 200px 140px", figures.button, figures.status, colour, figures.choice, self._open),
             *figures.rows,
             bar("1fr 150px", words(TAKING), self._save),
         ]
@@ -126,7 +127,7 @@ class MapPage(Page):
             return run.plan, run, explain(error)
         if run is None:
             return plan, None, ""
-        return run.plan, run, run.failure if self._current(plan) else OUTDATED * (not run.playing)
+        return run.plan, run, run.failure if self._current(plan) else BEGUN_BEFORE if run.playing else OUTDATED
 
     def _prepare_state(self) -> Draw:
         """The button and the status answer at once, while the figures may wait for the baselines."""
@@ -170,7 +171,12 @@ class MapPage(Page):
 
     def _table(self) -> tuple[str, bytes]:
         assert self.session.map is not None
-        results = [cell.result for cell in self.session.map.cells]
+        results = []
+        for point, result, snapshot, _ in self.session.map.cells:
+            if snapshot is not None and snapshot.model.y_shape is not None:
+                tuned = model_ranking.reference(point.config.problem)
+                result = result._replace(scores=result.scores | {name: getattr(tuned, name) for name in BASELINES})
+            results.append(result)
         return "map.csv", results_csv(results, list(self.session.map.plan.axes), ["certificate"])
 
     def script(self, config: DashboardConfig, export: Export) -> str:

@@ -40,7 +40,10 @@ def test_a_trained_map_stays_until_another_is_started(headless):
     tab = headless(base=SMALL)
     tab.train_map()
     before = drawn(tab)
-    for changes, said in {("problem.noise", 0.1): "other settings", ("map.down_values", "0.5"): "model.lam"}.items():
+    for changes, said in {
+        ("problem.noise", 0.1): "other settings",
+        ("map.down_values", "0.5"): "λ takes numbers from 1.01 to 10",
+    }.items():
         tab.set(dict([changes]))
         assert (drawn(tab), said in tab.page.notice.text) == (before, True)
     tab.set({"map.down_values": ""})
@@ -54,7 +57,7 @@ def test_only_settings_that_the_model_uses_are_axes_and_an_impossible_cell_says_
     assert {"model.k", "train.rate", "problem.noise", "model.activation"} <= offered.keys()
     assert not {"model.lam", "model.kernel_size", "train.kl", "problem.operator.sigma"} & offered.keys()
     assert list(map_runs.chosen_axes(tab.session.settings.config)) == ["model.k", "model.depth"]
-    tab.set({"map.across": "model.family", "map.across_values": "tied hybrid", "map.down": "model.depth"})
+    tab.set({"map.across": "model.family", "map.across_values": "Tied hybrid", "map.down": "model.depth"})
     tab.set({"map.down_values": "2, 3"})
     tab.train_map()
     tab.set({"map.cell": 2})
@@ -69,7 +72,7 @@ def test_only_settings_that_the_model_uses_are_axes_and_an_impossible_cell_says_
         ("two", "takes numbers"),
         ("2, 2.0", "twice"),
         ("1 " * 9, "up to 8"),
-        ("9", "model.k"),
+        ("9", "k takes numbers from 1 to 8"),
     ],
 )
 def test_values_that_make_no_map_are_refused(typed, said, headless):
