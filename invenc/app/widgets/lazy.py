@@ -42,7 +42,19 @@ class Lookout(JSComponent):
     """Empty room, which reports when it is about to be scrolled to, or printed. It waits until the page is drawn."""
 
     _esm = """
+    // Bokeh takes what has just arrived for the browser's own work, and would send it back with a quick first click.
+    function forgetArrivals(doc) {
+      const patch = doc.apply_json_patch.bind(doc)
+      doc.forgetsArrivals = true
+      doc.apply_json_patch = (...message) => {
+        const own = new Set(doc._new_models)
+        patch(...message)
+        for (const each of doc._new_models) if (!own.has(each)) doc._new_models.delete(each)
+      }
+    }
+
     export function render({model, view}) {
+      if (!model.document.forgetsArrivals) forgetArrivals(model.document)
       const report = () => { watcher.disconnect(); removeEventListener("beforeprint", report); model.send_msg({}) }
       const seen = (entries) => entries.some((each) => each.isIntersecting) && report()
       const watcher = new IntersectionObserver(seen, {rootMargin: "150px", scrollMargin: "150px"})
