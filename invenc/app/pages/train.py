@@ -23,8 +23,6 @@ from invenc.plots.learning import ActivationPlot
 from invenc.training.background import ORDINALS, Frame
 from invenc.training.verdicts import gain_limit
 
-DIAGRAM_HEIGHT = 200
-
 
 @lru_cache(maxsize=8)
 def _operator(config: ProblemConfig) -> Operator | None:
@@ -63,7 +61,7 @@ class TrainPage(RunPage):
             self._tiles,
             cards(420, Card(figures.psnr, SHEET_SHAPE), figures.decoding),
             Later(lambda: curves, ROW_HEIGHT),
-            Later(lambda: grid("minmax(0, 1fr)", card(title, self._diagram, caption=diagram.CAPTION)), DIAGRAM_HEIGHT),
+            grid("minmax(0, 1fr)", card(title, self._diagram, caption=diagram.CAPTION)),
         ]
 
     def activate(self) -> None:

@@ -55,12 +55,18 @@ class Lookout(JSComponent):
 
     export function render({model, view}) {
       if (!model.document.forgetsArrivals) forgetArrivals(model.document)
-      const report = () => { watcher.disconnect(); removeEventListener("beforeprint", report); model.send_msg({}) }
+      const pause = () => new Promise((later) => setTimeout(later, 1500))
+      const begin = () => requestAnimationFrame(() => view.el.isConnected && watcher.observe(view.el))
+      const report = () => {
+        watcher.disconnect()
+        if (view.el.isConnected) model.send_msg({})
+        pause().then(begin)  // If it is still here by then, it asks again.
+      }
       const seen = (entries) => entries.some((each) => each.isIntersecting) && report()
       const watcher = new IntersectionObserver(seen, {rootMargin: "150px", scrollMargin: "150px"})
-      const begin = () => requestAnimationFrame(() => watcher.observe(view.el))
       addEventListener("beforeprint", report)
-      view.root.ready.then(begin)
+      // The limit is for a page that never says that it is drawn.
+      Promise.race([view.root.ready, pause()]).then(() => requestAnimationFrame(() => watcher.observe(view.el)))
     }
     """
 
