@@ -9,7 +9,12 @@ WORSE_BY = 0.1
 
 
 def gain_limit(model: ModelConfig) -> str:
-    """Why no training lets this architecture amplify much. It is empty if nothing rules that out."""
+    """Why no training lets this architecture gain much. It is empty if nothing rules that out."""
+    if model.has_blocks and model.layer == "patch":
+        return (
+            f"These layers see each {model.patch_size}×{model.patch_size} patch alone, so they cannot bring back "
+            "what a blur moved across its edges. Larger patches or convolutions can gain more."
+        )
     fixed = model.diagonal == "none" and not model.learnable and "k" in model.activation_traits.uses
     if not (model.traits.keeps_lengths and fixed):
         return ""

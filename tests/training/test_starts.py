@@ -1,12 +1,14 @@
 """Where an architecture starts, and what is said if it ends below its input."""
 
 import pytest
+import torch
 
 from invenc import analysis, metrics
 from invenc.config import RunConfig, read_config, with_starting_point
 from invenc.config.parts.families import FAMILIES
 from invenc.experiments import grid, read_grid
 from invenc.training import Trainer
+from invenc.training.verdicts import gain_limit
 
 NOISY = {"model.family": "resolvent", "problem.operator": "gaussian:1.5", "problem.noise": 0.02, "train.steps": 20}
 
@@ -57,3 +59,12 @@ def test_from_its_starting_point_every_family_ends_above_its_input(family):
         with_starting_point(RunConfig().with_values(NOISY | {"model.family": family, "train.steps": 500}))
     )
     assert trainer.fit().latest.psnr_x > metrics.psnr(trainer.watched.y, trainer.watched.x) + 0.5
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_the_page_blames_the_patches_just_where_they_never_meet(family):
+    config = RunConfig().with_values({"problem.data": "digits", "model.family": family, "model.layer": "patch"})
+    model = Trainer(config.with_values({"model.init": "uniform", "train.device": "cpu"})).start
+    y = torch.rand(1, 1, 8, 8, generator=torch.Generator().manual_seed(0), requires_grad=True)
+    [reached] = torch.autograd.grad(model.inverse(y)[..., :4, :4].square().sum(), y)
+    assert ("patch alone" in gain_limit(config.model)) == (int(reached.count_nonzero()) <= 16)
