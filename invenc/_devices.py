@@ -112,10 +112,8 @@ def working_device() -> torch.device:
 
 
 def moved(value: Value, device: torch.device) -> Value:
-    """A tensor, a named tuple or a dataclass, with its own tensors on the device."""
+    """A named tuple or a dataclass, with its own tensors on the device."""
     found: Any = value
-    if isinstance(found, Tensor):
-        return found.to(device)  # type: ignore[return-value]
     is_tuple = isinstance(found, tuple)
     names = found._fields if is_tuple else [field.name for field in dataclasses.fields(found)]
     changes = {name: part.to(device) for name in names if isinstance(part := getattr(found, name), Tensor)}

@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from invenc.app.pages.map_figures import MapFigures, best
+from invenc.app.pages.map_figures import MapFigures, open_cell
 from invenc.app.server.screens import Draw, Screen
 from invenc.app.state.map_runs import MapRun, Plan
 from invenc.app.state.settings import FIELDS
@@ -127,7 +127,7 @@ class ScoreMap(Live):
     @property
     def model(self) -> Encoder:
         """The model of the cell that was last clicked, or else of the best one."""
-        return self._model(best(self._run.cells) if self._picked is None else self._picked)
+        return self._model(open_cell(self._run.cells, self._picked))
 
     def model_at(self, across: Any, down: Any) -> Encoder:
         """Return a cell's model as it now stands: a copy on the processor.

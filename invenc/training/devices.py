@@ -4,13 +4,13 @@ import math
 import platform
 import time
 from collections.abc import Iterator
-from importlib.metadata import version
 from itertools import product
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from invenc import __version__
 from invenc._devices import CPU, cause_of, choose_device, wait_for
 from invenc.config import RunConfig, with_starting_point
 from invenc.config.parts.families import FAMILIES
@@ -43,7 +43,7 @@ def software() -> str:
     """The versions that a bug report needs."""
     cuda = f"CUDA {torch.version.cuda}, cuDNN {torch.backends.cudnn.version()}" if torch.version.cuda else "no CUDA"
     python = f"Python {platform.python_version()}, {platform.system()} {platform.machine()}"
-    return f"invenc {version('invenc')}, torch {torch.__version__} ({cuda}), {python}"
+    return f"invenc {__version__}, torch {torch.__version__} ({cuda}), {python}"
 
 
 def devices() -> dict[torch.device, str]:

@@ -161,7 +161,7 @@ class Optimiser(torch.optim.Optimizer):
             periods = {axis: REFRESH_EVERY * max(1, len(state[f"basis{axis}"]) // 64) for axis in member.axes}
             due += [(state, axis) for axis, period in periods.items() if state["step"] % period == 0]
             state["step"] += 1
-        # The processor finds the eigenvectors of so small a matrix sooner than a GPU does.
+        # An eigensolver makes a GPU wait in any case, and these matrices are small, so the processor takes them.
         covariances = [state[f"covariance{axis}"].cpu() for state, axis in due]
         for (state, axis), covariance in zip(due, covariances, strict=True):
             basis = state[f"basis{axis}"]
@@ -178,7 +178,7 @@ class Optimiser(torch.optim.Optimizer):
             for each in self._members(group):
                 alike[bool(each.axes), each.state["step"], each.array.device, each.array.dtype].append(each)
             for (rotated, *_), members in alike.items():
-                numbers = fresh(partial(_numbers, group, members[0], rotated), members[0].array)
+                numbers = fresh(partial(_numbers, group, members[0]), members[0].array)
                 if rotated:
                     jobs += [partial(_soap_step, each, group, *numbers) for each in members]
                 else:
@@ -186,10 +186,10 @@ class Optimiser(torch.optim.Optimizer):
         side_by_side(jobs)
 
 
-def _numbers(group: Options, member: Member, rotated: bool) -> Tensor:
+def _numbers(group: Options, member: Member) -> Tensor:
     """What changes from step to step: SOAP's ε and rate with their corrections, or Adam's count and rate."""
     state, dtype = member.state, torch.promote_types(member.array.dtype, torch.float32)
-    if not rotated:
+    if not member.axes:
         return torch.tensor([state["step"], float(group["lr"])], dtype=torch.float32)
     beta1, beta2 = group["betas"][0], min(group["betas"][1], ROTATED_BETA)
     correction = math.sqrt(1 - beta2 ** state["step"])

@@ -53,7 +53,6 @@ class Steps:
         if self._graphs is None:
             self._optimiser.zero_grad()
             (loss := objective()).backward()
-            self._optimiser._gather()
             return loss.detach()
         self._graphs[0](partial(self._into_buffers, objective))
         self._hand_over()
@@ -78,9 +77,9 @@ class Steps:
 
     def move(self) -> None:
         """Take the optimiser's step."""
-        self._optimiser._advance()
         if self._graphs is None:
-            return self._optimiser._move()
+            return self._optimiser.step()
+        self._optimiser._advance()
         self._graphs[1](self._optimiser._move)
         if not self._warned and (failure := self._graphs[0].failure or self._graphs[1].failure):
             self._warned = True

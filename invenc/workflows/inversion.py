@@ -21,7 +21,7 @@ from invenc.solvers.solution import measurement
 QUICK_SEARCH = 2**17
 """The most unknowns times rounds that are spent on the leading singular values."""
 DEVICE_UNKNOWNS = 64**2
-"""For fewer, launching a GPU's operations takes longer than the CPU needs for them."""
+"""For fewer, a GPU would spend its time launching operations. The figure is an estimate, not a measurement."""
 _explained = memory_explained("Choose a smaller image, or try again when more is free.")
 
 

@@ -151,9 +151,7 @@ def learned(model: Encoder, psf: TensorLike | OperatorConfig | None = None, devi
         model: A model that was trained to undo an operator. If that operator's y is no picture, such as a sinogram,
             the model takes only measurements of the size that it was trained on.
         psf: The blur that measured the pictures. It is only compared with the model's own, to warn if they differ.
-        device: Where to compute: "cpu", a graphics card ("cuda" or "cuda:N"), or "auto" for a card if there is one.
-            If "auto" chose a card on which a picture fails, the CPU restores it, with a warning. The default is the
-            CPU, or "auto" if the environment variable `INVENC_FULL_GPU` is 1.
+        device: Where to compute, as for `classical`. By default, a model that is on a graphics card stays there.
 
     Returns:
         A restorer, for `restore_file`.
@@ -172,6 +170,7 @@ def by_model(
     ringing = "A bounded convolution may ring on real images; the preset deblur does not." * model.config.by_frequency
     mismatch = DENOISES if isinstance(model, Prior) else psf_mismatch(model, psf.kernel) if psf else ""
     warnings = shortfall(model, name), mismatch, ringing
+    device = device or (str(model.y_mean.device) if model.y_mean.is_cuda else None)  # It stays where it was put.
     return Advised(_on_device(partial(_decoding, model), device), psf, warnings)
 
 

@@ -129,3 +129,10 @@ def test_shuffling_shows_every_image_once_an_epoch():
     order = torch.cat([schedules.shuffled(step, 7, 5, seed=3) for step in range(5)]).view(7, 5)
     assert order.sort().values.tolist() == 7 * [[0, 1, 2, 3, 4]]
     assert len(order.unique(dim=0)) > 4
+
+
+def test_a_trainer_steps_an_optimiser_that_was_put_in_its_place():
+    trainer = Trainer(RunConfig().with_values({"problem.data": "digits", "train.device": "cpu"}))
+    trainer.optimiser = torch.optim.Adam(trainer.model.parameters())
+    trainer.step()
+    assert {int(state["step"]) for state in trainer.optimiser.state.values()} == {1}

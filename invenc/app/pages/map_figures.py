@@ -54,8 +54,10 @@ def cell_name(plan: Plan, index: int) -> str:
     return ", ".join(named(*each) for each in plan.points[index].values.items())
 
 
-def best(cells: Sequence[Cell]) -> int | None:
-    """The cell with the best main score."""
+def open_cell(cells: Sequence[Cell], picked: int | None) -> int | None:
+    """The index of the cell that was picked, or else of the one with the best main score."""
+    if picked is not None and picked < len(cells):
+        return picked
     scores = ((cell.result.scores.get("accuracy", cell.result.scores.get("psnr_x")), i) for i, cell in enumerate(cells))
     return max((each for each in scores if each[0] is not None), default=(0, None))[1]
 
@@ -108,8 +110,8 @@ class MapFigures:
     def prepare(self, plan: Plan, run: MapRun | None, colour: str, picked: int | None) -> Draw:
         """Until a cell is `picked`, the best one is open."""
         cells = run.cells if run else ()
-        opened = best(cells) if picked is None or picked >= len(plan.points) else picked
-        cell = cells[opened] if cells and opened is not None else None
+        opened = open_cell(cells, picked)
+        cell = None if opened is None else cells[opened]
         score = {"score": "accuracy" if plan.base.train.uses_labels else "psnr_x"}.get(colour, colour)
         values = [_value(each, score) for each in cells] or ["…"] * len(plan.points)
         axes, draw_cell = [(plan.title(path), own) for path, own in plan.axes.items()], self._prepare_cell(cell)
@@ -119,10 +121,7 @@ class MapFigures:
             self._shape = len(axes[0][1]), len(axes[1][1])
             self.show_state(plan, run)
             self._plot.update(axes, score, values, opened)
-            self.choice.display(
-                dict(enumerate(names)),
-                opened or 0,
-            )
+            self.choice.display(dict(enumerate(names)), opened or 0)
             self._remark.param.update(text=cell.result.message if cell else "", tone="warning")
             for card in self._cards:
                 card.withdraw("" if draw_cell else (cell and cell.result.message) or NO_MODEL)

@@ -7,7 +7,7 @@ from typing import Any
 import panel as pn
 
 from invenc.app.pages.base import Page
-from invenc.app.pages.map_figures import MapFigures, best, cell_name
+from invenc.app.pages.map_figures import MapFigures, cell_name, open_cell
 from invenc.app.server.refresh import Draw, Refresher
 from invenc.app.state import datasets, map_runs, model_ranking
 from invenc.app.state.exports import Export
@@ -148,8 +148,8 @@ class MapPage(Page):
         return draw
 
     def _open_index(self) -> int | None:
-        cells, picked = self.session.map.cells if self.session.map else (), self.settings["map.cell"]
-        index = best(cells) if picked is None or picked >= len(cells) else picked
+        cells = self.session.map.cells if self.session.map else ()
+        index = open_cell(cells, self.settings["map.cell"])
         return index if index is not None and cells[index].snapshot else None
 
     def _take_to_train(self, _: Any) -> None:

@@ -84,7 +84,8 @@ class Window(Shell):
     def open(self) -> None:
         super().open()
         self._screen.draw_first(FIRST_DRAW_SECONDS)
-        self.page.param.update(sidebar=[self.sidebar], main=[self.main])
+        page = self.page  # The caller of `create_page` may have added to it meanwhile.
+        page.param.update(sidebar=[self.sidebar, *page.sidebar], main=[self.main, *page.main])
 
     def _scroll_to_top(self) -> None:
         self._address.scroll_to_top()
