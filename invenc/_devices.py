@@ -46,7 +46,10 @@ def for_solving(name: str | None = None) -> str:
 
 def label(device: torch.device) -> str:
     """Such as "the CPU" or "the GPU (NVIDIA H100)"."""
-    return f"the GPU ({torch.cuda.get_device_name(device)})" if device.type == "cuda" else "the CPU"
+    try:
+        return f"the GPU ({torch.cuda.get_device_name(device)})" if device.type == "cuda" else "the CPU"
+    except RuntimeError:
+        return "the CPU, because the GPU does not answer"
 
 
 def wait_for(like: Tensor) -> None:

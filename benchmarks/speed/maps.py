@@ -1,42 +1,59 @@
-"""The Map page beside another tab's sliders, and whether its cells would train faster as one batched model."""
+"""The Map page beside another tab's sliders, and its batched cells beside the same runs made alone."""
 
-import copy
+import math
 import time
+from statistics import median
 
 import torch
-from torch import Tensor
-from torch.func import functional_call, stack_module_state, vmap
 
 from benchmarks.speed.serving import IMAGE, slider, within
 from benchmarks.speed.timing import Row, Rows, Setting, race
 from invenc.config import RunConfig, with_starting_point
-from invenc.training import Trainer, losses
+from invenc.experiments import axes
+from invenc.experiments.grids import Point
+from invenc.experiments.score_map import ScoreMap, map_points
+from invenc.problems import Problem
+from invenc.training import Trainer
+from invenc.training.batched import BatchedRuns
 from tests.browser import Tab, chromium, serving
 from tests.clients import Classroom
 
-CELLS = 16
+STEPS, SEEDS = 150, 5
 
 
-class Loss(torch.nn.Module):
-    def __init__(self, trainer: Trainer) -> None:
-        super().__init__()
-        self.model, self._train = copy.deepcopy(trainer.model), trainer.config.train
-
-    def forward(self, x: Tensor, y: Tensor) -> Tensor:
-        return losses.objective(self.model, x, y, self._train, torch.Generator())
+def _points(changes: dict[str, str]) -> list[Point]:
+    base = RunConfig().with_values({"model.family": "hybrid", "train.steps": STEPS, "train.device": "cpu"} | changes)
+    base = with_starting_point(base)
+    return map_points(base, {path: axes.suggested(base, path, 4) for path in ("model.k", "model.lam")})
 
 
-def batched() -> Row:
-    """It favours the batch: all its models share k and λ, and it leaves out the optimiser, which would not gain."""
-    trainer = Trainer(with_starting_point(RunConfig().with_values({"model.family": "hybrid", "train.device": "cpu"})))
-    batch, cells = trainer.problem.batch(8, trainer.generator)[:2], [Loss(trainer) for _ in range(CELLS)]
-    stacked, together = stack_module_state(cells), vmap(lambda *own: functional_call(cells[0], own, batch))
-    steps = {
-        "batched": lambda: together(*stacked).sum().backward(),
-        "apart": lambda: [cell(*batch).backward() for cell in cells],
-    }
+def batched(data: str) -> Row:
+    """Whole steps, with their images and their optimisers."""
+    points = _points({"problem.data": data})
+    problem = Problem(points[0].config.problem)
+    apart, together = ([Trainer(point.config, problem) for point in points] for _ in range(2))
+    steps = {"batched": BatchedRuns(together).step, "apart": lambda: [trainer.step() for trainer in apart]}
     result = "{batched:.0f} ms against {apart:.0f}".format(**race(steps))
-    return Row(f"{CELLS} gradients as one batched model, and one by one", result)
+    assert together[0].status == apart[0].status == "ready"
+    return Row(f"A step of {len(points)} cells on {data}, as one batched model and one by one", result)
+
+
+def beside_seeds() -> Row:
+    """How far each cell ends from the same run made alone, beside the range of that run's score over seeds."""
+    points = _points({})
+    problem = Problem(points[0].config.problem)
+    cells = ScoreMap(points, lambda run: Trainer(run, problem))
+    while not cells.is_over:
+        cells.advance()
+    gaps, spreads = [], []
+    for cell in cells.cells:
+        runs = (cell.point.config.with_values({"train.seed": seed}) for seed in range(SEEDS))
+        alone = [list(Trainer(run, problem).run(math.inf))[-1].latest.psnr_x for run in runs]
+        gaps.append(abs(cell.result.scores["psnr_x"] - alone[0]))
+        spreads.append(max(alone) - min(alone))
+    inside = sum(gap <= spread for gap, spread in zip(gaps, spreads, strict=True))
+    result = f"{inside} of {len(gaps)}: {median(gaps):.2f} dB (most {max(gaps):.2f}) against {median(spreads):.2f}"
+    return Row(f"Cells nearer to their run made alone than {SEEDS} seeds spread", result, "all", inside == len(gaps))
 
 
 def rows(setting: Setting) -> Rows:
@@ -58,5 +75,6 @@ def rows(setting: Setting) -> Rows:
         assert not server.errors(), server.errors()
     threads = torch.get_num_threads()
     torch.set_num_threads(1)  # As on the server.
-    yield batched()
+    yield from map(batched, ("photos", "digits"))
+    yield beside_seeds()
     torch.set_num_threads(threads)

@@ -168,8 +168,8 @@ def score_map(
 ) -> ScoreMap:
     """Train a model for each combination of two settings' values, and watch a heat map of their scores fill in.
 
-    All cells train by turns, and each ends exactly where the same run would alone. The colour is the score, the
-    round-trip error or the certificate, and a click opens a cell's model.
+    The cells train together, and each takes the steps that the same run would alone, apart from rounding. The colour
+    is the score, the round-trip error or the certificate, and a click opens a cell's model.
 
     Args:
         run: The settings that the runs share: a config, a preset's name or a TOML file. By default, 150 steps of the

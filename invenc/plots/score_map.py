@@ -34,7 +34,8 @@ LEAST_SPAN = 0.05
 class MapPlot(ImagePlot):
     def __init__(self) -> None:
         caption = (
-            "Each cell is a model of its own. Yellow is the best so far, and purple the worst. Click one to open it."
+            "Each cell is a model of its own. Yellow is the best so far, and purple the worst. The red frame marks the "
+            "cell that is open. Click another to open that."
         )
         super().__init__("Map", caption, "", "")
         self.keep_square(False)

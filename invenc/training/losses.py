@@ -202,23 +202,25 @@ def _denoised(model: Prior, x: Tensor, config: TrainConfig, generator: torch.Gen
 
 
 def _paired(model: Encoder, x: Tensor, y: Tensor, config: TrainConfig) -> Tensor:
-    cost, (code, misfit) = _cost(config), model.encode_for_training(x) if model.config.latent else (model(x), None)
+    cost, (code, spread) = _cost(config), model.encode_for_training(x) if model.config.latent else (model(x), None)
     total = cost(model.inverse(y if config.objective == "direct" else code), x) + cost(code, y)
     # The scale of z has parameters of its own, so its gradient is wanted, but not its value in the loss.
-    return total if misfit is None else total + (misfit - misfit.detach())
+    return total if spread is None else total + (spread - spread.detach())
 
 
-@nn.cached()
-def objective(model: Encoder, x: Tensor, y: Tensor, config: TrainConfig, generator: torch.Generator) -> Tensor:
-    """Equation (4.33), (4.34) or (4.35) of the thesis, or a classifier's or a prior's own loss; plus the penalties."""
+def misfit(model: Encoder, x: Tensor, y: Tensor, config: TrainConfig, generator: torch.Generator) -> Tensor:
+    """Equation (4.33), (4.34) or (4.35) of the thesis, or a classifier's or a prior's own loss."""
     if isinstance(model, Classifier):
-        total = _labelled(model, x, y, config, generator)
-    elif isinstance(model, Prior):
-        total = _denoised(model, x, config, generator)
-    elif model.has_heads:
-        total = _laid_out(model, x, y, config, generator)
-    else:
-        total = _paired(model, x, y, config) if config.uses_operator else _autoencoded(model, x, config, generator)
+        return _labelled(model, x, y, config, generator)
+    if isinstance(model, Prior):
+        return _denoised(model, x, config, generator)
+    if model.has_heads:
+        return _laid_out(model, x, y, config, generator)
+    return _paired(model, x, y, config) if config.uses_operator else _autoencoded(model, x, config, generator)
+
+
+def penalised(total: Tensor, model: Encoder, config: TrainConfig) -> Tensor:
+    """A loss, plus the penalties on the model's weights."""
     if config.parseval:
         total = total + config.parseval * parseval_penalty(model)
     if config.tv2 and model.config.activation_traits.has_knots:
@@ -226,3 +228,9 @@ def objective(model: Encoder, x: Tensor, y: Tensor, config: TrainConfig, generat
     if config.weight_penalty:
         total = total + config.weight_penalty * weight_penalty(model)
     return total
+
+
+@nn.cached()
+def objective(model: Encoder, x: Tensor, y: Tensor, config: TrainConfig, generator: torch.Generator) -> Tensor:
+    """The loss that training lowers: the misfit, plus the penalties."""
+    return penalised(misfit(model, x, y, config, generator), model, config)

@@ -264,12 +264,15 @@ class Trainer:
         Args:
             past_end: Take the step even if the run has finished. It has the learning rate of the last planned step.
         """
-        if self.status == "diverged" or (self.status == "finished" and not past_end):
-            return
-        began = clock()
+        if self.status == "ready" or (self.status == "finished" and past_end):
+            self._step()
+
+    def _step(self, loss: Tensor | None = None, spent: float = 0.0) -> None:
+        """If a `loss` is given, its gradient is in the parameters already, and took `spent` seconds."""
+        began = clock() - spent
         try:
             with memory_explained(f"The run stands at step {self.step_count}. {LESS_MEMORY}"):
-                self._descend()
+                self._descend(loss)
         except torch.linalg.LinAlgError:  # Factorisations refuse weights that are no longer finite.
             self._diverge("the weights stopped being finite")
         if self.status != "ready":
@@ -278,14 +281,14 @@ class Trainer:
         self.seconds += clock() - began
         self._note()
 
-    def _descend(self) -> None:
+    def _descend(self, loss: Tensor | None) -> None:
         train = self.config.train
         if self._steps is None or not self._steps.serve(self.optimiser, self.config):
             replayed = self.status == "ready" and is_replayed(self.config, self.problem, self.device)
             self._steps = Steps(self.optimiser, self.config, self.device, replayed)
         draws = self.generator.get_state()
         try:
-            loss = self._steps.backpropagate(partial(self._objective, self.generator))
+            loss = self._steps.backpropagate(partial(self._objective, self.generator)) if loss is None else loss
         except torch.OutOfMemoryError:  # Nothing has changed yet, so the step can be tried again.
             self.generator.set_state(draws)
             raise

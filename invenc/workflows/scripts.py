@@ -300,19 +300,17 @@ def comparison(runs: Sequence[Run], images: int) -> str:
     return _script(purpose, _TRAINING_IMPORTS, "\n".join(_training(run) + scoring(run) for run in runs))
 
 
-def score_map(base: RunConfig, axes: Mapping[str, Sequence[Any]], starting_point: bool) -> str:
-    """The cells are trained one after another, which gives the same models."""
+def score_map(base: RunConfig, axes: Mapping[str, Sequence[Any]]) -> str:
+    """It makes a map too, because cells that are trained alone would round differently."""
     return _script(
         "Train a model for each cell, as on the Map page.",
-        "from invenc import analysis, experiments\nfrom invenc.config import RunConfig\n"
-        "from invenc.training import Trainer",
+        "from invenc import notebook\nfrom invenc.config import RunConfig",
         f"base = {_literal(base)}\n"
-        f"for point in experiments.grid(base, {dict(axes)!r}, starting_point={starting_point!r}):\n"
-        "    if point.conflict:\n"
-        '        print(f"{point.label}: {point.conflict}")\n'
-        "        continue\n"
-        "    last = Trainer(point.config).fit()\n"
-        "    scores, gain = last.latest, analysis.certificate(last.model, effort=0).inverse[1]\n"
-        '    main = f"{scores.psnr_x:.2f} dB" if scores.accuracy is None else f"{scores.accuracy:.1%}"\n'
-        '    print(f"{point.label}: {main}, round-trip error {scores.round_trip_error:.2g}, certificate {gain:.3g}")\n',
+        f"axes = {dict(axes)!r}\n"
+        "cells = notebook.score_map(base, axes)\n"
+        "cells.play()\n"
+        "for result in cells.wait():\n"
+        '    name = ", ".join(f"{path}={result.settings[path]}" for path in axes)\n'
+        '    scores = ", ".join(f"{score} {value:.4g}" for score, value in result.scores.items())\n'
+        '    print(f"{name}: {scores}", result.message)\n',
     )

@@ -22,7 +22,6 @@ from invenc.config import explain
 from invenc.config.dashboard import DashboardConfig
 from invenc.experiments import axes
 from invenc.experiments.results import BASELINES, results_csv
-from invenc.experiments.score_map import varies_architecture
 from invenc.workflows import scripts
 
 HELP = (
@@ -182,7 +181,7 @@ class MapPage(Page):
     def script(self, config: DashboardConfig, export: Export) -> str:
         plan = self._shown(config)[0]
         base = plan.base.replace(problem=export.problem(plan.base.problem))
-        return scripts.score_map(base, plan.axes, varies_architecture(plan.axes))
+        return scripts.score_map(base, plan.axes)
 
     def close(self) -> None:
         self._state.close()

@@ -15,6 +15,7 @@ from invenc.app.widgets.controls import Control, part_widgets
 from invenc.app.widgets.layout import Text, action, column, heading, pair, sparse_column, words
 from invenc.app.widgets.lazy import Later
 from invenc.app.widgets.own_problem import own_controls
+from invenc.config import OperatorConfig
 from invenc.config.base import extra_of
 from invenc.config.dashboard import DashboardConfig, RegulariseConfig
 from invenc.config.model import MAX_CHANNELS, ModelConfig
@@ -24,6 +25,7 @@ from invenc.config.parts.losses import LOSSES
 from invenc.config.parts.methods import METHODS, Method
 from invenc.config.registry import Registry
 from invenc.config.run import conflicts
+from invenc.config.with_parts import settings_of_parts
 from invenc.models.plan import suggested_rate, suggested_width
 
 RULES = (
@@ -45,8 +47,15 @@ def model_conflict(config: DashboardConfig, path: str) -> str:
 def problem_controls(session: Session) -> pn.Column:
     settings = session.settings
 
+    def unless_mapped(name: str) -> dict[str, Any]:
+        def why() -> str:
+            mapped = settings["page"] == "map" and f"problem.{name}" in (settings["map.across"], settings["map.down"])
+            return "It is an axis of the map, so each cell has its own." if mapped else ""
+
+        return {"why_unused": why}
+
     def widget(name: str, **options: Any) -> Any:
-        return Control(settings, f"problem.{name}", **options).widget
+        return Control(settings, f"problem.{name}", **unless_mapped(name) | options).widget
 
     def own_kernel() -> dict[str, str]:
         kernel = settings.config.problem.operator.kernel
@@ -65,10 +74,11 @@ def problem_controls(session: Session) -> pn.Column:
         simulated.visible = not (regularising and settings["regularise.source"] == "own")
         whole.visible = settings["page"] not in ("representers", "compare")
 
+    parts = {name: unless_mapped(f"operator.{name}") for name, _ in settings_of_parts(OperatorConfig)}
     simulated = column(
         data,
         widget("operator.kind", more=own_kernel),
-        pair(*part_widgets(settings, "problem.operator"), edges),
+        pair(*part_widgets(settings, "problem.operator", parts), edges),
         pair(widget("noise_kind"), widget("noise")),
     )
     source = Control(settings, "regularise.source", visible=lambda: settings["page"] == "regularise")

@@ -58,7 +58,7 @@ class BiSpline(Activation):
 
     def forward(self, x: TensorLike) -> Tensor:
         slopes, offsets = self._pieces(given := as_tensor(x))
-        places = (given.detach() / self._gap + len(slopes) / 2).nan_to_num_(0).clamp_(0, len(slopes) - 1).long()
+        places = (given.detach() / self._gap + len(slopes) / 2).nan_to_num_(0).clamp(0, len(slopes) - 1).long()
         return torch.addcmul(_gather(offsets, places), _gather(slopes, places), given)
 
     def inverse(self, y: TensorLike) -> Tensor:

@@ -116,9 +116,9 @@ class Residual(Reversible):
 
     def _fixed_point(self, step: Callable[[Tensor], Tensor], y: Tensor, tolerance: float) -> Tensor:
         """The x = y + step(x), for a step whose Lipschitz constant is at most 1/λ."""
-        x, enough = y, math.ceil(math.log(tolerance, 1 / self.lam))
+        x, enough = y, self.terms - 1 if self.terms else math.ceil(math.log(tolerance, 1 / self.lam))
         if self.terms is not None or y.is_meta or (is_remote(y) and is_cached()):
-            for _ in range(self.terms - 1 if self.terms else enough):
+            for _ in range(enough):
                 x = y + step(x)
             return x
         for taken in range(8 + enough):

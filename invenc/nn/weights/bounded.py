@@ -80,7 +80,7 @@ class BoundedWeight(_Factored):
         self.levels = nn.Parameter(torch.zeros(size))
 
     def _scale(self, x: Tensor, inverse: bool) -> Tensor:
-        return x * (self.levels.tanh() * (-1 if inverse else 1) * math.log(self.bound)).exp()
+        return x * self.bound ** (self.levels.tanh() * (-1 if inverse else 1))
 
 
 class BoundedResponse(_Factored):

@@ -2,10 +2,11 @@ import io
 
 import pandas as pd
 import pytest
-import torch
 
 from invenc import analysis
 from invenc.app.state import map_runs
+from invenc.app.widgets import sidebar
+from invenc.app.widgets.field import Field
 from invenc.training import Trainer
 
 SMALL = {"page": "map", "problem.data": "digits", "map.size": 2, "map.steps": 12}
@@ -15,18 +16,18 @@ def drawn(tab):
     return list(tab.drawn()._figures._plot.table().rows)
 
 
-def test_each_cell_is_its_run_made_alone_and_can_be_taken_to_train(headless):
+def test_each_cell_shows_its_models_scores_and_can_be_taken_to_train(headless):
     tab = headless({"map.across_values": "1, 1.5, 3"}, base=SMALL)
     assert [row[:2] for row in drawn(tab)] == [(k, lam) for k in (1, 1.5, 3) for lam in (1.1, 4)]
     tab.train_map()
-    alone = Trainer((cell := tab.session.map.cells[3]).point.config).fit()
-    assert (alone.config.model.family, alone.config.model.k, alone.config.model.lam) == ("hybrid", 1.5, 4)
-    torch.testing.assert_close(cell.snapshot.model.state_dict(), alone.model.state_dict())
-    expected = {"score": alone.latest.psnr_x, "round_trip_error": alone.latest.round_trip_error}
-    for colour, value in (expected | {"certificate": analysis.certificate(alone.model, effort=0).inverse[1]}).items():
+    model = tab.session.map.cells[3].snapshot.model
+    assert (model.config.family, model.config.k, model.config.lam) == ("hybrid", 1.5, 4)
+    scores = analysis.score(model, Trainer(model.run).watched)
+    expected = {"score": scores.psnr_x, "round_trip_error": scores.round_trip_error}
+    for colour, value in (expected | {"certificate": analysis.certificate(model, effort=0).inverse[1]}).items():
         tab.set({"map.colour": colour})
         assert drawn(tab)[3] == (1.5, 4, pytest.approx(value, rel=1e-4))
-    assert f"k=1.5, lam=4.0: {alone.latest.psnr_x:.2f} dB" in tab.exported()
+    assert f"model.k=1.5, model.lam=4.0: psnr_x {scores.psnr_x:.4g}," in tab.exported()
     assert pd.read_csv(io.BytesIO(tab.page._table()[1]), comment="#")["psnr_x"][3] == pytest.approx(expected["score"])
     tab.set({"map.cell": 3})
     tab.reload()
@@ -49,6 +50,15 @@ def test_a_trained_map_stays_until_another_is_started(headless):
     tab.set({"map.down_values": ""})
     tab.train_map()
     assert max(row[2] for row in drawn(tab)) < max(row[2] for row in before)
+
+
+def test_a_setting_that_is_an_axis_cannot_be_moved_in_the_sidebar(headless):
+    tab = headless({"map.down": "problem.noise"}, base=SMALL)
+    controls = sidebar.problem_controls(tab.session).select(Field)
+    [noise] = (each for each in controls if each.css_classes == ["problem-noise"])
+    assert "axis of the map" in noise.reason
+    tab.set({"page": "train"})
+    assert noise.reason == ""
 
 
 def test_only_settings_that_the_model_uses_are_axes_and_an_impossible_cell_says_why(headless):
