@@ -65,10 +65,10 @@ class Window(Shell):
         pages = {name: title for name, title in PAGES.items() if name == config.page or not config.embedded}
         actions = {} if config.embedded else {"Guide": self._toggle_guide}
         super().__init__(session, pages, actions, guided=config.guide is not None or not query.keys() - {"dark"})
-        invisible = self._address, self.downloads, self._memory, Connection(margin=0), Enlarger(margin=0)
+        self._bar = pn.Row(sizing_mode="stretch_width", margin=0)
         self.page = pmui.Page(
             title="invenc",
-            header=[pn.Row(*invisible, self.header, sizing_mode="stretch_width", margin=0)],
+            header=[self._bar],
             sidebar_width=SIDEBAR_WIDTH,
             sidebar_open=not config.embedded,
             sidebar_resizable=False,
@@ -84,6 +84,8 @@ class Window(Shell):
     def open(self) -> None:
         super().open()
         self._screen.draw_first(FIRST_DRAW_SECONDS)
+        invisible = self._address, self.downloads, self._memory, Connection(margin=0), Enlarger(margin=0)
+        self._bar.extend([*invisible, self.header])
         page = self.page  # The caller of `create_page` may have added to it meanwhile.
         page.param.update(sidebar=[self.sidebar, *page.sidebar], main=[self.main, *page.main])
 
