@@ -18,6 +18,10 @@ REFRESH_EVERY = 10
 LONGEST_ROTATED_AXIS = 256
 ROTATED_BETA = 0.99
 """Rotated coordinates drift as the basis moves, so their scale is remembered for less long than Adam's."""
+FIRST_TIE_BREAK, FIRST_SQUARE = 1e-4, 2e-9
+"""The first basis comes from a single gradient. That leaves some eigenvalues equal, at 0, and most of the rotated
+gradient at 0 too. Rounding would then choose the eigenvectors, and Adam would magnify it to a full step. So the
+eigenvalues are set apart, and the mean squares start above 0, by these shares of the eigenvalues' sum."""
 Options = dict[str, Any]
 State = dict[str, Any]
 
@@ -164,10 +168,16 @@ class Optimiser(torch.optim.Optimizer):
         # An eigensolver makes a GPU wait in any case, and these matrices are small, so the processor takes them.
         covariances = [state[f"covariance{axis}"].cpu() for state, axis in due]
         for (state, axis), covariance in zip(due, covariances, strict=True):
-            basis = state[f"basis{axis}"]
-            turned = sent(torch.linalg.eigh(covariance.double()).eigenvectors.to(basis.dtype), basis)
+            basis, covariance, is_first = state[f"basis{axis}"], covariance.double(), state["step"] == 1
+            if is_first:
+                total = float(covariance.trace())
+                ramp = torch.linspace(0, FIRST_TIE_BREAK, len(basis), device=covariance.device)
+                covariance = covariance + torch.diag(total * ramp)
+            turned = sent(torch.linalg.eigh(covariance).eigenvectors.to(basis.dtype), basis)
             # The scales move with the basis. Left behind, a tiny one could meet a large mean and throw the weight away.
             state["square"].copy_(_along(state["square"], axis, (basis.T @ turned).square()))
+            if is_first:
+                state["square"].add_(FIRST_SQUARE * total)
             basis.copy_(turned)
 
     @torch.no_grad()

@@ -119,6 +119,18 @@ def test_soap_takes_no_huge_step_when_its_basis_turns():
         assert (weight - before).abs().max() < 4
 
 
+@pytest.mark.parametrize("shape", [(6, 6), (3, 12), (4, 1, 3, 3)])
+def test_soaps_first_steps_do_not_depend_on_rounding(shape, randn):
+    gradients, moved = randn(3, *shape), []
+    for dtype in (torch.float32, torch.float64):
+        optimiser = Optimiser([weight := torch.zeros(shape, dtype=dtype, requires_grad=True)], lr=1.0)
+        for gradient in gradients:
+            weight.grad = gradient.to(dtype)
+            optimiser.step()
+        moved.append(weight.detach().double())
+    assert metrics.relative_error(*moved) < 0.03
+
+
 def test_adam_follows_a_parameters_strides(randn):
     start, gradients = randn(2, 3, 4, 5).permute(3, 1, 0, 2), randn(3, 5, 3, 2, 4)
     ours, theirs = start.clone().requires_grad_(), start.contiguous().requires_grad_()
