@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import reduce
+from itertools import islice
 from operator import attrgetter
 from typing import Any
 
@@ -38,6 +39,13 @@ def field_at(run: RunConfig, path: str) -> FieldInfo:
         raise ValueError(f"{path[:40]!r} is not a setting. Give its dotted path, such as model.k.") from None
 
 
+def _allows(run: RunConfig, path: str, value: Any) -> bool:
+    with suppress(ValueError):
+        run.with_values({path: value})
+        return True
+    return False
+
+
 def suggested(run: RunConfig, path: str, count: int) -> list[Any]:
     """Up to `count` values for a setting: options from its list, or numbers that span its interesting range."""
     field = field_at(run, path)
@@ -49,8 +57,8 @@ def suggested(run: RunConfig, path: str, count: int) -> list[Any]:
         return [name for name in names_of(field) if parts is None or parts[name].listed][:count]
     (least, most), step = range_of(field), extra_of(field)["step"]
     if path not in SPANS and step and (is_whole(field) or not present):  # Such as a depth or a seed.
-        first = max(least, min((present or least) - step * (count // 2), most - step * (count - 1)))
-        return [value for index in range(count) if (value := first + step * index) <= most]
+        near = ((present or least) + step * index for index in sorted(range(-count, count), key=abs))
+        return sorted(islice((value for value in near if _allows(run, path, value)), count))
     middle = abs(present or 0) or most / REACH
     low, high = SPANS.get(path, (max(middle / REACH, least), min(middle * REACH, most)))
     values = (round(each) if is_whole(field) else float(f"{each:.2g}") for each in np.geomspace(low, high, count))

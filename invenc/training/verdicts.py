@@ -29,7 +29,10 @@ def worse_than_input(config: RunConfig, reached: float, given: float) -> str:
     """The warning for a finished run, from its own and its input's scores in dB. It is empty if there is no need."""
     if not reached < given - WORSE_BY < math.inf:
         return ""
-    advice = gain_limit(config.model) or "Train it for longer, or try another family or layer type."
+    steep = config.model.k > 1 and "k" not in config.model.unused()
+    advice = (
+        gain_limit(config.model) or f"Train it for longer,{' lower k,' * steep} or try another family or layer type."
+    )
     if with_starting_point(config) != config:
         advice = "Train it for longer, or from the settings that suit it: see config.with_starting_point."
     return f"The model does worse than its input: {reached:.1f} dB against {given:.1f} dB. {advice}"

@@ -57,3 +57,8 @@ def test_suggested_values_are_valid_and_can_be_typed(path):
     values = axes.suggested(TINY, path, 4)
     assert len({TINY.with_values({path: value}) for value in values}) == len(values) > 1
     assert axes.typed(TINY, path, axes.listed(values)) == values
+
+
+@pytest.mark.parametrize(("family", "depths"), [("tied", [1, 2, 3, 4]), ("hybrid", [3, 4, 5, 6])])
+def test_suggested_values_leave_out_those_that_the_model_cannot_have(family, depths):
+    assert axes.suggested(TINY.with_values({"model.family": family}), "model.depth", 4) == depths

@@ -27,11 +27,11 @@ def describe(plan: Plan, run: MapRun | None) -> str:
     """The line beside the button."""
     count, planned = len(plan.points), plan.base.train.steps
     if run is None:
-        return f"{count} models of {planned:,} steps each. Press Train."
+        return f"{count} model{'s' * (count != 1)} of {planned:,} steps{' each' * (count != 1)}. Press Train."
     lost = sum(cell.result.status in ("failed", "diverged") for cell in run.cells)
     trouble = f" {lost} failed or diverged: open one to see why." * bool(lost)
     if run.is_over:
-        return f"Finished {count - lost} models, after {run.seconds:.1f} s.{trouble}"
+        return f"Finished {count - lost} model{'s' * (count - lost != 1)}, after {run.seconds:.1f} s.{trouble}"
     least = min((cell.step for cell in run.cells if cell.result.status == "unfinished"), default=planned)
     return (
         f"{'Training' if run.playing else 'Paused'}: every cell is at step {least:,} of {planned:,} or later.{trouble}"

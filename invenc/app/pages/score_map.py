@@ -92,7 +92,7 @@ class MapPage(Page):
 
     def _current(self, plan: Plan) -> MapRun | None:
         """The tab's map, if it is the one that is planned."""
-        return run if (run := self.session.map) is not None and run.plan.is_same(plan) else None
+        return run if (run := self.session.map) is not None and any(map(plan.is_same, run.asked_as)) else None
 
     def _toggle(self) -> None:
         try:
@@ -161,7 +161,11 @@ class MapPage(Page):
 
             def draw() -> None:
                 self.session.mark()
+                before = self.settings.config
                 use()
+                with suppress(ValueError):  # The settings may describe no map.
+                    if self._current(map_runs.plan_of(before)) is run:
+                        run.asked_as = run.plan, map_runs.plan_of(self.settings.config)
                 self.settings.update({"page": "train"})
 
             return draw
@@ -171,12 +175,13 @@ class MapPage(Page):
     def _table(self) -> tuple[str, bytes]:
         assert self.session.map is not None
         results = []
-        for point, result, snapshot, _ in self.session.map.cells:
-            if snapshot is not None and snapshot.model.y_shape is not None:
-                tuned = model_ranking.reference(point.config.problem)
-                result = result._replace(scores=result.scores | {name: getattr(tuned, name) for name in BASELINES})
-            results.append(result)
-        return "map.csv", results_csv(results, list(self.session.map.plan.axes), ["certificate"])
+        for cell in self.session.map.cells:
+            scores = cell.result.scores | {"step": cell.step}
+            if cell.snapshot is not None and cell.snapshot.model.y_shape is not None:
+                tuned = model_ranking.reference(cell.point.config.problem)
+                scores |= {name: getattr(tuned, name) for name in BASELINES}
+            results.append(cell.result._replace(scores=scores))
+        return "map.csv", results_csv(results, list(self.session.map.plan.axes), ["certificate", "step"])
 
     def script(self, config: DashboardConfig, export: Export) -> str:
         plan = self._shown(config)[0]

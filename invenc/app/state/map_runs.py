@@ -44,7 +44,9 @@ class Plan(NamedTuple):
         return cls(base, {path: list(each) for path, each in values.items()}, points)
 
     def is_same(self, other: "Plan") -> bool:
-        return self.axes == other.axes and [p.key for p in self.points] == [p.key for p in other.points]
+        """A point with a conflict holds the base, whose own values of the axes do not matter."""
+        ours, theirs = ([point.conflict or point.key for point in plan.points] for plan in (self, other))
+        return self.axes == other.axes and ours == theirs
 
     def title(self, path: str) -> str:
         return axes.field_at(self.base, path).title or path
@@ -100,7 +102,11 @@ def plan_of(config: DashboardConfig) -> Plan:
 def _shared_trainer(cells: int, run: RunConfig) -> Trainer:
     """All the cells together get the memory of one run."""
     require_small(run, problem := datasets.problem_for(run.problem))
-    plan_for(run, problem).require_within(run.train.batch, limits.KEPT_WEIGHTS // cells, limits.LIVE_BATCH_VALUES)
+    if (count := plan_for(run, problem).weight_count) > limits.KEPT_WEIGHTS // cells:
+        raise ValueError(
+            f"This model has {count:,} weights, and each of {cells} cells may have {limits.KEPT_WEIGHTS // cells:,}. "
+            "Take fewer cells, or lower the width or the depth."
+        )
     return Trainer(run, problem)
 
 
@@ -109,12 +115,14 @@ class MapRun:
 
     Attributes:
         failure: What stopped it, if that was no fault of a single cell.
+        asked_as: The plans that mean this map. Taking a cell to the Train page moves settings, and may add one.
     """
 
     def __init__(
         self, plan: Plan, notify: Callable[[], None], build: Callable[[RunConfig], Trainer] | None = None
     ) -> None:
         self.plan, self.notify, self.playing, self.failure, self.seconds = plan, notify, False, "", 0.0
+        self.asked_as: tuple[Plan, ...] = (plan,)
         self._map = ScoreMap(plan.points, build or partial(_shared_trainer, len(plan.points)))
         self._dataset = datasets.held(plan.base.problem.data[0])
         self._lock, self._told = threading.Lock(), 0.0

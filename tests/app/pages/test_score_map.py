@@ -28,7 +28,8 @@ def test_each_cell_shows_its_models_scores_and_can_be_taken_to_train(headless):
         tab.set({"map.colour": colour})
         assert drawn(tab)[3] == (1.5, 4, pytest.approx(value, rel=1e-4))
     assert f"model.k=1.5, model.lam=4.0: psnr_x {scores.psnr_x:.4g}," in tab.exported()
-    assert pd.read_csv(io.BytesIO(tab.page._table()[1]), comment="#")["psnr_x"][3] == pytest.approx(expected["score"])
+    saved = pd.read_csv(io.BytesIO(tab.page._table()[1]), comment="#")
+    assert (saved["psnr_x"][3], saved["step"][3]) == (pytest.approx(expected["score"]), 12)
     tab.set({"map.cell": 3})
     tab.reload()
     tab.drawn()._take_to_train(None)
@@ -73,6 +74,18 @@ def test_only_settings_that_the_model_uses_are_axes_and_an_impossible_cell_says_
     tab.set({"map.cell": 2})
     assert [row[2] == "failed" for row in drawn(tab)] == [False, False, True, False]
     assert "depth of at least 3" in tab.page._figures._remark.text
+    tab.set({"map.cell": 0})
+    tab.drawn()._take_to_train(None)
+    tab.set({"page": "map"})
+    assert (tab["model.depth"], tab.drawn().notice.text) == (2, "")
+
+
+def test_the_cells_share_the_limit_on_weights_equally(headless, monkeypatch):
+    monkeypatch.setattr(map_runs.limits, "KEPT_WEIGHTS", 4000)
+    tab = headless({"map.across": "model.width", "map.across_values": "2, 16"}, base=SMALL)
+    tab.train_map()
+    assert [row[2] == "failed" for row in drawn(tab)] == [False, False, True, True]
+    assert "each of 4 cells may have 1,000" in tab.session.map.cells[2].result.message
 
 
 @pytest.mark.parametrize(
