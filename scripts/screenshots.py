@@ -18,6 +18,7 @@ from tests.browser import Tab, chromium, serving  # noqa: E402
 
 PICTURES = {
     "train": "page=train",
+    "map": "page=map",
     "prior": "page=prior&problem.operator.kind=motion",
     "regularise": "dark=true&problem.operator.kind=motion&regularise.lam=0.005",
     "robustness": "page=robustness",
@@ -51,9 +52,9 @@ with (
     )
     for name, query in PICTURES.items():
         tab = Tab(browser, f"{server.url}?{query}", (1440, 885))
-        tab.page.locator(".tile, tbody tr").first.wait_for()
-        if name == "prior":  # It opens untrained.
+        if name in ("map", "prior"):  # They open untrained.
             tab.press("Train")
             tab.wait_for_text("Finished")
+        tab.page.locator(".tile, tbody tr").first.wait_for()
         tab.page.wait_for_timeout(3000)
         tab.page.screenshot(path=ROOT / "docs" / f"{name}.png")
