@@ -95,7 +95,7 @@ def skip_compiling() -> None:
         is_ours = kind.__module__.startswith("invenc.")
         return properties | {"bundle": f"{kind.__module__}.{kind.__name__}"} if is_ours else properties
 
-    JSComponent._get_properties = marked  # type: ignore[method-assign, assignment]
+    JSComponent._get_properties = marked
 
 
 def skip_css_lookups(page: "pmui.Page") -> None:
